@@ -1,0 +1,3 @@
+"""Project memory, tasks and hybrid search for coding agents."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""The rules of tasks: plans, claims and finishing."""

@@ -1,0 +1,1 @@
+"""The packer, and the two things it packs: contexts and work packages."""

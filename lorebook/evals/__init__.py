@@ -1,0 +1,1 @@
+"""Relevance evaluation of the shipped pipeline."""

@@ -1,0 +1,1 @@
+"""Expansion over links, adjacency and topics; the task dependency graph."""

@@ -1,0 +1,1 @@
+"""The disposable SQLite index and its sync with the store. All SQL lives here."""

@@ -1,0 +1,1 @@
+"""The rules of memories: types, duplicates, conflicts and consolidation."""

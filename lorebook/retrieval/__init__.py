@@ -1,0 +1,1 @@
+"""The search pipeline: analysis, three signals, fusion, rescoring, time and abstention."""

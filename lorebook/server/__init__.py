@@ -1,0 +1,1 @@
+"""The MCP and HTTP servers: thin clients of the library."""

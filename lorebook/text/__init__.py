@@ -1,0 +1,1 @@
+"""How documents and queries alike become terms, passages and vectors."""
