@@ -1,0 +1,162 @@
+"""Reading a folder in BEIR layout: the queries, their labels, and where the corpus is."""
+
+import csv
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from lorebook import limits
+from lorebook.errors import InvalidFile, InvalidInput
+from lorebook.store.files import read_text
+from lorebook.store.values import as_mapping, as_names, as_text
+from lorebook.text.dates import parse_time
+from lorebook.text.display import one_line
+
+FIXTURES = Path(__file__).with_name("fixtures")
+QUERIES = "queries.jsonl"
+QRELS = "qrels/test.tsv"
+CORPORA = ("corpus.jsonl", "corpus.jsonl.gz")
+UNANSWERABLE = "unanswerable"
+_GRADE = re.compile(r"[+-]?\d{1,6}(?:[.,]0*)?")
+
+
+@dataclass(frozen=True)
+class Query:
+    id: str
+    text: str
+    relevant: Mapping[str, int] = field(default_factory=dict)
+    """The grade, above zero, of each entry that answers the query."""
+    exclude: tuple[str, ...] = ()
+    asked_at: datetime | None = None
+    category: str | None = None
+
+    @property
+    def unanswerable(self) -> bool:
+        return self.category == UNANSWERABLE and not self.relevant
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    folder: Path
+    corpus: Path | None
+    """None when the queries are about the user's own project."""
+    queries: Sequence[Query]
+    skipped: int = 0
+    """Queries without labels. BEIR keeps those of every split in one file."""
+
+
+def fixture_folders() -> list[Path]:
+    return sorted(path.parent for path in FIXTURES.glob(f"*/{QUERIES}"))
+
+
+def read_datasets(folders: Sequence[Path]) -> list[Dataset]:
+    """Each folder once, under a name that no other has."""
+    datasets = [read_dataset(folder) for folder in {path.resolve(): path for path in folders}.values()]
+    seen: Counter[str] = Counter()
+    for at, dataset in enumerate(datasets):
+        seen[dataset.name] += 1
+        if seen[dataset.name] > 1:
+            datasets[at] = replace(dataset, name=f"{dataset.name}~{seen[dataset.name]}")
+    return datasets
+
+
+def read_dataset(folder: Path) -> Dataset:
+    """A folder's queries with their labels. With no qrels file, all are kept, to be timed."""
+    if not (folder / QUERIES).is_file():
+        inner = next(folder.glob(f"*/{QUERIES}"), None)
+        fix = f"name the sets inside it, such as {inner.parent}" if inner else f"a set also needs {QRELS}"
+        raise InvalidInput(f"{folder} is not a folder with a {QUERIES}; {fix}")
+    queries = _read_queries(folder / QUERIES)
+    kept = list(queries.values())
+    if (folder / "qrels").exists():
+        labels = _read_qrels(folder / QRELS, queries)
+        labelled = (replace(query, relevant=labels.get(query.id, {})) for query in kept)
+        kept = [query for query in labelled if query.relevant or query.unanswerable]
+        if not kept:
+            raise InvalidFile(folder / QRELS, "gives no query an answer; add a line with a score above 0")
+    corpus = next((folder / name for name in CORPORA if (folder / name).exists()), None)
+    return Dataset(folder.resolve().name, folder, corpus, kept, len(queries) - len(kept))
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    # Not splitlines(), which also splits at characters that a JSON string may hold.
+    numbered = enumerate(read_text(path, limits.CORPUS_BYTES).split("\n"), 1)
+    return ((number, line) for number, line in numbered if line.strip())
+
+
+def _read_queries(path: Path) -> dict[str, Query]:
+    queries: dict[str, Query] = {}
+    for number, line in _lines(path):
+        try:
+            query = _query(json.loads(line))
+        except (ValueError, RecursionError):
+            raise InvalidFile(path, "not JSON; write one whole object on each line", number) from None
+        except InvalidInput as error:
+            raise InvalidFile(path, str(error), number) from None
+        if queries.setdefault(query.id, query) is not query:
+            raise InvalidFile(path, f"the _id {query.id!r} is used twice; give each query its own", number)
+    if not queries:
+        raise InvalidFile(path, 'holds no queries; add a line such as {"_id": "q1", "text": "why Postgres?"}')
+    return queries
+
+
+def _query(value: Any) -> Query:
+    row = as_mapping(value)
+    metadata = as_mapping(row.get("metadata") or {})
+    query = Query(
+        id=_required(row, "_id"),
+        text=_required(row, "text"),
+        exclude=as_names(metadata.get("exclude")),
+        asked_at=parse_time(as_text(metadata["asked_at"])) if metadata.get("asked_at") else None,
+        category=one_line(as_text(metadata.get("category") or "")).lower() or None,
+    )
+    if len(query.text) > limits.QUERY_CHARACTERS:
+        raise InvalidInput(f"the query is longer than the limit of {limits.QUERY_CHARACTERS:,} characters")
+    return query
+
+
+def _required(row: Mapping[str, Any], key: str) -> str:
+    if row.get(key) is None or not (text := as_text(row[key]).strip()):
+        raise InvalidInput(f'"{key}" is missing or empty; a query needs "_id" and "text"')
+    return text
+
+
+def _read_qrels(path: Path, queries: Mapping[str, Query]) -> dict[str, dict[str, int]]:
+    grades: dict[str, dict[str, int]] = {}
+    for number, line in _lines(path):
+        cells = _cells(line)
+        if not cells or _is_header(cells):
+            continue
+        if len(cells) != 3 or not cells[1] or not _GRADE.fullmatch(cells[2]):
+            expected = "expected query-id, corpus-id and a whole-number score, separated by tabs"
+            raise InvalidFile(path, f"{expected}, not {one_line(line, 60)!r}", number)
+        query_id, entry_id, grade = cells[0], cells[1], int(re.split("[.,]", cells[2])[0])
+        if query_id not in queries:
+            raise InvalidFile(
+                path, f"{QUERIES} has no query {query_id!r}; add it or remove this line", number
+            )
+        if grades.setdefault(query_id, {}).setdefault(entry_id, grade) != grade:
+            raise InvalidFile(
+                path, f"{entry_id!r} already has another score for {query_id!r}; keep one", number
+            )
+    return {
+        key: {entry: grade for entry, grade in found.items() if grade > 0} for key, found in grades.items()
+    }
+
+
+def _cells(line: str) -> list[str]:
+    """The line's cells, without the quotes and trailing empty columns that spreadsheets add."""
+    try:
+        return [cell.strip() for cell in next(csv.reader([line.rstrip()], delimiter="\t"))]
+    except csv.Error:
+        return [line]
+
+
+def _is_header(cells: list[str]) -> bool:
+    return len(cells) == 3 and cells[0].lower().startswith(("query", "qid")) and cells[2].isalpha()

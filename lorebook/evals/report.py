@@ -1,0 +1,151 @@
+"""An evaluation as text for people and as data for programs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from lorebook.evals.metrics import DEPTH, Difference, Scores
+from lorebook.evals.results import Abstention, Evaluation, Outcome, Run
+from lorebook.text.display import one_line
+
+_MEASURES = (f"nDCG@{DEPTH}", f"Recall@{DEPTH}", f"MRR@{DEPTH}")
+_POOLED = "(pooled)"
+
+
+def report_data(evaluation: Evaluation, worst: int) -> dict[str, Any]:
+    run = evaluation.run
+    return {
+        **_groups_data(run, None),
+        "ablations": {name: _groups_data(other, run) for name, other in evaluation.ablations.items()},
+        "worst": [_outcome_data(outcome) for outcome in run.worst(worst)],
+        "warnings": list(evaluation.warnings),
+    }
+
+
+def _groups_data(run: Run, baseline: Run | None) -> dict[str, Any]:
+    sets, categories = (baseline.by_dataset(), baseline.by_category()) if baseline else ({}, {})
+    return {
+        "pooled": _run_data(run, baseline),
+        "sets": {name: _run_data(part, sets.get(name)) for name, part in run.by_dataset().items()},
+        "categories": {
+            name: _run_data(part, categories.get(name)) for name, part in run.by_category().items()
+        },
+    }
+
+
+def _run_data(run: Run, baseline: Run | None) -> dict[str, Any]:
+    data = asdict(run.summary())
+    if baseline:
+        change = run.change_from(baseline)
+        data["ndcg_change"] = change and asdict(change) | {"significant": change.significant}
+    return data
+
+
+def _outcome_data(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "set": outcome.dataset,
+        "id": outcome.query.id,
+        "text": outcome.query.text,
+        "category": outcome.query.category,
+        "scores": asdict(outcome.scores),
+        "relevant": dict(outcome.query.relevant),
+        "hits": [asdict(hit) for hit in outcome.hits],
+    }
+
+
+def report_text(evaluation: Evaluation, worst: int) -> str:
+    run = evaluation.run
+    sets = _with_pooled(run)
+    categories = {name: part for name, part in run.by_category().items() if part.answerable}
+    sections = [
+        _scores_table("Set", sets),
+        _scores_table("Category", categories),
+        _abstention_table(sets),
+        *(_ablation_table(evaluation, name) for name, part in sets.items() if part.answerable),
+        _worst_text(run.worst(worst)),
+    ]
+    if evaluation.ablations and run.answerable:
+        sections.insert(
+            -1, "Change is in nDCG, over the same queries. * marks an interval that excludes zero."
+        )
+    return "\n\n".join(filter(None, sections))
+
+
+def _with_pooled(run: Run) -> dict[str, Run]:
+    sets = run.by_dataset()
+    return sets | {_POOLED: run} if len(sets) > 1 else sets
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Names to the left and figures to the right. With no rows, nothing."""
+    lines = [[one_line(name, 40), *cells] for name, *cells in (header, *rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+    text = ("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines)
+    return "\n".join(map(str.rstrip, text)) if rows else ""
+
+
+def _score_cells(scores: Scores | None) -> list[str]:
+    return [f"{value:.3f}" for value in asdict(scores).values()] if scores else ["-"] * len(_MEASURES)
+
+
+def _scores_table(heading: str, runs: Mapping[str, Run]) -> str:
+    rows = []
+    for name, run in runs.items():
+        summary = run.summary()
+        times = (f"{summary.median_ms:.1f}", f"{summary.p95_ms:.1f}")
+        rows.append([name, f"{summary.queries:,}", *_score_cells(summary.scores), *times])
+    return _table([heading, "Queries", *_MEASURES, "Median ms", "p95 ms"], rows)
+
+
+def _abstention_table(runs: Mapping[str, Run]) -> str:
+    def cells(counts: Abstention) -> Iterator[str]:
+        return (f"{count:,}" for count in asdict(counts).values())
+
+    summaries = {name: run.summary() for name, run in runs.items()}
+    rows = [
+        [name, *cells(summary.answerable), *cells(summary.unanswerable)]
+        for name, summary in summaries.items()
+        if summary.answerable.queries or summary.unanswerable.queries
+    ]
+    counts = ("no hits", "only weak")
+    return _table(["Abstention", "Answerable", *counts, "Unanswerable", *counts], rows)
+
+
+def _ablation_table(evaluation: Evaluation, name: str) -> str:
+    baseline, rows = _with_pooled(evaluation.run)[name], []
+    for configuration, pooled in evaluation.ablations.items():
+        run = _with_pooled(pooled)[name]
+        summary = run.summary()
+        scores = _score_cells(summary.scores)[:2]
+        rows.append(
+            [configuration, *scores, *_change_cells(run.change_from(baseline)), f"{summary.median_ms:.1f}"]
+        )
+    return _table(
+        [f"Ablation: {name}", *_MEASURES[:2], "Change", "95% interval", "Better/worse", "Median ms"], rows
+    )
+
+
+def _change_cells(change: Difference | None) -> list[str]:
+    if change is None:
+        return ["-"] * 3
+    interval = "{:+.3f} to {:+.3f}".format(*change.interval) if change.interval else "too few queries"
+    return [
+        f"{'*' if change.significant else ''}{change.mean:+.3f}",
+        interval,
+        f"{change.better}/{change.worse}",
+    ]
+
+
+def _worst_text(outcomes: Sequence[Outcome]) -> str:
+    lines = []
+    for outcome in outcomes:
+        query, hits = outcome.query, outcome.hits
+        ranks = {hit.id: f"rank {rank}" for rank, hit in enumerate(hits, 1)}
+        answers = sorted(query.relevant, key=lambda entry: -query.relevant[entry])
+        wanted = ", ".join(f"{entry} ({ranks.get(entry, 'missed')})" for entry in answers)
+        lines += [
+            f"{outcome.scores.ndcg:.3f}  {one_line(f'{outcome.dataset} {query.id}: {query.text}', 100)}",
+            f"       wanted  {one_line(wanted, 92)}",
+            f"       first   {one_line(f'{hits[0].id} {hits[0].title}', 92) if hits else 'no hits'}",
+        ]
+    return "\n".join([f"Worst queries, by {_MEASURES[0]}", *lines]) if lines else ""
