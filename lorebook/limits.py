@@ -1,0 +1,10 @@
+"""Sizes well above real use. Input past one of them is refused before it is processed."""
+
+QUERY_CHARACTERS = 20_000
+HITS = 1_000
+TITLE_CHARACTERS = 500
+RECORD_BYTES = 1_000_000
+DOCUMENT_BYTES = 5_000_000
+CORPUS_BYTES = 1_000_000_000
+CORPUS_ROW_CHARACTERS = 1_000_000
+NESTING = 20

@@ -1,0 +1,115 @@
+"""Text as vectors: one for the whole text and, with the default model, one for each token."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lorebook.text.terms import STOP_WORDS
+
+Floats = NDArray[np.float32]
+
+_MAX_TOKENS = 512
+MODEL_FILE = "onnx/model_quantized.onnx"
+TOKENIZER_FILE = "tokenizer.json"
+
+
+@dataclass(frozen=True)
+class Embedding:
+    vector: Floats
+    """Of unit length."""
+    tokens: Floats | None = None
+    """One row for each of `Embedder.token_words`."""
+
+
+class Embedder(Protocol):
+    name: str
+    """Names the vector space: vectors under different names never mix."""
+
+    def embed(self, text: str, *, query: bool = False) -> Embedding: ...
+
+    def token_words(self, text: str) -> list[str]:
+        """For each token vector of the text, the word that the token is part of."""
+
+    def knows(self, word: str) -> bool:
+        """Whether the word is common enough to be in the model's vocabulary."""
+
+
+class MiniLM:
+    """The default model, run on onnxruntime directly: fastembed hides the token vectors and is slow to import."""
+
+    name = "all-MiniLM-L6-v2-quantized-1"
+
+    def __init__(self, folder: Path) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # Texts are spread over threads instead, which scales better.
+        options.log_severity_level = 4
+        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE)).compile()
+        self._session = onnxruntime.InferenceSession(folder / MODEL_FILE, options, ["CPUExecutionProvider"])
+
+    def embed(self, text: str, *, query: bool = False) -> Embedding:
+        # One text a call: a quantized model's output depends on the rest of its batch.
+        ids = self._encode(text)
+        row = np.array([ids], dtype=np.int64)
+        inputs = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
+        tokens = self._session.run(None, inputs)[0][0]
+        return Embedding(_unit(tokens.mean(axis=0)), tokens[list(self._content_tokens(ids))])
+
+    def token_words(self, text: str) -> list[str]:
+        return list(self._content_tokens(self._encode(text)).values())
+
+    def knows(self, word: str) -> bool:
+        return self._tokenizer.token_to_id(word) is not None
+
+    def _encode(self, text: str) -> list[int]:
+        ids: list[int] = self._tokenizer.encode(text, encode_special_tokens=True, padding=None, truncation=None).ids
+        return ids if len(ids) <= _MAX_TOKENS else [*ids[: _MAX_TOKENS - 1], ids[-1]]
+
+    def _content_tokens(self, ids: list[int]) -> dict[int, str]:
+        """The position and whole word of each token worth matching: no stop words, no punctuation."""
+        words: list[tuple[str, list[int]]] = []
+        for position in range(1, len(ids) - 1):
+            piece = self._tokenizer.id_to_token(ids[position]) or ""
+            if piece.startswith("##") and words:
+                words[-1] = (words[-1][0] + piece[2:], [*words[-1][1], position])
+            else:
+                words.append((piece, [position]))
+        content = {at: word for word, places in words if word.isalnum() and word not in STOP_WORDS for at in places}
+        return content or {0: ""}
+
+
+class FastembedModel:
+    """Any model that fastembed lists. It gives no token vectors, so late interaction and abstention are off."""
+
+    def __init__(self, name: str, cache: Path, folder: Path | None, *, download: bool) -> None:
+        from fastembed import TextEmbedding
+
+        self.name = name
+        self._model = TextEmbedding(
+            name,
+            cache_dir=str(cache),
+            threads=1,
+            specific_model_path=str(folder) if folder else None,
+            local_files_only=not download,
+        )
+
+    def embed(self, text: str, *, query: bool = False) -> Embedding:
+        vectors = self._model.query_embed([text]) if query else self._model.passage_embed([text])
+        return Embedding(_unit(np.asarray(next(iter(vectors)), dtype=np.float32)))
+
+    def token_words(self, text: str) -> list[str]:
+        return []
+
+    def knows(self, word: str) -> bool:
+        return False
+
+
+def _unit(vector: Floats) -> Floats:
+    return vector / np.float32(np.linalg.norm(vector) or 1)

@@ -1,0 +1,63 @@
+"""Markdown split at its headings."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_FRONT_MATTER = re.compile(r"(?:[ \t]*\n)*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    parents: tuple[str, ...]
+    """The headings above this one, outermost first."""
+    body: str
+    start: int
+    """The heading's line. Lines count from 1."""
+    body_start: int
+
+
+def split_front_matter(text: str) -> tuple[str | None, int, str]:
+    """The front matter, the line it starts on, and the rest of the text."""
+    match = _FRONT_MATTER.match(text)
+    if match is None:
+        return None, 0, text
+    return match[1], text.count("\n", 0, match.start(1)) + 1, text[match.end() :]
+
+
+@cache
+def _block_parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark").disable("inline")
+
+
+def sections(text: str) -> list[Section]:
+    """Every heading with the text under it, after any text above the first. Front matter is left out."""
+    rest = split_front_matter(text)[2]
+    text = "\n" * text.count("\n", 0, len(text) - len(rest)) + rest
+    tokens = _block_parser().parse(text)
+    headings = [(0, "", 0, 0)] + [
+        (int(token.tag[1]), " ".join(tokens[at + 1].content.split()), token.map[0], token.map[1])
+        for at, token in enumerate(tokens)
+        if token.type == "heading_open" and token.level == 0 and token.map
+    ]
+    lines = text.split("\n")
+    ends = [start for _, _, start, _ in headings[1:]] + [len(lines)]
+    found: list[Section] = []
+    trail: dict[int, str] = {}
+    for (level, heading, start, first), end in zip(headings, ends, strict=True):
+        while first < end and not lines[first].strip():
+            first += 1
+        body = "\n".join(lines[first:end]).rstrip()
+        trail = {above: name for above, name in trail.items() if above < level}
+        if level or body:
+            found.append(Section(heading, tuple(trail.values()), body, (start if level else first) + 1, first + 1))
+        if heading:
+            trail[level] = heading
+    return found

@@ -1,0 +1,101 @@
+"""The words that the keyword index sees. Documents and queries both pass through `searchable`.
+
+FTS5's own tokenizer is far quicker than one written in Python, so text is rewritten to suit it.
+"""
+
+import re
+import string
+import unicodedata
+from functools import cache, lru_cache
+
+import apsw
+
+TOKENIZER = ("porter", "unicode61", "remove_diacritics", "2")
+
+STOP_WORDS = frozenset(
+    """a about after again all also am an and any are as at be because been before being between both but by
+    can could d did didn do does doesn doing don during each for from had has have having he her here hers him
+    his how i if in into is isn it its just ll m me might more most my no nor not of on once only or other our
+    ours out over re s same shall she should so some such t than that the their theirs them then there these
+    they this those through to too under until up us ve very was we were what when where which while who whom
+    whose why will with would you your yours""".split()  # noqa: SIM905
+)
+
+# Scripts written without spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+_SYMBOL_NAME = re.compile(r"\b([A-Za-z])(\+\+|#)(?![A-Za-z+#])")
+_SYMBOLS = {"++": "plusplus ", "#": "sharp "}
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_PUNCTUATION = str.maketrans(string.punctuation, " " * len(string.punctuation))
+WORD = re.compile(r"[^\W_]+")
+
+_CHUNK = re.compile(r"[A-Za-z0-9_][\w./:#+-]*", re.ASCII)
+_CODE_LIKE = re.compile(
+    r"\w_\w|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z]-?\d|\d\.\d+\.\d|\w\w\.[A-Za-z]\w|\w::\w|/.+[./]\w|^[A-Za-z](\+\+|#)$"
+)
+
+
+def searchable(text: str) -> str:
+    """The text as FTS5 should read it: `C++` named, unspaced runs in pairs, and camelCase parts appended."""
+    text = normalised(text)
+    parts = [split_humps(word) for word in text.translate(_PUNCTUATION).split() if _has_capital_inside(word)]
+    return " ".join([text, *parts])
+
+
+def normalised(text: str) -> str:
+    """`searchable` without the appended parts, so that its words stay in the order of the text."""
+    if not text.isascii():
+        text = _UNSPACED_RUN.sub(_pairs, unicodedata.normalize("NFKC", text))
+    if "++" in text or "#" in text:
+        text = _SYMBOL_NAME.sub(lambda match: match[1] + _SYMBOLS[match[2]], text)
+    return text
+
+
+def _has_capital_inside(word: str) -> bool:
+    return not (word.islower() or word.istitle() or word.isupper() or word.isdigit())
+
+
+@lru_cache(maxsize=8192)
+def split_humps(word: str) -> str:
+    """`get User By Id` for `getUserById`; nothing for a word that has no parts."""
+    parts = _HUMP.sub(" ", word)
+    return parts if parts != word else ""
+
+
+def _pairs(match: re.Match[str]) -> str:
+    # The last character also stands alone, so that every character starts a token.
+    run = match[0]
+    return f" {' '.join(run[at : at + 2] for at in range(len(run)))} "
+
+
+def is_unspaced(word: str) -> bool:
+    return not word.isascii() and _UNSPACED_RUN.match(word) is not None
+
+
+def words(text: str) -> list[str]:
+    """The lower-case words of a text, with the parts of its identifiers."""
+    return WORD.findall(searchable(text).lower())
+
+
+def spellings(text: str) -> set[str]:
+    """The words of a text that a misspelt one could have meant."""
+    return {w for w in set(text.lower().translate(_PUNCTUATION).split()) if 3 < len(w) < 25 and w.isalpha()}
+
+
+def identifiers(text: str) -> list[str]:
+    """Names that mean one exact thing: `PAY-1042`, `get_user`, `src/cart.py`, `C#`."""
+    chunks = (chunk.rstrip(".:/-") for chunk in _CHUNK.findall(text))
+    return list(dict.fromkeys(c for c in chunks if len(c) < 200 and _CODE_LIKE.search(c)))
+
+
+@cache
+def _tokenizer() -> apsw.FTS5Tokenizer:
+    return apsw.Connection(":memory:").fts5_tokenizer(TOKENIZER[0], list(TOKENIZER[1:]))
+
+
+@lru_cache(maxsize=65536)
+def stem(word: str) -> str:
+    """The form under which the keyword index files a word."""
+    tokens = _tokenizer()(word.encode(errors="replace"), apsw.FTS5_TOKENIZE_QUERY, None)
+    return next((str(token[-1]) for token in tokens), word)
