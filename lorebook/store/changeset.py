@@ -1,0 +1,134 @@
+"""A changeset: records, their history and other files, written together or not at all."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from lorebook import limits
+from lorebook.errors import EditConflict, InvalidInput, StoreError
+from lorebook.store.files import is_plain_path, read_if_there
+from lorebook.store.history import Event, changes_between, history_name
+from lorebook.store.journal import FileChange
+from lorebook.store.merge import merge_records
+from lorebook.store.project import CONFIG, Origin, Project
+from lorebook.store.record import FORMAT, Record, Stored
+from lorebook.store.record_data import from_data, to_data
+from lorebook.store.record_file import file_name, parse_record, render_record
+from lorebook.text.dates import now
+from lorebook.text.secrets import mask_secrets
+
+_NEW_STORE = {
+    CONFIG: f"format: {FORMAT}\n",
+    ".gitattributes": "history/*.jsonl merge=union\n",
+    ".gitignore": ".staging-*/\n.state/\n",
+}
+
+
+class Changeset:
+    """Collects changes under the store's lock. `Catalog.change` makes one and commits it."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._files: dict[Path, FileChange] = {}
+        self._records: dict[str, Stored] = {}
+        self.masked: set[str] = set()
+        """The kinds of credential that were masked."""
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the caller must be told."""
+        return [f"Masked before storing: {', '.join(sorted(self.masked))}."] if self.masked else []
+
+    @property
+    def files(self) -> list[FileChange]:
+        return [change for change in self._files.values() if change.base != change.text]
+
+    @property
+    def records(self) -> list[Stored]:
+        return list(self._records.values())
+
+    def cleaned(self, record: Record) -> Record:
+        """The record as it would be stored: checked, normalised and with credentials masked."""
+        data = to_data(from_data(to_data(record)))
+        if len(json.dumps(data, ensure_ascii=False).encode()) > limits.RECORD_BYTES:
+            raise _too_large()
+        return from_data(mask_secrets(data, self.masked))
+
+    def add(self, record: Record, history: Iterable[Event] | None = None, *, user: bool = False) -> Stored:
+        """Store a new record, in the user store if asked. Its history starts with a `create` event by default."""
+        if user and not self._project.reads_user_store:
+            raise InvalidInput("the user store is not in use here")
+        origin = Origin("user", self._project.folders.home) if user else self._project.origin
+        events = [Event("create")] if history is None else list(history)
+        record = self.cleaned(replace(record, created=record.created or (events[0].at if events else now())))
+        name = file_name(record)
+        if self.read(origin.store, name) is not None:
+            name = name.replace(f"{record.short_id}.md", f"{record.id}.md")
+        if self.read(origin.store, name) is not None:
+            raise StoreError(f"{origin.store / name} already exists, and is not overwritten")
+        self.create_store(origin.store)
+        stored = Stored(record, origin.name, origin.store, origin.store / name, record.created or now())
+        return self._put(stored, render_record(record, stored.path), events)
+
+    def update(self, stored: Stored, record: Record, event: Event) -> Stored:
+        """Change a record where it lives, and note what changed. Edits made since it was read are kept."""
+        name = stored.path.relative_to(stored.store).as_posix()
+        if (text := self.read(stored.store, name)) is None:
+            raise EditConflict(f"{stored.path} was removed meanwhile; nothing was changed")
+        current = parse_record(text, stored.store, stored.path)
+        # The index dates a record that has no `created` by its file's time.
+        dated = replace(current, created=current.created or stored.record.created)
+        merged, clashes = merge_records(stored.record, record, dated)
+        if clashes:
+            raise EditConflict(f"{', '.join(clashes)} of {stored.path} changed meanwhile; read it, and try again")
+        record = self.cleaned(merged)
+        if changes := changes_between(dated, record):
+            text = render_record(record, stored.path, (text, current))
+        return self._put(replace(stored, record=record), text, [replace(event, changes=changes)])
+
+    def log(self, stored: Stored, event: Event) -> Stored:
+        """Add to a record's history without changing the record."""
+        return self.update(stored, stored.record, event)
+
+    def create_store(self, store: Path) -> None:
+        if store / CONFIG not in self._files:
+            for name, text in _NEW_STORE.items():
+                if not (store / name).is_symlink() and self.read(store, name) is None:
+                    self.write(store, name, text)
+
+    def read(self, root: Path, name: str) -> str | None:
+        """A file of a store or of the clone's state folder, as this changeset would leave it."""
+        if (path := root / name) not in self._files:
+            if not is_plain_path(root, path):
+                raise StoreError(f"{path} is reached through a link or lies outside the store; nothing was written")
+            text = read_if_there(path)
+            self._files[path] = FileChange(root, name, text, text)
+        return self._files[path].text
+
+    def write(self, root: Path, name: str, text: str | None) -> None:
+        """Set such a file's text, or remove the file."""
+        self.read(root, name)
+        self._files[root / name] = replace(self._files[root / name], text=text)
+
+    def _put(self, stored: Stored, text: str, events: list[Event]) -> Stored:
+        if len(text.encode()) > limits.RECORD_BYTES:
+            raise _too_large()
+        self.write(stored.store, stored.path.relative_to(stored.store).as_posix(), text)
+        if events:
+            name = history_name(stored.record.id)
+            lines = (self.read(stored.store, name) or "").split("\n") + [self._line(event) for event in events]
+            self.write(stored.store, name, "".join(f"{line}\n" for line in lines if line))
+            stored = replace(stored, updated=max(event.at for event in events))
+        self._records[stored.record.id] = stored
+        return stored
+
+    def _line(self, event: Event) -> str:
+        if len(event.reason) + len(event.message) + len(event.agent) > limits.RECORD_BYTES:
+            raise _too_large()
+        data = Event.from_data(event.to_data()).to_data()
+        return json.dumps(mask_secrets(data, self.masked), ensure_ascii=False)
+
+
+def _too_large() -> InvalidInput:
+    return InvalidInput(f"a record is limited to {limits.RECORD_BYTES:,} bytes; index long text as a source instead")

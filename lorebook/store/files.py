@@ -1,0 +1,67 @@
+"""Reading and writing single files."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from lorebook.errors import InvalidFile
+
+
+def read_text(path: Path, limit: int | None = None) -> str:
+    """A UTF-8 file's text, without a BOM and with `\\n` line ends."""
+    try:
+        if limit is not None and path.stat().st_size > limit:
+            raise InvalidFile(path, f"larger than the limit of {limit:,} bytes")
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InvalidFile(path, "not UTF-8 text; save it as UTF-8", line) from None
+    except OSError as error:
+        raise InvalidFile(path, f"cannot be read ({error.strerror})") from error
+
+
+def read_if_there(path: Path, limit: int | None = None) -> str | None:
+    return read_text(path, limit) if path.exists() else None
+
+
+def replace_text(path: Path, text: str) -> None:
+    """Write a file outside any changeset, so that readers see the old text or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    staged = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        staged.write_text(text, "utf-8", newline="\n")
+        staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def signature(status: os.stat_result) -> int:
+    """A number that changes whenever the file does."""
+    return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size))
+
+
+def signature_of(path: str | Path) -> int | None:
+    try:
+        return signature(os.lstat(path))
+    except OSError:
+        return None
+
+
+def is_plain_path(root: Path, path: Path) -> bool:
+    """Whether `path` lies in the resolved folder `root`, reached through no link, `..` or `.git`."""
+    return (
+        path.is_relative_to(root)
+        and not any(part.lower() == ".git" for part in path.relative_to(root).parts)
+        and "\0" not in str(path)
+        and Path(os.path.realpath(path)) == path
+    )
+
+
+def digest(text: str) -> int:
+    """64 bits of a hash, as SQLite stores them."""
+    data = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
+    return int.from_bytes(data[:8], signed=True)
+
+
+def short_digest(text: str) -> str:
+    return f"{digest(text) % 2**48:012x}"

@@ -1,0 +1,195 @@
+"""Several files changed as one: stage them, sync a journal, rename. Recovery rolls forward."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from lorebook.errors import InvalidFile, StoreError
+from lorebook.store.files import is_plain_path, read_if_there
+from lorebook.store.merge import merged_text
+from lorebook.store.project import Project
+
+_LOCK_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class FileChange:
+    root: Path
+    """A store, or the clone's state folder."""
+    name: str
+    base: str | None
+    """The text that was read; None where there was no file."""
+    text: str | None
+    """None removes the file."""
+
+    @property
+    def path(self) -> Path:
+        return self.root / self.name
+
+
+@contextmanager
+def locked(project: Project, *, wait: bool = True) -> Iterator[None]:
+    """Hold the clone's write lock, after finishing whatever a dead writer left. The system frees it on exit."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(project.state / "lock", poll_interval=0.002)
+    try:
+        _check_inside(project.state.parent, lock.lock_file)
+        project.state.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=_LOCK_SECONDS if wait else 0)
+    except Timeout:
+        raise StoreError(f"another process has been writing to {project.store} for too long; try again") from None
+    except OSError as error:
+        raise _cannot_write(project.state, error) from error
+    try:
+        _recover(project)
+        yield
+    finally:
+        lock.release()
+
+
+def finish_interrupted(project: Project) -> None:
+    """For readers, who never wait: roll a journal forward unless its writer is still at work."""
+    if (project.state / "journal").exists():
+        with suppress(StoreError), locked(project, wait=False):
+            pass
+
+
+def read_stamp(project: Project) -> str:
+    """A token that every changeset in the clone replaces, so that each worktree's index learns of it."""
+    try:
+        with (project.state / "stamp").open("rb") as file:
+            return file.read(32).hex()
+    except OSError:
+        return ""
+
+
+def commit(project: Project, changes: list[FileChange]) -> None:
+    """Apply all the changes or none. The caller holds the lock."""
+    journal = project.state / "journal"
+    try:
+        for root in {change.root for change in changes}:
+            shutil.rmtree(_staging(project, root), ignore_errors=True)
+        staged = [_stage(project, number, change) for number, change in enumerate(changes)]
+        rows = [[str(change.root), change.name, change.base, change.text is None] for change in changes]
+        draft = _write(project.state / "journal.new", json.dumps(rows))
+        for path in (*staged, draft):
+            _sync(path)
+        draft.replace(journal)
+        _sync(project.state)
+    except OSError as error:
+        journal.unlink(missing_ok=True)
+        _clear_staging(project, changes)
+        raise _cannot_write(error.filename or project.store, error) from error
+    _roll_forward(project, changes)
+
+
+def _staging(project: Project, root: Path) -> Path:
+    return root / f".staging-{project.key}"  # Several clones write to the user store.
+
+
+def _clear_staging(project: Project, changes: list[FileChange]) -> None:
+    for root in {change.root for change in changes}:
+        shutil.rmtree(_staging(project, root), ignore_errors=True)
+
+
+def _stage(project: Project, number: int, change: FileChange) -> Path:
+    _check_inside(change.root, change.path)
+    staged = _staging(project, change.root) / str(number)
+    _check_inside(change.root, staged)
+    for folder in (staged.parent, change.path.parent):
+        folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(change.path.parent, os.W_OK):
+        raise PermissionError(13, "Permission denied", str(change.path.parent))
+    _write(staged, change.text or "")
+    if change.base is not None:
+        shutil.copymode(change.path, staged)
+    # Backdated, so that an edit within the same tick of the clock still changes the file's signature.
+    os.utime(staged, ns=(moment := time.time_ns() - 50_000_000, moment))
+    return staged
+
+
+def _roll_forward(project: Project, changes: list[FileChange]) -> None:
+    try:
+        for number, change in enumerate(changes):
+            if (staged := _staging(project, change.root) / str(number)).exists():
+                _place(change, staged)
+        for folder in {change.path.parent for change in changes}:
+            _sync(folder)
+        _write(project.state / "stamp", os.urandom(8).hex())
+        (project.state / "journal").unlink()
+    except OSError as error:
+        cause = f"a write to {error.filename} was interrupted ({error.strerror})"
+        raise StoreError(f"{cause}; it is safe in the journal, and the next command finishes it") from error
+    _clear_staging(project, changes)
+
+
+def _place(change: FileChange, staged: Path) -> None:
+    """Rename the staged file into place, keeping any edit that a person made since the file was read."""
+    if change.text is None:
+        change.path.unlink(missing_ok=True)
+        return
+    change.path.parent.mkdir(parents=True, exist_ok=True)
+    base, text = change.base, change.text
+    try:
+        while (current := read_if_there(change.path)) not in (base, None):
+            assert current is not None
+            base, text = current, merged_text(change.root, change.path, base, text, current)
+            _sync(_write(staged.with_suffix(".merged"), text))
+            staged = staged.with_suffix(".merged")
+    except InvalidFile:
+        # Their file cannot be read, so it is left alone, and ours is kept beside it.
+        staged.replace(change.path.with_name(f"{change.path.name}.unmerged"))
+        return
+    staged.replace(change.path)
+
+
+def _recover(project: Project) -> None:
+    journal = project.state / "journal"
+    if (text := read_if_there(journal)) is None:
+        return
+    roots = {project.state, project.folders.home, *(origin.store for origin in project.origins())}
+    changes = []
+    try:
+        for number, (root, name, base, removed) in enumerate(json.loads(text)):
+            # A store without git holds its own journal, which may have come from anywhere.
+            if (root := Path(root)) not in roots:
+                root = project.state if root.name == project.state.name else project.store  # Or it moved.
+            staged = _staging(project, root) / str(number)
+            _check_inside(root, root / name)
+            _check_inside(root, staged)
+            changes.append(FileChange(root, name, base, None if removed else read_if_there(staged) or ""))
+    except (ValueError, TypeError):
+        raise StoreError(f"{journal} is damaged; check the records with `git status`, then remove it") from None
+    _roll_forward(project, changes)
+
+
+def _check_inside(root: Path, path: str | Path) -> None:
+    if not is_plain_path(root, Path(path)):
+        raise StoreError(f"{path} is reached through a link or lies outside the store; nothing was written")
+
+
+def _write(path: Path, text: str) -> Path:
+    path.unlink(missing_ok=True)  # Never write through a link.
+    path.write_text(text, "utf-8", newline="\n")
+    return path
+
+
+def _sync(path: Path) -> None:
+    is_folder = path.is_dir()
+    if is_folder and os.name == "nt":
+        return  # Windows cannot open a folder.
+    descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _cannot_write(path: str | Path, error: OSError) -> StoreError:
+    return StoreError(f"cannot write to {path} ({error.strerror}); nothing was changed")

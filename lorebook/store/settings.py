@@ -1,0 +1,153 @@
+"""Settings: the user's config file, then the project's, then the environment."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from lorebook import limits
+from lorebook.errors import InvalidFile, InvalidInput
+from lorebook.store.files import read_if_there, replace_text
+from lorebook.store.project import CONFIG, Project
+from lorebook.store.record import FORMAT
+from lorebook.store.values import as_choice, as_flag, as_list, as_mapping, as_names, as_text, as_word
+from lorebook.text.models import DEFAULT_MODEL
+
+STAGES = ("spelling", "keyword", "vector", "graph", "rescore", "time", "abstain")
+VENDORED = (
+    "node_modules/",
+    "bower_components/",
+    "vendor/",
+    "vendored/",
+    "third_party/",
+    "third-party/",
+    "site-packages/",
+    ".venv/",
+    "venv/",
+    "Pods/",
+)
+_BLANK_CONFIG = f"format: {FORMAT}\n"
+
+
+@dataclass(frozen=True)
+class Settings:
+    off: frozenset[str] = frozenset()
+    """Stages of the pipeline that are switched off."""
+    exclude: tuple[str, ...] = VENDORED
+    documents: bool = True
+    """Whether a repository's own Markdown is indexed."""
+    git_log: bool = False
+    sources: tuple[str, ...] = ()
+    """Paths inside the project, from its config file, and so not trusted."""
+    user_sources: tuple[str, ...] = ()
+    query_log: bool = True
+    model: str = DEFAULT_MODEL
+    model_path: Path | None = None
+
+
+def as_stages(names: Any) -> frozenset[str]:
+    return frozenset(as_choice(name, STAGES) for name in as_names(names))
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    return tuple(as_text(item).strip().replace("\\", "/") for item in as_list(value))
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "stages": lambda value: {as_choice(k, STAGES): as_flag(on) for k, on in as_mapping(value).items()},
+    "exclude": _texts,
+    "documents": as_flag,
+    "git_log": as_flag,
+    "sources": _texts,
+    "query_log": as_flag,
+    "model": as_text,
+    "model_path": lambda value: Path(as_text(value)).expanduser(),
+    "root": as_text,
+}
+_EVERYWHERE = ("stages", "exclude", "documents", "git_log", "query_log")
+USER_KEYS = (*_EVERYWHERE, "model", "model_path")
+PROJECT_KEYS = (*_EVERYWHERE, "sources")
+
+
+def user_file(project: Project) -> Path:
+    """The user's own notes on this project: where it is, and sources that cannot be committed."""
+    return project.folders.projects / f"{project.key}.yaml"
+
+
+def register_project(project: Project) -> None:
+    """Note that Lorebook is used here. A read-only home folder only loses the note."""
+    if not project.is_user_store and not user_file(project).exists():
+        with suppress(OSError):
+            replace_text(user_file(project), f"root: {json.dumps(str(project.root), ensure_ascii=False)}\n")
+
+
+def settings_files(project: Project) -> list[Path]:
+    return [project.folders.home / CONFIG, project.store / CONFIG, user_file(project)]
+
+
+def load_settings(project: Project) -> Settings:
+    user_config, project_config, own = settings_files(project)
+    layers = [read_config(user_config, USER_KEYS)]
+    if not project.is_user_store:
+        layers.append(read_config(project_config, PROJECT_KEYS))
+    layers.append(_environment())
+    settings = Settings(user_sources=read_config(own, ("root", "sources")).get("sources", ()))
+    for layer in layers:
+        stages = layer.pop("stages", {})
+        off = frozenset(stage for stage in STAGES if not stages.get(stage, stage not in settings.off))
+        settings = replace(settings, off=off, exclude=settings.exclude + layer.pop("exclude", ()), **layer)
+    return settings
+
+
+def _environment() -> dict[str, Any]:
+    names = [name for name in ("model", "model_path") if os.environ.get(f"LOREBOOK_{name.upper()}")]
+    layer = {name: _READERS[name](os.environ[f"LOREBOOK_{name.upper()}"]) for name in names}
+    try:
+        return layer | {"stages": dict.fromkeys(as_stages(os.environ.get("LOREBOOK_OFF", "")), False)}
+    except InvalidInput as error:
+        raise InvalidInput(f"LOREBOOK_OFF: {error}") from None
+
+
+def _config_text(path: Path) -> str:
+    if path.is_symlink() and path.parent.name == ".lorebook":
+        raise InvalidFile(path, "is a link; a project's config must be a real file")
+    return read_if_there(path, limits.RECORD_BYTES) or _BLANK_CONFIG
+
+
+def read_config(path: Path, allowed: tuple[str, ...]) -> dict[str, Any]:
+    if (text := _config_text(path)) == _BLANK_CONFIG:
+        return {}  # The usual cases need no YAML parser, which is slow to import.
+    if only_root := re.fullmatch(r'root: "([^"\\]*)"\n', text):
+        return {"root": only_root[1]} if "root" in allowed else {}
+    from lorebook.store.record_file import check_format
+    from lorebook.store.yaml_text import read_fields
+
+    fields = {as_word(key): field for key, field in read_fields(text, path).items() if field.value != ""}
+    if version := fields.pop("format", None):
+        check_format(version.value, path, version.line)
+    values = {}
+    for key, field in fields.items():
+        try:
+            if key not in allowed:
+                where = "only the user's config may set it" if key in USER_KEYS else "no such setting"
+                raise InvalidInput(f"{where}; this file takes {', '.join(allowed)}")
+            values[key] = _READERS[key](field.value)
+        except InvalidInput as error:
+            raise InvalidFile(path, f"{key}: {error}", field.line) from None
+    return values
+
+
+def edited_config(path: Path, changes: Mapping[str, Any]) -> str:
+    """The config file's text with these keys set, or removed where their value is None."""
+    from lorebook.store.yaml_text import edit, read_fields
+
+    text = _config_text(path)
+    fields = read_fields(text, path)
+    spelled = {as_word(key): key for key in fields}
+    wanted = {spelled.get(key, key): value for key, value in changes.items()}
+    removed = {key for key, value in wanted.items() if value is None}
+    return edit(text, fields, {key: value for key, value in wanted.items() if key not in removed}, removed)

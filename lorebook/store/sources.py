@@ -1,0 +1,91 @@
+"""Sources: text that Lorebook reads and never writes, and the files that each one covers."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from lorebook.errors import InvalidFile
+from lorebook.store.access import glob_rules, ignore_rules, open_paths
+from lorebook.store.corpus import CORPUS, read_corpus
+from lorebook.store.documents import MARKDOWN, TEXT, read_document
+from lorebook.store.entry import Entry
+from lorebook.store.files import is_plain_path
+from lorebook.store.git import Checkout, ignored, visible_files
+from lorebook.store.project import STORE, Project
+from lorebook.store.settings import Settings
+
+DOCUMENTS = "documents"
+GIT_LOG = "git-log"
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    path: Path
+    kind: str
+    """`documents` (the repository's Markdown), `git-log` or `path`."""
+    trusted: bool = False
+    """Named by the user, rather than by a file that came with the repository."""
+
+
+def configured_sources(project: Project, settings: Settings) -> list[Source]:
+    """Where two sources cover a file, it belongs to the earlier."""
+    found = []
+    if project.checkout and settings.documents:
+        found.append(Source(DOCUMENTS, project.root, DOCUMENTS))
+    if project.checkout and settings.git_log:
+        found.append(Source(GIT_LOG, project.root, GIT_LOG))
+    found += [Source(name, project.root / name, "path") for name in settings.sources]
+    if project.reads_user_store:
+        found += [Source(name, project.root / name, "path", trusted=True) for name in settings.user_sources]
+    return found
+
+
+def source_files(project: Project, source: Source, exclude: Iterable[str]) -> list[Path]:
+    path = source.path
+    if not source.trusted and path != project.root:
+        if source.name not in (allowed := open_paths(project, [source.name])):
+            raise InvalidFile(source.name, "a project's config cannot name a source that is ignored or outside it")
+        path = allowed[source.name]
+    if not path.exists():
+        raise InvalidFile(source.name, "this source is gone; restore it, or run `lorebook sources remove` on it")
+    if not path.is_dir():
+        return [path]
+    names = _folder_files(path, MARKDOWN if source.kind == DOCUMENTS else TEXT)
+    excluded = glob_rules([*exclude, f"{STORE}/"]) if names else None
+    # Globs are written from the project's root, unless they would hide the very folder that was named.
+    prefix = f"{project.show(path)}/" if path != project.root and path.is_relative_to(project.root) else ""
+    if excluded and prefix and excluded.match_file(prefix):
+        prefix = ""
+    files = [path / name for name in names if excluded and not excluded.match_file(prefix + name)]
+    folders = {
+        folder
+        for folder in {file.parent for file in files}
+        if is_plain_path(path, folder) and (project.is_user_store or not folder.is_relative_to(project.folders.home))
+    }
+    return [file for file in files if file.parent in folders]
+
+
+def _folder_files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
+    checkout = Checkout.around(folder)
+    inside = folder.relative_to(checkout.root).as_posix() if checkout else ""
+    if checkout and (inside == "." or not ignored(checkout.root, [inside])):
+        return visible_files(folder, suffixes)
+    return walk_files(folder, suffixes)
+
+
+def walk_files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
+    """The files of a folder that git knows nothing about, relative to it."""
+    rules, found = ignore_rules(folder), []
+    for parent, children, files in os.walk(folder):
+        prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
+        children[:] = [child for child in children if not rules.match_file(f"{prefix}{child}/")]
+        found += [prefix + f for f in files if f.lower().endswith(suffixes) and not rules.match_file(prefix + f)]
+    return sorted(found)
+
+
+def read_entries(path: Path, name: str) -> Iterator[Entry]:
+    if path.name.lower().endswith(CORPUS):
+        return read_corpus(path)
+    return iter(read_document(path, name))
