@@ -1,0 +1,220 @@
+"""A project's records, read through an index that keeps itself in step, and written through changesets."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import apsw
+
+from lorebook.errors import InvalidInput, NotFound, StoreError
+from lorebook.index import files, records, schema
+from lorebook.index.database import DAMAGE, Database
+from lorebook.index.files import Problem
+from lorebook.index.record_sync import index_record_files, sync_records
+from lorebook.index.records import Selection
+from lorebook.store import journal
+from lorebook.store.files import signature_of
+from lorebook.store.history import Event, read_history
+from lorebook.store.project import Project
+from lorebook.store.record import MEMORY_STATUSES, TASK_STATUSES, Stored
+from lorebook.store.settings import Settings, load_settings, register_project, settings_files
+from lorebook.text.display import one_line
+
+if TYPE_CHECKING:
+    from lorebook.index.source_sync import Listing, Progress
+    from lorebook.store.changeset import Changeset
+
+T = TypeVar("T")
+EVERY_STATUS = tuple(dict.fromkeys((*MEMORY_STATUSES, *TASK_STATUSES)))
+
+
+class _Pace:
+    """When to look at the files again: always while that is cheap, and at least once a second."""
+
+    def __init__(self) -> None:
+        self.next = 0.0
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self.next
+
+    @contextmanager
+    def looking(self) -> Iterator[None]:
+        start, cpu = time.monotonic(), time.thread_time()
+        yield
+        cost = time.thread_time() - cpu
+        self.next = start + (0.9 if cost > 0.002 else 0)
+
+
+class Catalog:
+    """Safe to share between threads. Callers `refresh` before reading; `change` does so itself."""
+
+    def __init__(self, project: Project, overrides: Callable[[Settings], Settings] | None = None) -> None:
+        self.project = project
+        self.lock = threading.RLock()
+        self.db = Database(project.cache / f"{project.worktree_key}.index", schema.INDEX, self.lock)
+        self.databases = [self.db]
+        """All that is discarded when one is found damaged."""
+        self._overrides = overrides or (lambda settings: settings)
+        self._settings_files = [str(path) for path in settings_files(project)]
+        self._settings: tuple[list[int | None], Settings] | None = None
+        self._records_pace, self._sources_pace = _Pace(), _Pace()
+        self._listing: Listing | None = None
+        self._generation = None
+
+    def close(self) -> None:
+        for database in self.databases:
+            database.close()
+
+    @property
+    def settings(self) -> Settings:
+        signatures = [signature_of(path) for path in self._settings_files]
+        if self._settings is None or self._settings[0] != signatures:
+            self._settings = (signatures, self._overrides(load_settings(self.project)))
+        return self._settings[1]
+
+    def guarded(self, work: Callable[[], T]) -> T:
+        """Do something with the index. If it turns out damaged, rebuild it from the files and try again."""
+        with self.lock:
+            try:
+                try:
+                    return work()
+                except DAMAGE:
+                    if self.db.in_transaction:
+                        raise  # The outer call repairs.
+                    self.discard()
+                    self._refresh(sources=self._listing is not None, force=True)
+                    return work()
+            except (apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError, apsw.BusyError) as error:
+                for database in self.databases:
+                    database.close()
+                cause = f"the index in {self.project.cache} cannot be used ({error})"
+                raise StoreError(f"{cause}; free some space, or set LOREBOOK_CACHE to a writable folder") from error
+
+    def discard(self) -> None:
+        """Throw the index away, with any other database that is damaged."""
+        for database in self.databases:
+            if database is self.db or not database.is_sound():
+                database.discard()
+
+    def refresh(self, *, sources: bool = False, force: bool = False, progress: "Progress | None" = None) -> int:
+        """Take in edits from outside. Returns how many entries of sources were written."""
+        return self.guarded(lambda: self._refresh(sources=sources, force=force, progress=progress))
+
+    def _refresh(self, *, sources: bool, force: bool, progress: "Progress | None" = None) -> int:
+        settings = self.settings  # Refuses a store in a newer format.
+        for database in self.databases:
+            database.follow_file()
+        journal.finish_interrupted(self.project)
+        stamp = journal.read_stamp(self.project)
+        if self._generation != (generation := self.db.meta("generation")):
+            self._generation, self._records_pace.next, self._sources_pace.next = generation, 0, 0
+            register_project(self.project)
+        behind = stamp != self.db.meta("stamp")
+        if force or behind or self._records_pace.due:
+            with self._records_pace.looking():
+                sync_records(self.db, self.project)
+            if behind:
+                self.db.set_meta("stamp", stamp)
+        if not sources:
+            return 0
+        from lorebook.index.source_sync import list_sources, sync_sources
+
+        if not (force or self._sources_pace.due) and self._listing and self._listing.settings == settings:
+            return 0
+        if force or not (self._listing and self._listing.holds(settings)):
+            self._listing = list_sources(self.project, settings)
+        listing = self._listing
+        with self._sources_pace.looking():
+            written = sync_sources(self.db, self.project, listing, progress)
+        self._sources_pace.next = 0 if len(listing.files) < 200 else min(self._sources_pace.next, listing.made + 0.9)
+        return written
+
+    @contextmanager
+    def change(self, *, user: bool = False) -> Iterator["Changeset"]:
+        """Lock the store, and commit the changeset if the block ends well. Changes do not nest.
+
+        Pass `user` where the block reads the user store to decide what to write to it, as in numbering.
+        """
+        from lorebook.store.changeset import Changeset
+
+        with ExitStack() as locks:
+            locks.enter_context(journal.locked(self.project))
+            if user and not self.project.is_user_store:
+                locks.enter_context(journal.locked(Project.user_store(self.project.folders)))
+            self.refresh(force=user)
+            changeset = Changeset(self.project)
+            yield changeset
+            if changeset.files:
+                journal.commit(self.project, changeset.files)
+                # The write has succeeded. An index that cannot follow now catches up at its next use.
+                with suppress(StoreError):
+                    self.guarded(lambda: self._follow(changeset))
+
+    def _follow(self, changeset: "Changeset") -> None:
+        paths = [change.path for change in changeset.files if change.path.suffix.lower() == ".md"]
+        paths += [stored.path for stored in changeset.records]
+        with self.db.transaction():
+            index_record_files(self.db, self.project, sorted({self.project.show(path) for path in paths}))
+            self.db.set_meta("stamp", journal.read_stamp(self.project))
+
+    def select(self, selection: Selection) -> list[Stored]:
+        """The chosen records, never from a file that has changed since it was read."""
+
+        def read() -> list[tuple[Stored, int]]:
+            return records.select_records(self.db, self.project.root, selection)
+
+        rows = self.guarded(read)
+        if any(signature_of(stored.path) != known for stored, known in rows) and not self.db.in_transaction:
+            self.refresh(force=True)
+            rows = self.guarded(read)
+        return [stored for stored, _ in rows]
+
+    def count(self, selection: Selection, by: Sequence[str] = ()) -> list[tuple[Any, ...]]:
+        return self.guarded(lambda: records.count_records(self.db, selection, by))
+
+    def size(self) -> int:
+        """How many entries a search can find."""
+        return int(self.guarded(lambda: self.db.value("SELECT count(*) FROM entries")))
+
+    def by_id(self, ids: Sequence[str]) -> dict[str, Stored]:
+        """Those of the whole ids that exist, whatever their status."""
+        return {stored.record.id: stored for stored in self.select(Selection(ids=ids, statuses=EVERY_STATUS))}
+
+    def get(self, name: str, *, board: str | None = None) -> Stored:
+        """The record with this id, unique prefix of an id, or handle. `board` narrows a handle."""
+        if not (wanted := one_line(name).lower()):
+            raise InvalidInput("give a record's id")
+        by_handle = Selection(handle=wanted, statuses=EVERY_STATUS, order="oldest")
+        found = self.select(by_handle if board is None else replace(by_handle, boards=[board]))
+        if not found:
+            ids = self.guarded(lambda: records.ids_starting(self.db, wanted))
+            found = list(self.by_id([wanted] if wanted in ids else ids).values())
+        if len(found) > 1:
+            choices = "; ".join(_describe(stored) for stored in found[:10])
+            raise NotFound(f"{wanted!r} names several records: {choices}. Use one of those ids.")
+        if not found:
+            where = f" on the board {board!r}" if board else ""
+            unread = [problem for problem in self.problems() if problem.is_record]
+            hint = (
+                f"It may be in a file that cannot be read: {unread[0]}" if unread else "`list` and `search` show ids."
+            )
+            raise NotFound(f"no record has the id {one_line(name, 80)!r}{where}. {hint}")
+        return found[0]
+
+    def history(self, stored: Stored) -> list[Event]:
+        return read_history(stored.store, stored.record.id)
+
+    def problems(self) -> list[Problem]:
+        """Files that cannot be read, records first."""
+        found = self.guarded(lambda: files.problems(self.db)) + (self._listing.problems if self._listing else [])
+        return sorted(found, key=lambda problem: not problem.is_record)
+
+
+def _describe(stored: Stored) -> str:
+    record = stored.record
+    place = ", ".join(filter(None, (record.board, stored.origin if stored.origin != "project" else "")))
+    return f"{record.short_id} {one_line(record.title, 50)}" + (f" ({place})" if place else "")
