@@ -1,3 +1,28 @@
 """Project memory, tasks and hybrid search for coding agents."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 __version__ = "0.1.0"
+__all__ = ["Hit", "Lorebook", "LorebookError", "Record", "Results"]
+
+if TYPE_CHECKING:
+    from lorebook.book import Lorebook
+    from lorebook.errors import LorebookError
+    from lorebook.retrieval.results import Hit, Results
+    from lorebook.store.record import Record
+
+_HOMES = {
+    "Hit": "retrieval.results",
+    "Lorebook": "book",
+    "LorebookError": "errors",
+    "Record": "store.record",
+    "Results": "retrieval.results",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import a public name when it is first used, so that `lorebook --help` loads none of them."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lorebook' has no attribute {name!r}")
+    return getattr(import_module(f"lorebook.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from lorebook.cli import main
+
+main()

@@ -1,0 +1,142 @@
+"""One query's way through the stages: signals, fusion, rescoring, time and abstention."""
+
+import time
+from itertools import islice
+
+import numpy as np
+
+from lorebook.graph.expansion import expand
+from lorebook.index.filters import anchored_entries
+from lorebook.index.reader import Edge, Reader
+from lorebook.index.snapshot import Mask
+from lorebook.retrieval import abstain
+from lorebook.retrieval.bonuses import add_bonuses
+from lorebook.retrieval.candidate import Candidate, Ranking, Signal
+from lorebook.retrieval.fusion import fuse, fused_score
+from lorebook.retrieval.keyword import keyword_ranking, literal_ranking, literal_share
+from lorebook.retrieval.query import Query, idf
+from lorebook.retrieval.recency import add_time
+from lorebook.retrieval.request import Request
+from lorebook.retrieval.rescore import compare, rescore, score_by_rank
+from lorebook.retrieval.staleness import mark_stale
+from lorebook.retrieval.vector import VectorSearch
+from lorebook.store.evidence import WorkingTree
+from lorebook.text.embedder import Floats
+from lorebook.text.terms import stem
+
+DEPTH = 100
+CANDIDATES = 60
+_SEEDS = 20
+_RESERVED = 10
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.laps: dict[str, float] = {}
+        self._last = time.perf_counter()
+
+    def lap(self, stage: str) -> None:
+        now = time.perf_counter()
+        self.laps[stage] = self.laps.get(stage, 0.0) + (now - self._last) * 1000
+        self._last = now
+
+
+class Pipeline:
+    """Made for one query, inside one read transaction. What each stage left stays on it, for explanations."""
+
+    def __init__(self, reader: Reader, request: Request, query: Query, vectors: VectorSearch | None, watch: Stopwatch):
+        self.reader, self.request, self.query, self.vectors, self._watch = (reader, request, query, vectors, watch)
+        self.off = request.off
+        self.allowed = reader.allowed(request.filters)
+        self.depth = max(DEPTH, request.limit)
+        self.rankings: dict[str, Ranking] = {}
+        self.fused: dict[int, dict[str, Signal]] = {}
+        self.candidates: dict[int, Candidate] = {}
+        self._via: dict[int, Edge] = {}
+        self._mixed = 0 < reader.snapshot.records < reader.snapshot.size
+
+    def run(self, token_words: list[str], tree: WorkingTree) -> list[Candidate]:
+        """The candidates that are worth showing, best first."""
+        self._gather()
+        self._choose()
+        self._rescore(token_words)
+        everyone = self.candidates.values()
+        add_bonuses(everyone, self.query, self.off, mixed=self._mixed)
+        mark_stale(everyone, tree)
+        self._watch.lap("rescore")
+        if "time" not in self.off:
+            add_time(everyone, self.query)
+        self._watch.lap("time")
+        kept = self.candidates if "abstain" in self.off else abstain.worth_showing(self.candidates)
+        ranked = sorted(kept.values(), key=lambda c: (-round(c.score, 6), c.row.origin != "project", c.row.key))
+        self._watch.lap("abstain")
+        return ranked
+
+    def _gather(self) -> None:
+        reader, query, allowed, rankings = self.reader, self.query, self.allowed, self.rankings
+        if "keyword" not in self.off:
+            rankings["keyword"] = keyword_ranking(reader, query, allowed, self.depth)
+            rankings["literal"] = literal_ranking(reader, query, allowed)
+        self._watch.lap("keyword")
+        if self.vectors and "vector" not in self.off:
+            rankings["vector"] = self.vectors.ranking(allowed, self.depth)
+        self._watch.lap("vector")
+        if "graph" not in self.off:
+            seeds = {entry: fused_score(signals) for entry, signals in islice(fuse(rankings).items(), _SEEDS)}
+            reached = expand(reader, seeds, allowed)[: self.depth]
+            rankings["graph"] = [(found.entry, found.score) for found in reached]
+            self._via = {found.entry: found.via for found in reached}
+        if self.request.files:
+            anchored = [entry for entry in anchored_entries(reader.db, self.request.files) if allowed[entry]]
+            rankings["files"] = (
+                self._best_of(reader.mask_of(anchored), CANDIDATES) if len(anchored) > CANDIDATES else []
+            )
+            rankings["files"] = rankings["files"] or [(entry, 1.0) for entry in anchored[-CANDIDATES:]]
+        if query.period:
+            rankings["period"] = self._best_of(allowed & self._in_period(), 2 * _RESERVED)
+        self._watch.lap("graph")
+
+    def _in_period(self) -> Mask:
+        assert self.query.period
+        start, end = self.query.period.bounds
+        times = self.reader.snapshot.time
+        if self.query.period.latest:
+            known = np.sort(times[self.allowed & (times <= self.query.now.timestamp())])
+            start = known[-max(_RESERVED, len(known) // 10) :][0] if len(known) else end
+        return (times >= start) & (times < end)
+
+    def _best_of(self, among: Mask, count: int) -> Ranking:
+        """The best few of a part of the index, by vector if possible."""
+        if self.vectors and "vector" not in self.off:
+            return self.vectors.ranking(among, count)
+        return keyword_ranking(self.reader, self.query, among, count)
+
+    def _choose(self) -> None:
+        """The best by fused rank, and whatever must not be crowded out: literals, anchors and the best records."""
+        self.fused = fuse(self.rankings)
+        chosen = list(islice(self.fused, max(CANDIDATES, self.request.limit)))
+        chosen += [entry for name in ("literal", "files") for entry, _ in self.rankings.get(name, [])]
+        if self._mixed and (records := self.allowed & self.reader.snapshot.is_record).any():
+            chosen += [entry for entry in self.fused if records[entry]][:_RESERVED]
+            chosen += [entry for entry, _ in self._best_of(records, _RESERVED)]
+        for entry, row in self.reader.rows(list(dict.fromkeys(chosen))).items():
+            literal = 0.0 if "keyword" in self.off else literal_share(self.query, row)
+            self.candidates[entry] = Candidate(
+                row, self.fused.get(entry, {}), literal=literal, via=self._via.get(entry)
+            )
+        self._watch.lap("fuse")
+
+    def _rescore(self, token_words: list[str]) -> None:
+        weights = self._token_weights(token_words)
+        matches = compare(self.candidates, self.vectors, weights) if self.vectors else {}
+        if "rescore" in self.off or weights is None or not matches:
+            score_by_rank(self.candidates)
+            return
+        edges = [] if "graph" in self.off else self.reader.links(list(self.candidates))
+        rescore(self.candidates, matches, weights, [edge for edge in edges if edge.target in self.candidates], self.off)
+
+    def _token_weights(self, token_words: list[str]) -> Floats | None:
+        if not token_words:
+            return None
+        weights = np.array([idf(self.reader, self.reader.frequency(stem(w))) for w in token_words], np.float32)
+        return weights / np.float32(weights.sum())

@@ -1,0 +1,122 @@
+"""How a query is read: its terms, literals, misspellings and time phrase. Any text is a valid query."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from lorebook.index.reader import Reader
+from lorebook.retrieval.periods import Period, find_period
+from lorebook.text.terms import STOP_WORDS, WORD, identifiers, is_unspaced, normalised, stem, words
+
+_MOST_TERMS = 32
+_MOST_LITERALS = 8
+_MOST_CORRECTIONS = 6
+_QUOTED = re.compile(r'(?<!\w)(?:"([^"]{2,200})"|“([^”]{2,200})”|`([^`]{2,200})`)')
+_PLAIN_WORD = re.compile(r"(?<![\w./-])[A-Za-z][a-z]{3,23}(?![\w/-]|\.\w)")
+
+
+@dataclass(frozen=True)
+class Term:
+    word: str
+    stem: str
+    entries: int
+    """How many entries hold it."""
+    idf: float
+
+    @property
+    def expression(self) -> str:
+        # An unspaced script is indexed in pairs, so one character is the start of a token.
+        return f'"{self.word}"' + ("*" if len(self.word) == 1 and is_unspaced(self.word) else "")
+
+
+@dataclass(frozen=True)
+class Literal:
+    """A quoted phrase or an identifier, which is looked for exactly as it is written."""
+
+    text: str
+    quoted: bool
+
+    @cached_property
+    def words(self) -> list[str]:
+        found = WORD.findall(normalised(self.text).lower())
+        return found[:-1] if len(found) > 1 and is_unspaced(found[-1]) else found
+
+    @property
+    def expression(self) -> str:
+        return f'"{" ".join(self.words)}"'
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        spaced = r"\s+".join(map(re.escape, self.text.lower().split()))
+        return re.compile(rf"(?<![a-z0-9_]){spaced}(?![a-z0-9_+#]|\.\d)" if self.text.isascii() else spaced)
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    meaning: str
+    """What is embedded: the text, corrected and without its time phrase."""
+    terms: tuple[Term, ...]
+    literals: tuple[Literal, ...]
+    corrections: dict[str, str]
+    period: Period | None
+    now: datetime
+
+
+def idf(reader: Reader, entries: int) -> float:
+    return math.log(1 + (max(reader.snapshot.size - entries, 0) + 0.5) / (entries + 0.5))
+
+
+def analyse(text: str, now: datetime, reader: Reader, off: frozenset[str], is_word: Callable[[str], bool]) -> Query:
+    """`is_word` tells a real word, which is never corrected even if no entry holds it."""
+    meaning = text = " ".join(text.split())
+    quoted = [next(filter(None, groups)) for groups in _QUOTED.findall(text)]
+    unquoted = _QUOTED.sub(" ", text)
+    period = None if "time" in off else find_period(unquoted, now)
+    if period and _content_words(rest := text.replace(period.phrase, " ", 1)):
+        meaning, unquoted = " ".join(rest.split()), unquoted.replace(period.phrase, " ", 1)
+    literals = [Literal(phrase, True) for phrase in quoted] + [Literal(name, False) for name in identifiers(unquoted)]
+    corrections = {} if "spelling" in off else _corrections(_PLAIN_WORD.findall(unquoted), reader, is_word)
+    if corrections:
+        meaning = _PLAIN_WORD.sub(lambda match: corrections.get(match[0].lower(), match[0]), meaning)
+    # A date may also be written in an entry's text, so its words still count as keywords.
+    dated = period.phrase if period and any(map(str.isdigit, period.phrase)) and " ago" not in period.phrase else ""
+    terms = _terms(_content_words(f"{meaning} {dated}") or words(meaning), reader)
+    usable = tuple(literal for literal in literals if literal.words)[:_MOST_LITERALS]
+    return Query(text, meaning, terms, usable, corrections, period, now)
+
+
+def _content_words(text: str) -> list[str]:
+    found = [word for word in words(text) if word not in STOP_WORDS]
+    # The lone last character of an unspaced run adds nothing to the pair before it.
+    pairs = {word[1] for word in found if len(word) == 2 and is_unspaced(word)}
+    return [word for word in found if word not in pairs]
+
+
+def _terms(content: list[str], reader: Reader) -> tuple[Term, ...]:
+    by_stem = {stem(word): word for word in reversed(content)}
+    counts = {key: reader.frequency(key) for key in reversed(by_stem)}
+    terms = [Term(by_stem[key], key, count, idf(reader, count)) for key, count in counts.items()]
+    if len(terms) > _MOST_TERMS:
+        terms = sorted(terms, key=lambda term: term.entries or math.inf)[:_MOST_TERMS]
+    return tuple(terms)
+
+
+def _corrections(candidates: Iterable[str], reader: Reader, is_word: Callable[[str], bool]) -> dict[str, str]:
+    lowered = [word for word in dict.fromkeys(map(str.lower, candidates)) if word not in STOP_WORDS]
+    unknown = [word for word in lowered[:_MOST_TERMS] if not reader.frequency(stem(word)) and not is_word(word)]
+    return {word: fixed for word in unknown[:_MOST_CORRECTIONS] if (fixed := _closest(word, reader))}
+
+
+def _closest(word: str, reader: Reader) -> str | None:
+    from rapidfuzz import process
+    from rapidfuzz.distance import OSA
+
+    edits = 1 if len(word) < 9 else 2
+    choices = reader.spellings(word[:2], len(word) - edits, len(word) + edits)
+    near = process.extract(word, choices, scorer=OSA.distance, score_cutoff=edits, limit=None)
+    ranked = [(distance, -count, choice) for choice, distance, _ in near if (count := reader.frequency(stem(choice)))]
+    return min(ranked)[2] if ranked else None

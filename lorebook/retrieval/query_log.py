@@ -1,0 +1,89 @@
+"""A short local log of searches, so that a person can replay what an agent asked and keep it as a test case."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from lorebook.errors import InvalidInput, NotFound
+from lorebook.index.catalog import Catalog
+from lorebook.index.reader import Reader
+from lorebook.retrieval.request import Request
+from lorebook.store.files import replace_text, short_digest
+from lorebook.store.project import Project
+from lorebook.text.dates import format_time
+from lorebook.text.secrets import mask_secrets
+
+_MOST_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class LoggedQuery:
+    text: str
+    by: str
+    """The interface that asked: `cli`, `mcp` or `http`."""
+    options: dict[str, Any]
+    """Arguments with which `Lorebook.search` repeats it, `now` included."""
+
+
+class QueryLog:
+    def __init__(self, project: Project) -> None:
+        self.path: Path = project.cache / f"{project.worktree_key}.queries"
+
+    def add(self, request: Request, by: str) -> None:
+        given = asdict(request.filters) | {"files": request.files, "limit": request.limit, "now": request.now}
+        options = {k: format_time(v) if isinstance(v, datetime) else v for k, v in given.items() if v}
+        line = json.dumps({"text": mask_secrets(request.text, set()), "by": by, "options": options})
+        with suppress(OSError):  # A search does not fail for want of its log.
+            with self.path.open("a", encoding="utf-8") as file:
+                file.write(f"{line}\n")
+                too_long = file.tell() > _MOST_BYTES
+            if too_long:
+                replace_text(self.path, self.path.read_text("utf-8")[-_MOST_BYTES // 2 :].partition("\n")[2])
+
+    def recent(self) -> list[LoggedQuery]:
+        """Newest first."""
+        found = []
+        for line in reversed(self.path.read_bytes().splitlines() if self.path.exists() else []):
+            with suppress(ValueError, TypeError):
+                found.append(LoggedQuery(**json.loads(line)))
+        return found
+
+    def last(self, back: int = 1) -> LoggedQuery:
+        if not 1 <= back <= len(recent := self.recent()):
+            raise NotFound(f"the log has {len(recent)} queries for this project; `lorebook queries` lists them")
+        return recent[back - 1]
+
+
+def save_case(catalog: Catalog, text: str, now: datetime, expected: list[str]) -> Path:
+    """Add a question and its right answers to the project's own BEIR-layout set. Returns that folder."""
+    if not text.strip():
+        raise InvalidInput("give the question that the entry answers")
+    catalog.refresh(sources=True)
+    answers = [_answer(catalog, name) for name in expected]
+    text = mask_secrets(text, set())
+    key, store = f"q-{short_digest(text)}", catalog.project.store
+    with catalog.change() as change:
+        change.create_store(store)
+        queries = (change.read(store, "evals/queries.jsonl") or "").strip("\n").split("\n")
+        if not any(f'"{key}"' in line for line in queries):
+            case = {"_id": key, "text": text, "metadata": {"asked_at": format_time(now)}}
+            queries.append(json.dumps(case, ensure_ascii=False))
+        labels = (change.read(store, "evals/qrels/test.tsv") or "query-id\tcorpus-id\tscore").split("\n")
+        labels += [f"{key}\t{answer}\t1" for answer in answers]
+        for name, lines in (("evals/queries.jsonl", queries), ("evals/qrels/test.tsv", labels)):
+            change.write(store, name, "".join(f"{line}\n" for line in dict.fromkeys(lines) if line))
+    return store / "evals"
+
+
+def _answer(catalog: Catalog, name: str) -> str:
+    """The whole id of an entry. A document's path stays, and stands for any of its sections."""
+    reader = Reader(catalog.db)
+    rows = list(catalog.guarded(lambda: reader.rows(reader.named(name))).values())
+    if rows and all(row.kind == "document" and row.path == name for row in rows):
+        return name
+    if len(rows) > 1:
+        raise NotFound(f"{name!r} names several entries: {', '.join(row.key for row in rows[:5])}")
+    return rows[0].key if rows else catalog.get(name).record.id

@@ -1,0 +1,134 @@
+"""Search results as compact text and as JSON, for every interface."""
+
+from collections.abc import Callable
+from typing import Any
+
+from lorebook.retrieval.query import Query
+from lorebook.retrieval.results import Hit, Results
+from lorebook.text.dates import format_time
+from lorebook.text.display import one_line, printable
+
+Paint = Callable[[str, str], str]
+"""Styles a piece of text by its role: `title`, `match`, `dim` or `warning`."""
+
+
+def plain(text: str, role: str) -> str:
+    return text
+
+
+def results_text(results: Results, *, explain: bool = False, paint: Paint = plain) -> str:
+    lines = [paint(line, "dim") for line in _reading(results.query)] if explain else []
+    if results.query.corrections and not explain:
+        lines.append(paint(f"Searched for: {one_line(results.query.meaning, 200)}", "dim"))
+    for rank, hit in enumerate(results, 1):
+        lines += _hit_lines(rank, hit, paint)
+        lines += [paint(f"   {line}", "dim") for line in _account(hit)] if explain else []
+    if explain:
+        laps = ", ".join(f"{stage} {spent:.1f}" for stage, spent in results.timings.items())
+        lines.append(paint(f"time (ms): {laps}; total {sum(results.timings.values()):.1f}", "dim"))
+    notes = [*results.notices, *([f"Why not? {results.why_not}"] if results.why_not else [])]
+    return "\n".join(lines + [paint(one_line(note), "warning") for note in notes])
+
+
+def _heading(hit: Hit) -> str:
+    return " › ".join(filter(None, (hit.row.context if hit.kind == "document" else "", hit.title)))
+
+
+def _hit_lines(rank: int, hit: Hit, paint: Paint) -> list[str]:
+    record = hit.record
+    labels = [hit.type if hit.kind == "memory" else hit.kind, record.handle if record else ""]
+    labels += [
+        hit.row.status if hit.row.status != "active" else "",
+        hit.origin if record and hit.origin != "project" else "",
+    ]
+    labels += [f"{hit.time:%Y-%m-%d}" if hit.time else ""]
+    # A section's id is its path and heading, which the location and the title already show.
+    where = [hit.short_id if hit.kind != "document" else "", hit.location if hit.origin != "user" else ""]
+    flags = "".join(paint(f" [{flag}]", "warning") for flag in ("weak", "stale") if getattr(hit, flag))
+    title = paint(one_line(_heading(hit), 160) or one_line(hit.short_id), "title")
+    about = one_line(f"{' '.join(filter(None, where))} ({', '.join(filter(None, labels))}) score {hit.score:.2f}")
+    snippet = _painted_snippet(hit, paint)
+    return [f"{rank}. {title}{flags}", f"   {paint(about, 'dim')}", *([f"   {snippet}"] if snippet else [])]
+
+
+def _painted_snippet(hit: Hit, paint: Paint) -> str:
+    text, pieces, done = hit.snippet.text, [], 0
+    for start, end in hit.snippet.highlights:
+        pieces += [text[done:start], paint(text[start:end], "match")]
+        done = end
+    return "".join(pieces) + text[done:]
+
+
+def _reading(query: Query) -> list[str]:
+    lines = [f"query: {one_line(query.text, 300)}"]
+    lines.append("  terms: " + (", ".join(f"{t.word} (in {t.entries})" for t in query.terms) or "none"))
+    if query.literals:
+        lines.append("  literals: " + ", ".join(repr(literal.text) for literal in query.literals))
+    if query.corrections:
+        lines.append("  corrected: " + ", ".join(f"{wrong} → {right}" for wrong, right in query.corrections.items()))
+    if period := query.period:
+        span = " to ".join(f"{bound:%Y-%m-%d %H:%M}" if bound else "any time" for bound in (period.start, period.end))
+        lines.append(f"  period: {period.phrase!r} = {'newest first' if period.latest else span}")
+    if query.meaning != query.text:
+        lines.append(f"  embedded as: {one_line(query.meaning, 300)}")
+    return [printable(line) for line in lines]
+
+
+def _account(hit: Hit) -> list[str]:
+    signals = "; ".join(f"{name} #{s.rank} ({s.score:.3f}, RRF {s.share:.4f})" for name, s in hit.signals.items())
+    lines = [f"id: {hit.id}", f"signals: {signals or 'none; it is among the closest records'}"]
+    if hit.pairs:
+        lines.append("paired: " + ", ".join(f"{ours}~{theirs} {cosine:.2f}" for ours, theirs, cosine in hit.pairs))
+    if hit.via:
+        lines.append(f"graph: {hit.via}")
+    parts = " ".join(f"{value:+.3f} {name}" for name, value in ({"time": 0.0} | hit.parts).items() if name != "time")
+    closeness = "" if hit.confidence is None else f" (confidence {hit.confidence:.2f})"
+    lines.append(f"score: {hit.score:.3f} = {parts.removeprefix('+')} {hit.parts.get('time', 0):+.3f} time{closeness}")
+    return [one_line(line) for line in lines]
+
+
+def hit_json(hit: Hit, *, explain: bool = False) -> dict[str, Any]:
+    start, end = hit.lines or (None, None)
+    data = {
+        "id": hit.id,
+        "kind": hit.kind,
+        "type": hit.type or None,
+        "title": hit.title,
+        "heading": _heading(hit),
+        "score": hit.score,
+        "weak": hit.weak,
+        "stale": hit.stale,
+        "origin": hit.origin,
+        "location": hit.location or None,
+        "path": hit.path or None,
+        "startLine": start,
+        "endLine": end,
+        "tags": hit.tags,
+        "time": format_time(hit.time) if hit.time else None,
+        "snippet": hit.snippet.text,
+        "highlights": hit.snippet.highlights,
+    }
+    explanation = {
+        "parts": hit.parts,
+        "signals": {name: signal._asdict() for name, signal in hit.signals.items()},
+        "pairs": [{"query": ours, "entry": theirs, "cosine": cosine} for ours, theirs, cosine in hit.pairs],
+        "graphPath": hit.via or None,
+        "confidence": hit.confidence,
+    }
+    return data | ({"explanation": explanation} if explain else {})
+
+
+def account_json(results: Results) -> dict[str, Any]:
+    """All about a search but its hits."""
+    query, period = results.query, results.query.period
+    bounds = {"start": period.start, "end": period.end} if period else {}
+    reading = {
+        "text": query.text,
+        "embedded": query.meaning,
+        "terms": [{"word": term.word, "stem": term.stem, "entries": term.entries} for term in query.terms],
+        "literals": [literal.text for literal in query.literals],
+        "corrections": query.corrections,
+        "period": period and {"phrase": period.phrase} | {k: v and format_time(v) for k, v in bounds.items()},
+    }
+    about = {"notices": results.notices, "pending": results.pending, "whyNot": results.why_not}
+    return {"query": reading, "timings": results.timings, **about}

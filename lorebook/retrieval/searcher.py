@@ -1,0 +1,170 @@
+"""A search from start to finish: bring the index up to date, run the pipeline, check the hits' files."""
+
+import time
+from dataclasses import replace
+
+from lorebook.errors import ModelUnavailable
+from lorebook.index.catalog import Catalog
+from lorebook.index.reader import Reader
+from lorebook.index.vectors import Vectors
+from lorebook.retrieval import abstain
+from lorebook.retrieval.candidate import Candidate
+from lorebook.retrieval.keyword import keyword_ranking
+from lorebook.retrieval.late import token_similarities
+from lorebook.retrieval.pipeline import CANDIDATES, Pipeline, Stopwatch
+from lorebook.retrieval.query import Query, analyse
+from lorebook.retrieval.request import Request
+from lorebook.retrieval.results import Hit, Results, shown_id
+from lorebook.retrieval.vector import VectorSearch
+from lorebook.retrieval.why_not import why_not
+from lorebook.store.evidence import WorkingTree
+from lorebook.store.files import signature_of
+from lorebook.text.display import counted, one_line
+from lorebook.text.embedder import Embedder
+from lorebook.text.passages import passage_texts
+
+_EMBEDDING_SECONDS = 2.5
+_ATTEMPTS = 3
+_PROBLEMS_NAMED = 5
+
+
+class Searcher:
+    def __init__(self, catalog: Catalog, vectors: Vectors, tree: WorkingTree) -> None:
+        self._catalog, self._vectors, self._tree = catalog, vectors, tree
+        self._reader = Reader(catalog.db)
+        self.fills_backlog = True
+        """False where something else fills in vectors: a search then embeds only its own best keyword matches."""
+
+    def search(self, request: Request) -> Results:
+        watch = Stopwatch()
+        self._catalog.refresh(sources=True)
+        request = replace(request, off=request.off | self._catalog.settings.off)
+        watch.lap("sync")
+        model, notices = self._model(request)
+        watch.lap("model")
+        for attempt in range(_ATTEMPTS):
+            pending = self._catch_up(request, model) if model else self._vectors.pending()
+            watch.lap("pending vectors")
+            results = self._catalog.guarded(lambda: self._run(request, model, watch))
+            current = tuple(hit for hit in results if self._is_current(hit))
+            if len(current) == len(results) or attempt == _ATTEMPTS - 1:
+                break
+            self._catalog.refresh(sources=True, force=True)
+        if model and pending:
+            hint = "; `lorebook index` finishes them" if self.fills_backlog else " while they are filled in"
+            notices.append(f"Vectors are pending for {counted(pending, 'entry', 'entries')}, found by keyword{hint}.")
+        notices = [*self._verdict(request, current), *notices, *self._problems()]
+        watch.lap("hits")
+        return replace(results, hits=current, notices=tuple(notices), pending=pending)
+
+    def _model(self, request: Request) -> tuple[Embedder | None, list[str]]:
+        if {"vector", "rescore"} <= request.off:
+            return None, []
+        try:
+            return self._vectors.model(), []
+        except ModelUnavailable as error:
+            return None, [f"Vectors are missing, so only keyword and graph were used: {error}."]
+
+    def _catch_up(self, request: Request, model: Embedder) -> int:
+        """Spend a little time on pending vectors, first on those that this query is likely to rank."""
+        self._catalog.guarded(lambda: self._vectors.cache(model))
+        if not (pending := self._vectors.pending()):
+            return 0
+        deadline = time.monotonic() + _EMBEDDING_SECONDS
+
+        def late() -> bool:
+            return time.monotonic() > deadline
+
+        if pending > CANDIDATES:
+            self._vectors.embed(model, self._catalog.guarded(lambda: self._likely(request, model)), late)
+            if not self.fills_backlog:
+                return self._vectors.pending()
+        return self._vectors.fill(model, stop=late)
+
+    def _likely(self, request: Request, model: Embedder) -> list[int]:
+        with self._catalog.db.transaction(write=False):
+            query = self._analyse(request, model)
+            return [
+                e for e, _ in keyword_ranking(self._reader, query, self._reader.allowed(request.filters), CANDIDATES)
+            ]
+
+    def _analyse(self, request: Request, model: Embedder | None) -> Query:
+        self._reader.update()
+        return analyse(request.text, request.now, self._reader, request.off, model.knows if model else lambda _: False)
+
+    def _run(self, request: Request, model: Embedder | None, watch: Stopwatch) -> Results:
+        cache = self._vectors.cache(model) if model else None
+        with self._catalog.db.transaction(write=False):
+            query = self._analyse(request, model)
+            watch.lap("analyse")
+            vectors, token_words = None, []
+            if model and cache and query.terms:
+                vectors = VectorSearch(self._reader, cache, model.embed(query.meaning, query=True))
+                token_words = model.token_words(query.meaning)
+            watch.lap("embed")
+            pipeline = Pipeline(self._reader, request, query, vectors, watch)
+            ranked = pipeline.run(token_words, self._tree)
+            stems = frozenset(term.stem for term in query.terms)
+            hits = tuple(_hit(candidate, pipeline, stems, model) for candidate in ranked[: request.limit])
+            verdict = why_not(request.why_not, self._catalog, pipeline, ranked) if request.why_not else None
+        if vectors and vectors.lost:
+            self._vectors.requeue(vectors.lost)
+        return Results(hits, query, (), 0, watch.laps, verdict)
+
+    def _is_current(self, hit: Hit) -> bool:
+        return not hit.path or signature_of(self._catalog.project.root / hit.path) == hit.row.signature
+
+    def _verdict(self, request: Request, hits: tuple[Hit, ...]) -> list[str]:
+        if not self._reader.snapshot.size:
+            return ["Nothing is stored or indexed yet. Add a memory, or a source with `lorebook index PATH`."]
+        if not hits:
+            filtered = request.filters != type(request.filters)()
+            return ["Nothing relevant is stored" + (" within these filters." if filtered else ".")]
+        return ["Only weak matches: what you ask about may not be stored."] if all(h.weak for h in hits) else []
+
+    def _problems(self) -> list[str]:
+        problems = self._catalog.problems()
+        named = [f"Not searched: {one_line(str(problem))}" for problem in problems[:_PROBLEMS_NAMED]]
+        more = len(problems) - len(named)
+        return named + ([f"Not searched: {counted(more, 'more file')}; `lorebook index` lists them."] if more else [])
+
+
+def _hit(candidate: Candidate, pipeline: Pipeline, stems: frozenset[str], model: Embedder | None) -> Hit:
+    return Hit(
+        id=candidate.row.key,
+        title=candidate.row.title,
+        score=candidate.score,
+        weak="abstain" not in pipeline.off and abstain.is_weak(candidate),
+        stale=candidate.stale,
+        parts={name: value for name, value in candidate.parts.items() if value},
+        signals=candidate.signals,
+        confidence=candidate.confidence,
+        via=_graph_path(candidate, pipeline),
+        pairs=_pairs(candidate, pipeline, model) if pipeline.request.explain and model else (),
+        row=candidate.row,
+        _passage=candidate.passage,
+        _stems=stems,
+    )
+
+
+def _graph_path(candidate: Candidate, pipeline: Pipeline) -> str:
+    if (edge := candidate.via) is None:
+        return ""
+    seed = pipeline.candidates.get(edge.source)
+    source = seed.row if seed else pipeline.reader.rows([edge.source])[edge.source]
+    step = f"topic {edge.topic}, on {edge.members} entries" if edge.topic else edge.kind
+    return f"{shown_id(source)} → {step} → {shown_id(candidate.row)}"
+
+
+def _pairs(candidate: Candidate, pipeline: Pipeline, model: Embedder) -> tuple[tuple[str, str, float], ...]:
+    vectors, row = pipeline.vectors, candidate.row
+    if not vectors or vectors.embedding.tokens is None or "late" not in candidate.parts or candidate.late is None:
+        return ()
+    vector = next(vector for _, number, vector in pipeline.reader.passages([row.id]) if number == candidate.passage)
+    similarities = token_similarities(vectors.embedding.tokens, vectors.cache.token_bits([vector])[vector])
+    theirs = model.token_words(passage_texts(row.title, row.context, row.body)[candidate.passage or 0])
+    best: dict[str, tuple[str, str, float]] = {}
+    for word, column in zip(model.token_words(pipeline.query.meaning), similarities.T, strict=True):
+        if word not in best or column.max() > best[word][2]:
+            best[word] = (word, theirs[column.argmax()], float(column.max()))
+    return tuple(best.values())

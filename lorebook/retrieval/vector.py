@@ -1,0 +1,46 @@
+"""The vector signal: a scan of sign bits narrows the passages, and sqlite-vec scores what is left."""
+
+from lorebook.index.reader import Reader
+from lorebook.index.snapshot import Mask
+from lorebook.index.vector_cache import VectorCache, quantised, sign_bits
+from lorebook.retrieval.candidate import Ranking
+from lorebook.text.embedder import Embedding
+
+_NARROWING = 3
+
+
+class VectorSearch:
+    """One query's comparisons with stored vectors. Each passage is scored once."""
+
+    def __init__(self, reader: Reader, cache: VectorCache, embedding: Embedding) -> None:
+        self.cache = cache
+        self.embedding = embedding
+        self._reader = reader
+        self._query = quantised(embedding.vector)
+        self._cosines: dict[int, float] = {}
+        self.lost: list[int] = []
+        """Entries whose vectors have gone from the cache."""
+
+    def ranking(self, allowed: Mask, depth: int) -> Ranking:
+        entries, vectors = self._reader.snapshot.nearest(sign_bits(self._query), allowed, depth * _NARROWING)
+        best: dict[int, float] = {}
+        for entry, cosine in zip(entries, self._scored(vectors), strict=True):
+            if cosine is not None and cosine > best.get(entry, -1):
+                best[entry] = cosine
+        return sorted(best.items(), key=lambda pair: -pair[1])[:depth]
+
+    def passages(self, entries: list[int]) -> dict[int, list[tuple[float, int, int]]]:
+        """For each entry with vectors, the cosine, number and vector id of its passages, closest first."""
+        rows = self._reader.passages(entries)
+        found: dict[int, list[tuple[float, int, int]]] = {}
+        for (entry, number, vector), cosine in zip(rows, self._scored([row[2] for row in rows]), strict=True):
+            if cosine is None:
+                self.lost.append(entry)
+            else:
+                found.setdefault(entry, []).append((cosine, number, vector))
+        return {entry: sorted(passages, reverse=True) for entry, passages in found.items()}
+
+    def _scored(self, vectors: list[int]) -> list[float | None]:
+        if new := [vector for vector in vectors if vector not in self._cosines]:
+            self._cosines |= self.cache.cosines(new, self._query)
+        return [self._cosines.get(vector) for vector in vectors]
