@@ -1,0 +1,92 @@
+"""What all commands share: the options that pick a project and an output form, and printing."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from lorebook.text.display import printable
+
+if TYPE_CHECKING:
+    from lorebook import Lorebook
+
+F = TypeVar("F", bound=Callable[..., Any])
+_STYLES: dict[str, dict[str, Any]] = {
+    "title": {"bold": True},
+    "match": {"fg": "yellow", "bold": True},
+    "dim": {"dim": True},
+    "warning": {"fg": "magenta"},
+}
+
+
+def _remember(ctx: click.Context, option: click.Parameter, value: Any) -> None:
+    if value:
+        ctx.meta.update({"form": option.name} if option.name in ("json", "text") else {str(option.name): value})
+
+
+def shared_options(command: F) -> F:
+    """Options that work both before and after a command's name."""
+    for name, settings in (
+        ("--text", {"is_flag": True, "help": "Print text, even in a pipe."}),
+        ("--json", {"is_flag": True, "help": "Print JSON, even on a terminal."}),
+        ("--home", {"is_flag": True, "help": "Use the user store instead of a project."}),
+        ("--project", {"metavar": "PATH", "help": "The project's folder. Default: the repository around here."}),
+    ):
+        command = click.option(name, expose_value=False, callback=_remember, **settings)(command)
+    return command
+
+
+def names_option(*names: str, help: str, metavar: str = "A,B") -> Callable[[F], F]:
+    """An option that may be repeated, and whose values may be joined by commas. It gives a list, or None."""
+
+    def split(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
+        from lorebook.store.values import as_names
+
+        return [name for value in values for name in as_names(value)] if values else None
+
+    return click.option(*names, multiple=True, callback=split, metavar=metavar, help=help)
+
+
+def chosen(name: str) -> Any:
+    """The value of `project`, `home` or `form`, wherever on the command line it was given."""
+    return click.get_current_context().meta.get(name)
+
+
+def open_book(**options: Any) -> Lorebook:
+    """The chosen project, which is closed when the command ends."""
+    from lorebook.book import Lorebook
+
+    book = Lorebook(chosen("project"), home=bool(chosen("home")), **options)
+    return click.get_current_context().with_resource(book)
+
+
+def wants_json() -> bool:
+    return bool(chosen("form") == "json" if chosen("form") else not sys.stdout.isatty())
+
+
+def in_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def paint(text: str, role: str) -> str:
+    """Stored text made printable, and styled as a `title`, `match`, `dim` or `warning`."""
+    return click.style(printable(text), **_STYLES[role]) if in_colour() else printable(text)
+
+
+def emit(data: Callable[[], Any], text: Callable[[], str], *, painted: bool = False) -> None:
+    """Print a result as JSON or as text. Text that is `painted` must already be printable piece by piece."""
+    if wants_json():
+        from lorebook.text.display import json_text
+
+        click.echo(json_text(data(), indent=2))
+    elif output := text():
+        click.echo(output if painted else printable(output))
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        click.echo(printable(message), err=True)

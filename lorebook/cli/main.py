@@ -1,0 +1,80 @@
+"""The command group. A command's module is imported only when that command runs."""
+
+import io
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from lorebook import __version__
+from lorebook.cli.common import shared_options
+from lorebook.errors import LorebookError
+from lorebook.text.display import printable
+
+# For each heading of the help, its commands and their modules. Each module has a `<name>_command`.
+COMMANDS = {
+    "Search": {
+        "search": "search",
+        "context": "context",
+        "queries": "search",
+        "index": "sources",
+        "sources": "sources",
+        "topics": "care",
+        "eval": "evaluate",
+    },
+    "Memories": {
+        **dict.fromkeys(("create", "get", "update", "delete", "restore", "supersede"), "memories"),
+        **dict.fromkeys(("list", "recent", "tasks", "commands", "history"), "listings"),
+        **dict.fromkeys(("check", "conflicts", "resolve"), "review"),
+        "learn": "upkeep",
+    },
+    "Tasks": {"board": "board", "status": "status"},
+    "Agents": {"init": "agents", "serve": "serve", "ui": "serve", "hook": "agents"},
+    "Care": {
+        **dict.fromkeys(("export", "import"), "exchange"),
+        **dict.fromkeys(("consolidate", "undo"), "upkeep"),
+        **dict.fromkeys(("doctor", "purge", "completion"), "care"),
+    },
+}
+_MODULES = {name: module for group in COMMANDS.values() for name, module in group.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(import_module(f"lorebook.cli.{_MODULES[cmd_name]}"), f"{cmd_name}_command")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in COMMANDS.items():
+            commands = [(name, self.get_command(ctx, name)) for name in names]
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(11), c.get_short_help_str(64)) for name, c in commands if c])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except LorebookError as error:
+            raise click.ClickException(printable(str(error))) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="lorebook")
+@shared_options
+def cli() -> None:
+    """Project memory, tasks and hybrid search for coding agents.
+
+    Output is text on a terminal and JSON in a pipe.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    cli(prog_name="lorebook", windows_expand_args=False)

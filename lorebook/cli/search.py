@@ -1,0 +1,107 @@
+"""`search`, and `queries`, its log."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lorebook.cli.common import emit, in_colour, names_option, open_book, paint, shared_options, wants_json, warn
+from lorebook.text.display import one_line, printable
+
+if TYPE_CHECKING:
+    from lorebook import Results
+
+
+class _TextCommand(click.Command):
+    """Words that start with one dash, such as `-x`, are part of the query. A wrong `--option` is still an error."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        known = {name for option in self.get_params(ctx) for name in option.opts}
+        short = [a.startswith("-") and not a.startswith("--") and a not in known for a in args]
+        after_option = [False, *(a in known for a in args)]
+        return super().parse_args(
+            ctx, [f" {a}" if s and not o else a for a, s, o in zip(args, short, after_option, strict=False)]
+        )
+
+
+@click.command("search", cls=_TextCommand)
+@click.argument("words", nargs=-1, metavar="QUERY")
+@click.option("--query", help="The query, as an option.")
+@click.option("-n", "--limit", type=int, help="How many hits. Default: 10.")
+@names_option("--kind", "kinds", help="Only memory, task, document, commit or row.")
+@names_option("--type", "--types", "types", help="Only these types, such as decision.")
+@names_option("--status", "statuses", help="Only records with these statuses.")
+@names_option("--tag", "--tags", "tags", help="Only entries with one of these tags.")
+@names_option("--board", "boards", help="Only these boards.")
+@names_option("--origin", "origins", help="Only project, user, worktree[:BRANCH] or source[:NAME].")
+@names_option("--path", "paths", help="Only entries in or about these files, folders or globs.")
+@click.option("--since", metavar="DATE", help="Only entries from this date on.")
+@click.option("--until", metavar="DATE", help="Only entries up to this date.")
+@names_option("--file", "--files", "files", help="Also bring the memories anchored in these files.")
+@click.option("--now", metavar="DATE", help="What time phrases count from.")
+@names_option("--off", help="Stages to switch off: spelling, keyword, vector, graph, rescore, time, abstain.")
+@click.option("--include-stale", is_flag=True, expose_value=False, help="As in totem. Stale memories always show.")
+@click.option("--explain", is_flag=True, help="Show how the query was read and how each score came about.")
+@click.option("--why-not", metavar="ID", help="Name the stage at which this entry or file fell out.")
+@click.option(
+    "--last", type=int, is_flag=False, flag_value=1, metavar="[N]", help="Repeat the last query, or the Nth last."
+)
+@click.option("--expect", multiple=True, metavar="ID", help="Save the query as an eval case with this right answer.")
+@shared_options
+def search_command(
+    words: tuple[str, ...], query: str | None, last: int | None, expect: tuple[str, ...], **options: Any
+) -> None:
+    """Find the entries that answer a question."""
+    from lorebook.retrieval.report import account_json, results_text
+
+    book = open_book()
+    text = " ".join(filter(None, (query, *words)))
+    options = {name: value for name, value in options.items() if value is not None}
+    if last is not None:
+        if text:
+            raise click.UsageError("--last repeats a logged query; give no other.")
+        logged = book.queries.last(last)
+        text, options = logged.text, logged.options | options
+        warn([f"Repeating from {logged.by}: {one_line(text, 200)}"])
+    elif not text.strip() and "files" not in options:
+        raise click.UsageError('Give a query, such as: lorebook search "why did we drop redis?"')
+    if expect:
+        warn([f"Saved as a case; run it with: lorebook eval {book.expect(text, expect, options.get('now'))}"])
+    results = book.search(text, **options, log_as=None if last or options.get("why_not") else "cli")
+    if wants_json():
+        warn(results.notices)
+    detailed = options["explain"] or "why_not" in options
+    emit(
+        lambda: (
+            account_json(results) | {"hits": _hits(results, options["explain"])} if detailed else _hits(results, False)
+        ),
+        lambda: results_text(results, explain=options["explain"], paint=_highlight),
+        painted=True,
+    )
+
+
+def _hits(results: Results, explain: bool) -> list[dict[str, Any]]:
+    from lorebook.retrieval.report import hit_json
+
+    return [hit_json(hit, explain=explain) for hit in results]
+
+
+def _highlight(text: str, role: str) -> str:
+    return f"«{printable(text)}»" if role == "match" and not in_colour() else paint(text, role)
+
+
+@click.command("queries")
+@click.option("-n", "--limit", type=click.IntRange(1), default=20, show_default=True)
+@shared_options
+def queries_command(limit: int) -> None:
+    """List recent queries, for `search --last N`."""
+    recent = open_book().queries.recent()[:limit]
+    lines = (
+        f"{n:3}  {q.options['now'][:16].replace('T', ' ')}  {q.by:4}  {one_line(q.text, 90)}"
+        for n, q in enumerate(recent, 1)
+    )
+    emit(
+        lambda: [{"query": q.text, "by": q.by, **q.options} for q in recent],
+        lambda: "\n".join(lines) or "No queries yet.",
+    )

@@ -1,0 +1,83 @@
+"""`index` and `sources`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from lorebook.cli.common import emit, open_book, shared_options
+from lorebook.cli.progress import progress_bars
+from lorebook.text.display import counted
+
+if TYPE_CHECKING:
+    from lorebook import Lorebook
+
+
+@click.command("index")
+@click.argument("paths", nargs=-1, type=click.Path())
+@click.option("--git-log", is_flag=True, help="Also index commit messages, from now on.")
+@shared_options
+def index_command(paths: tuple[str, ...], git_log: bool) -> None:
+    """Add sources, read what changed, and finish the vectors.
+
+    A path is a folder, a text file or a JSONL corpus (also .gz). After Ctrl-C, run it again to resume.
+    """
+    _index(open_book(), *paths, git_log=git_log)
+
+
+def _index(book: Lorebook, *paths: str, git_log: bool = False) -> None:
+    from dataclasses import asdict
+
+    try:
+        with progress_bars() as progress:
+            report = book.index(*paths, git_log=git_log, progress=progress)
+    except KeyboardInterrupt:
+        click.echo("Stopped. What is done is kept; `lorebook index` resumes.", err=True)
+        raise SystemExit(130) from None
+    vectors = f"{report.pending:,} without vectors" if report.pending else "all with vectors"
+    summary = f"{counted(report.entries, 'entry', 'entries')}, {vectors}; {report.written:,} read from sources now."
+    emit(lambda: asdict(report), lambda: "\n".join([summary, *report.problems]))
+    if report.pending:
+        raise SystemExit(1)
+
+
+@click.group("sources", invoke_without_command=True)
+@shared_options
+@click.pass_context
+def sources_command(ctx: click.Context) -> None:
+    """List, remove or rebuild sources."""
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(list_sources)
+
+
+@sources_command.command("list")
+@shared_options
+def list_sources() -> None:
+    """List the sources and their sizes."""
+    from dataclasses import asdict
+
+    found = open_book().sources.all()
+    lines = (
+        f"{s.name}  ({s.saved_in})  {counted(s.files, 'file')}, {counted(s.entries, 'entry', 'entries')}" for s in found
+    )
+    emit(lambda: [asdict(s) for s in found], lambda: "\n".join(lines) or "No sources. Add one: lorebook index PATH")
+
+
+@sources_command.command("remove")
+@click.argument("name")
+@shared_options
+def remove_source(name: str) -> None:
+    """Stop indexing a source. Its files are not touched."""
+    open_book().sources.remove(name)
+    emit(lambda: {"removed": name}, lambda: f"Removed the source {name}.")
+
+
+@sources_command.command("rebuild")
+@click.argument("name", required=False)
+@shared_options
+def rebuild_source(name: str | None) -> None:
+    """Read a source again, or with no name the whole index. Vectors are reused."""
+    book = open_book()
+    book.sources.forget(name)
+    _index(book)

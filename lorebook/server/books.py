@@ -1,0 +1,93 @@
+"""The projects that a server has open, and the thread that keeps their indexes and vectors up to date."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lorebook.errors import LorebookError, NoProject
+
+if TYPE_CHECKING:
+    from lorebook import Lorebook
+
+_FIRST_PAUSE = 0.5  # Lets the handshake go first.
+_BUSY_PAUSE, _IDLE_PAUSE, _IDLE_AFTER = 1.0, 30.0, 300.0
+
+
+class Books:
+    def __init__(self, project: str | None = None, *, home: bool = False) -> None:
+        self._project, self._home = project, home
+        self._open: dict[Path | None, Lorebook] = {}
+        self._lock = threading.Lock()
+        self._used = time.monotonic()
+
+    @property
+    def has_default(self) -> bool:
+        """Whether the command line chose the project, so that the client's roots need not be asked for."""
+        return bool(self._project or self._home)
+
+    def get(self, project: str | None = None, roots: Sequence[Path] = ()) -> Lorebook:
+        """The call's project, else the command line's, else the client's root, else the one around here."""
+        from lorebook.store.project import find_root
+
+        self._used = time.monotonic()
+        if not project and self._home:
+            return self.user_store()
+        if named := project or self._project:
+            return self._book(Path(named).expanduser().resolve())
+        for root in roots:
+            with suppress(NoProject):
+                return self._book(find_root(root))
+            if root.is_dir() and root not in (Path.home(), root.parent):
+                return self._book(root)
+        return self._book(find_root(Path.cwd()))
+
+    def user_store(self) -> Lorebook:
+        return self._book(None)
+
+    def _book(self, root: Path | None) -> Lorebook:
+        from lorebook.book import Lorebook
+
+        with self._lock:
+            if root not in self._open:
+                self._open[root] = Lorebook(root, home=root is None)
+                self._open[root].searcher.fills_backlog = False
+            return self._open[root]
+
+    @contextmanager
+    def kept_current(self) -> Iterator[None]:
+        stop = threading.Event()
+        thread = threading.Thread(target=self._keep_current, args=(stop,), name="lorebook-indexer", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join(timeout=3)
+            if not thread.is_alive():
+                for book in self._open.values():
+                    book.close()
+
+    def _keep_current(self, stop: threading.Event) -> None:
+        if stop.wait(_FIRST_PAUSE):
+            return
+        with suppress(LorebookError):
+            if not self._open:
+                self.get()
+        last = 0.0
+        while not stop.is_set():
+            if (now := time.monotonic()) - self._used < _IDLE_AFTER or now - last > _IDLE_PAUSE:
+                last = now
+                for book in list(self._open.values()):
+                    try:
+                        book.catch_up(stop.is_set)
+                    except LorebookError:
+                        pass  # The next call meets the same fault, and reports it.
+                    except Exception:
+                        logging.getLogger(__name__).exception("Background indexing failed")
+            stop.wait(_BUSY_PAUSE)

@@ -1,0 +1,89 @@
+"""A tool's definition, and the checking of its arguments.
+
+Tools are plain data, not decorated functions: the SDK would drop misspelt arguments silently, and its
+generated schemas are several times longer.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from lorebook.errors import InvalidInput
+from lorebook.text.display import one_line
+
+Schema = dict[str, Any]
+
+
+def param(kind: str, description: str = "", **more: Any) -> Schema:
+    """A parameter's JSON schema. An `array` holds strings unless `items` says otherwise."""
+    items = {"items": {"type": "string"}} if kind == "array" else {}
+    return {"type": kind, **items, **({"description": description} if description else {}), **more}
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    run: Callable[..., str]
+    """Called with the `Lorebook`, and by keyword with the arguments that were given."""
+    params: Mapping[str, Schema]
+    required: tuple[str, ...] = ()
+    read_only: bool = False
+    takes_project: bool = True
+    """Whether `project` picks the project. agendum's tools use that name for a board."""
+
+    @property
+    def schema(self) -> Schema:
+        properties = ({"project": param("string")} if self.takes_project else {}) | dict(self.params)
+        return {"type": "object", "properties": properties} | (
+            {"required": list(self.required)} if self.required else {}
+        )
+
+    def checked(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments in their schema's types. A null counts as left out."""
+        known = self.schema["properties"]
+        for name in arguments.keys() - known:
+            from difflib import get_close_matches
+
+            guess = "".join(f" Did you mean `{close}`?" for close in get_close_matches(name, known, 1))
+            raise InvalidInput(
+                f"{self.name} has no argument `{one_line(name, 60)}`.{guess} It takes: {', '.join(known)}."
+            )
+        given = {name: _converted(name, value, known[name]) for name, value in arguments.items() if value is not None}
+        if missing := [f"`{name}`" for name in self.required if name not in given]:
+            raise InvalidInput(f"{self.name} needs {' and '.join(missing)}.")
+        return given
+
+
+_TYPES: dict[str, type | tuple[type, ...]] = {
+    "string": str,
+    "integer": int,
+    "number": (int, float),
+    "boolean": bool,
+    "array": list,
+    "object": dict,
+}
+
+
+def _converted(name: str, value: Any, schema: Schema) -> Any:
+    """Clients send lists, objects, numbers and flags as JSON in a string, and the reverse."""
+    kinds = [option["type"] for option in schema.get("anyOf", [schema]) if option.get("type") in _TYPES]
+
+    def fits(candidate: Any) -> bool:
+        return any(isinstance(candidate, _TYPES[k]) and isinstance(candidate, bool) == (k == "boolean") for k in kinds)
+
+    if not kinds or fits(value):
+        return value
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            if fits(decoded := json.loads(value.lower() if "boolean" in kinds else value)):
+                return decoded
+        if "array" in kinds:
+            return value  # The library knows whether commas divide it, as in tags, or not, as in a sentence.
+    elif "integer" in kinds and isinstance(value, float) and value.is_integer():
+        return int(value)
+    elif "string" in kinds:
+        return json.dumps(value, ensure_ascii=False)
+    raise InvalidInput(f"`{name}` must be of type {' or '.join(kinds)}, not {one_line(repr(value), 60)}.")

@@ -1,0 +1,3 @@
+from lorebook.server.tool import Tool
+
+TOOLS: list[Tool] = []

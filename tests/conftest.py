@@ -1,0 +1,64 @@
+"""Every test gets its own user folders and git settings, and shares one copy of the real model."""
+
+import os
+
+import pytest
+from filelock import FileLock
+from hypothesis import HealthCheck, settings
+
+from lorebook import Lorebook
+from lorebook.store.project import Folders
+from lorebook.text.models import DEFAULT_MODEL, load_model, model_folder
+from tests.support import new_repository
+
+settings.register_profile(
+    "quick", max_examples=50, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def model_path():
+    models = Folders.default().models
+    models.mkdir(parents=True, exist_ok=True)
+    with FileLock(models / "tests.lock"):
+        load_model(DEFAULT_MODEL, models, retry=True)
+    return model_folder(DEFAULT_MODEL, models)
+
+
+def isolate(patch, folder, model_path):
+    for name in [name for name in os.environ if name.startswith(("LOREBOOK_", "GIT_"))]:
+        patch.delenv(name)
+    patch.setenv("LOREBOOK_HOME", str(folder / "home"))
+    patch.setenv("LOREBOOK_CACHE", str(folder / "cache"))
+    patch.setenv("LOREBOOK_MODEL_PATH", str(model_path))
+    patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    for role in ("AUTHOR", "COMMITTER"):
+        patch.setenv(f"GIT_{role}_NAME", "Test")
+        patch.setenv(f"GIT_{role}_EMAIL", "test@example.org")
+    patch.chdir(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_run(tmp_path_factory, model_path):
+    """Covers fixtures that outlive a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        isolate(patch, tmp_path_factory.mktemp("run"), model_path)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path_factory, model_path):
+    isolate(monkeypatch, tmp_path_factory.mktemp("user"), model_path)
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """An empty git repository."""
+    return new_repository(tmp_path / "repo")
+
+
+@pytest.fixture
+def book(repo):
+    with Lorebook(repo) as opened:
+        yield opened
