@@ -1,0 +1,1 @@
+"""Setting agents up to use Lorebook: instructions, client entries and hooks."""

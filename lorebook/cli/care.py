@@ -1,0 +1,81 @@
+"""`doctor`, `purge`, `topics` and `completion`."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from lorebook.cli.common import emit, open_book, paint, shared_options
+from lorebook.text.display import one_line
+
+
+@click.command("doctor")
+@click.option("--fix", is_flag=True, help="Apply the safe fixes.")
+@shared_options
+def doctor_command(fix: bool) -> None:
+    """Check the model, index, records and agent set-up.
+
+    Each fault comes with its fix. Exits with 1 while any remains.
+    """
+    from lorebook.care.doctor import examine
+
+    report = examine(open_book(), fix=fix)
+    emit(report.to_data, lambda: report.text(paint), painted=True)
+    if not report.healthy:
+        raise SystemExit(1)
+
+
+@click.command("purge")
+@click.argument("name", metavar="ID")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask first. Only a terminal is asked.")
+@shared_options
+def purge_command(name: str, yes: bool) -> None:
+    """Erase a record from every file, index and log.
+
+    This cannot be undone; `delete` can. It says if git still has the record.
+    """
+    from lorebook.care.purge import purge
+
+    book = open_book()
+    if sys.stdin.isatty() and not yes:
+        book.catalog.refresh()
+        record = book.catalog.get(name).record
+        click.confirm(f"Erase {record.short_id} {one_line(record.title, 70)!r} for good?", abort=True, err=True)
+        name = record.id
+    report = purge(book, name)
+    emit(report.to_data, report.text)
+
+
+@click.command("topics")
+@click.argument("topic", required=False)
+@click.option("-n", "--limit", type=click.IntRange(1), default=30, show_default=True, help="How many topics.")
+@click.option("--sources", is_flag=True, help="Count documents, commits and rows as well as records.")
+@shared_options
+def topics_command(topic: str | None, limit: int, sources: bool) -> None:
+    """List topics with their neighbours.
+
+    Topics are tags, files and identifiers. Give one to see its entries.
+    """
+    from dataclasses import asdict
+
+    from lorebook.graph.topics import list_topics, topics_text
+
+    topics = list_topics(open_book().catalog, topic, limit=limit, sources=sources)
+    emit(lambda: [asdict(found) for found in topics], lambda: topics_text(topics, paint), painted=True)
+
+
+@click.command("completion")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion_command(ctx: click.Context, shell: str) -> None:
+    """Print the script that completes commands in a shell.
+
+    \b
+    bash, in ~/.bashrc:  eval "$(lorebook completion bash)"
+    zsh, in ~/.zshrc:    eval "$(lorebook completion zsh)"
+    fish:                lorebook completion fish > ~/.config/fish/completions/lorebook.fish
+    """
+    from click.shell_completion import shell_complete
+
+    shell_complete(ctx.find_root().command, {}, "lorebook", "_LOREBOOK_COMPLETE", f"{shell}_source")
