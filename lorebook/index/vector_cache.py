@@ -27,6 +27,11 @@ def sign_bits(vector: bytes) -> bytes:
     return bits + bytes(-len(bits) % 8)
 
 
+def token_signs(tokens: Floats) -> bytes:
+    """All that is stored of a passage's token vectors: a bit a dimension."""
+    return np.packbits(tokens > 0).tobytes()
+
+
 def _load_sqlite_vec(connection: apsw.Connection) -> None:
     import sqlite_vec
 
@@ -56,7 +61,7 @@ class VectorCache:
                 sql = "INSERT OR IGNORE INTO vectors(digest, pooled) VALUES (?, ?) RETURNING id"
                 added = self.db.value(sql, digest, quantised(embedding.vector))
                 if added is not None and embedding.tokens is not None:
-                    self.db.rows("INSERT INTO tokens VALUES (?, ?)", added, np.packbits(embedding.tokens > 0).tobytes())
+                    self.db.rows("INSERT INTO tokens VALUES (?, ?)", added, token_signs(embedding.tokens))
 
     def cosines(self, ids: list[int], query: bytes) -> dict[int, float]:
         sql = """SELECT vectors.id, coalesce(1 - vec_distance_cosine(vec_int8(pooled), vec_int8(?)), 0)

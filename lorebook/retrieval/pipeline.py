@@ -55,11 +55,11 @@ class Pipeline:
         self._via: dict[int, Edge] = {}
         self._mixed = 0 < reader.snapshot.records < reader.snapshot.size
 
-    def run(self, token_words: list[str], tree: WorkingTree) -> list[Candidate]:
+    def run(self, tree: WorkingTree) -> list[Candidate]:
         """The candidates that are worth showing, best first."""
         self._gather()
         self._choose()
-        self._rescore(token_words)
+        self._rescore(list(self.vectors.embedding.words) if self.vectors else [])
         everyone = self.candidates.values()
         add_bonuses(everyone, self.query, self.off, mixed=self._mixed)
         mark_stale(everyone, tree)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from lorebook.errors import ModelUnavailable
 from lorebook.index.catalog import Catalog
 from lorebook.index.reader import Reader
+from lorebook.index.vector_cache import token_signs
 from lorebook.index.vectors import Vectors
 from lorebook.retrieval import abstain
 from lorebook.retrieval.candidate import Candidate
@@ -22,6 +23,7 @@ from lorebook.store.files import signature_of
 from lorebook.text.display import counted, one_line
 from lorebook.text.embedder import Embedder
 from lorebook.text.passages import passage_texts
+from lorebook.text.terms import STOP_WORDS
 
 _EMBEDDING_SECONDS = 2.5
 _ATTEMPTS = 3
@@ -97,13 +99,12 @@ class Searcher:
         with self._catalog.db.transaction(write=False):
             query = self._analyse(request, model)
             watch.lap("analyse")
-            vectors, token_words = None, []
+            vectors = None
             if model and cache and query.terms:
                 vectors = VectorSearch(self._reader, cache, model.embed(query.meaning, query=True))
-                token_words = model.token_words(query.meaning)
             watch.lap("embed")
             pipeline = Pipeline(self._reader, request, query, vectors, watch)
-            ranked = pipeline.run(token_words, self._tree)
+            ranked = pipeline.run(self._tree)
             stems = frozenset(term.stem for term in query.terms)
             hits = tuple(_hit(candidate, pipeline, stems, model) for candidate in ranked[: request.limit])
             verdict = why_not(request.why_not, self._catalog, pipeline, ranked) if request.why_not else None
@@ -160,11 +161,11 @@ def _pairs(candidate: Candidate, pipeline: Pipeline, model: Embedder) -> tuple[t
     vectors, row = pipeline.vectors, candidate.row
     if not vectors or vectors.embedding.tokens is None or "late" not in candidate.parts or candidate.late is None:
         return ()
-    vector = next(vector for _, number, vector in pipeline.reader.passages([row.id]) if number == candidate.passage)
-    similarities = token_similarities(vectors.embedding.tokens, vectors.cache.token_bits([vector])[vector])
-    theirs = model.token_words(passage_texts(row.title, row.context, row.body)[candidate.passage or 0])
+    passage = model.embed(passage_texts(row.title, row.context, row.body)[candidate.passage or 0])
+    assert passage.tokens is not None
+    similarities = token_similarities(vectors.embedding.tokens, token_signs(passage.tokens))
     best: dict[str, tuple[str, str, float]] = {}
-    for word, column in zip(model.token_words(pipeline.query.meaning), similarities.T, strict=True):
+    for word, column in zip(vectors.embedding.words, similarities.T, strict=True):
         if word not in best or column.max() > best[word][2]:
-            best[word] = (word, theirs[column.argmax()], float(column.max()))
-    return tuple(best.values())
+            best[word] = (word, passage.words[column.argmax()], float(column.max()))
+    return tuple(pair for word, pair in best.items() if word not in STOP_WORDS)

@@ -8,8 +8,6 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from lorebook.text.terms import STOP_WORDS
-
 Floats = NDArray[np.float32]
 
 _MAX_TOKENS = 512
@@ -22,7 +20,9 @@ class Embedding:
     vector: Floats
     """Of unit length."""
     tokens: Floats | None = None
-    """One row for each of `Embedder.token_words`."""
+    """One row for each distinct token, punctuation aside."""
+    words: tuple[str, ...] = ()
+    """For each row of `tokens`, the word that the token is part of."""
 
 
 class Embedder(Protocol):
@@ -31,9 +31,6 @@ class Embedder(Protocol):
 
     def embed(self, text: str, *, query: bool = False) -> Embedding: ...
 
-    def token_words(self, text: str) -> list[str]:
-        """For each token vector of the text, the word that the token is part of."""
-
     def knows(self, word: str) -> bool:
         """Whether the word is common enough to be in the model's vocabulary."""
 
@@ -41,7 +38,7 @@ class Embedder(Protocol):
 class MiniLM:
     """The default model, run on onnxruntime directly: fastembed hides the token vectors and is slow to import."""
 
-    name = "all-MiniLM-L6-v2-quantized-1"
+    name = "all-MiniLM-L6-v2-quantized-2"
 
     def __init__(self, folder: Path) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -60,10 +57,8 @@ class MiniLM:
         row = np.array([ids], dtype=np.int64)
         inputs = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
         tokens = self._session.run(None, inputs)[0][0]
-        return Embedding(_unit(tokens.mean(axis=0)), tokens[list(self._content_tokens(ids))])
-
-    def token_words(self, text: str) -> list[str]:
-        return list(self._content_tokens(self._encode(text)).values())
+        kept = self._distinct_tokens(ids)
+        return Embedding(_unit(tokens.mean(axis=0)), tokens[list(kept)], tuple(kept.values()))
 
     def knows(self, word: str) -> bool:
         return self._tokenizer.token_to_id(word) is not None
@@ -72,8 +67,8 @@ class MiniLM:
         ids: list[int] = self._tokenizer.encode(text, encode_special_tokens=True, padding=None, truncation=None).ids
         return ids if len(ids) <= _MAX_TOKENS else [*ids[: _MAX_TOKENS - 1], ids[-1]]
 
-    def _content_tokens(self, ids: list[int]) -> dict[int, str]:
-        """The position and whole word of each token worth matching: no stop words, no punctuation."""
+    def _distinct_tokens(self, ids: list[int]) -> dict[int, str]:
+        """The position and whole word of each token's first use. Repeats double the index and rank no better."""
         words: list[tuple[str, list[int]]] = []
         for position in range(1, len(ids) - 1):
             piece = self._tokenizer.id_to_token(ids[position]) or ""
@@ -81,8 +76,11 @@ class MiniLM:
                 words[-1] = (words[-1][0] + piece[2:], [*words[-1][1], position])
             else:
                 words.append((piece, [position]))
-        content = {at: word for word, places in words if word.isalnum() and word not in STOP_WORDS for at in places}
-        return content or {0: ""}
+        first: dict[int, tuple[int, str]] = {}
+        for word, places in words:
+            for position in places if word.isalnum() else ():
+                first.setdefault(ids[position], (position, word))
+        return dict(first.values()) or {0: ""}
 
 
 class FastembedModel:
@@ -103,9 +101,6 @@ class FastembedModel:
     def embed(self, text: str, *, query: bool = False) -> Embedding:
         vectors = self._model.query_embed([text]) if query else self._model.passage_embed([text])
         return Embedding(_unit(np.asarray(next(iter(vectors)), dtype=np.float32)))
-
-    def token_words(self, text: str) -> list[str]:
-        return []
 
     def knows(self, word: str) -> bool:
         return False
