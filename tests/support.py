@@ -106,3 +106,9 @@ def agent_in_process(project, *tool_sets, **options):
     from lorebook.server.tools import tools_in
 
     return connect(make_server(Books(str(project)), tools_in(tool_sets or ["native"])), **options)
+
+
+def run_process(project, *arguments, env=None, **options):
+    """Run a command as a process of its own."""
+    command = [*COMMAND, "--project", *map(str, (project, *arguments))]
+    return subprocess.run(command, env=os.environ | (env or {}), capture_output=True, encoding="utf-8", **options)

@@ -14,7 +14,7 @@ from lorebook.index.entries import replace_entries
 from lorebook.index.files import Seen, differences, forget_files, note_file, settled_signature, storable
 from lorebook.store.entry import Entry, record_entry
 from lorebook.store.files import read_text, signature, signature_of
-from lorebook.store.history import history_name, read_history
+from lorebook.store.history import event_times, history_name
 from lorebook.store.project import RECORD_FOLDERS, Origin, Project
 from lorebook.store.record import RETIRED, Record
 from lorebook.store.record_data import to_data
@@ -125,14 +125,14 @@ def _choose_copy(
 
 def _store(db: Database, file: int, path: Path, origin: Origin, record: Record) -> Record:
     history_signature = signature_of(origin.store / history_name(record.id))
-    events = read_history(origin.store, record.id) if history_signature else []
-    created = record.created or (events[0].at if events else _modified(path))
+    times = event_times(origin.store, record.id) if history_signature else []
+    created = record.created or (times[0] if times else _modified(path))
     record = replace(record, created=created)
     db.rows(
         "INSERT INTO records VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
         *(record.id, file, history_signature, record.handle, record.kind, record.type, record.status),
         *(record.board, record.scope, origin.name, record.importance),
-        *(created.timestamp(), (events[-1].at if events else created).timestamp()),
+        *(created.timestamp(), (times[-1] if times else created).timestamp()),
         *(bool(record.evidence), json.dumps(to_data(record))),
     )
     return record

@@ -62,7 +62,7 @@ def save_case(catalog: Catalog, text: str, now: datetime, expected: list[str]) -
     if not text.strip():
         raise InvalidInput("give the question that the entry answers")
     catalog.refresh(sources=True)
-    answers = [_answer(catalog, name) for name in expected]
+    answers = [answer_id(catalog, name) for name in expected]
     text = mask_secrets(text, set())
     key, store = f"q-{short_digest(text)}", catalog.project.store
     with catalog.change() as change:
@@ -78,7 +78,7 @@ def save_case(catalog: Catalog, text: str, now: datetime, expected: list[str]) -
     return store / "evals"
 
 
-def _answer(catalog: Catalog, name: str) -> str:
+def answer_id(catalog: Catalog, name: str) -> str:
     """The whole id of an entry. A document's path stays, and stands for any of its sections."""
     reader = Reader(catalog.db)
     rows = list(catalog.guarded(lambda: reader.rows(reader.named(name))).values())

@@ -25,7 +25,7 @@ _LOCAL_LINK = re.compile(r"\]\(([^():#\s]{0,300})(#[^()\s]{1,200})?\)")
 
 def read_document(path: Path, name: str) -> list[Entry]:
     """The first section's id is the file's name, and the others add their heading: `docs/api.md#errors`."""
-    text = read_text(path, limits.DOCUMENT_BYTES)
+    text = read_text(path, limits.DOCUMENT_BYTES).replace("\xa0", " ")
     if "\0" in text:
         raise InvalidFile(path, "is not UTF-8 text; only text files can be indexed")
     is_markdown = path.suffix.lower() in MARKDOWN

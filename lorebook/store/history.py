@@ -1,6 +1,7 @@
 """A record's append-only history: one JSON event a line, in a file that git merges by union."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from lorebook.store.values import as_mapping, as_text
 from lorebook.text.dates import format_time, now, parse_time
 
 _TEXTS = ("reason", "message", "agent")
+_EVENT_TIME = re.compile(r'^\{"at": ?"([^"]+Z)"', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -49,17 +51,31 @@ def history_name(record_id: str) -> str:
     return f"history/{record_id}.jsonl"
 
 
+def _history_text(store: Path, record_id: str) -> str:
+    path = store / history_name(record_id)
+    with suppress(InvalidFile):
+        if path.is_file() and is_plain_path(store, path):
+            return read_text(path)
+    return ""
+
+
 def read_history(store: Path, record_id: str) -> list[Event]:
     """The events, oldest first. A line that a merge doubled counts once, and a damaged one is passed over."""
-    path = store / history_name(record_id)
     events = []
-    if path.is_file() and is_plain_path(store, path):
-        with suppress(InvalidFile):
-            for line in dict.fromkeys(read_text(path).split("\n")):
-                with suppress(ValueError, RecursionError, InvalidInput):
-                    if line and isinstance(data := json.loads(line), dict):
-                        events.append(Event.from_data(data))
+    for line in dict.fromkeys(_history_text(store, record_id).split("\n")):
+        with suppress(ValueError, RecursionError, InvalidInput):
+            if line and isinstance(data := json.loads(line), dict):
+                events.append(Event.from_data(data))
     return sorted(events, key=lambda event: event.at)
+
+
+def event_times(store: Path, record_id: str) -> list[datetime]:
+    """When the events happened, in order. Much quicker than reading them."""
+    times = []
+    for text in _EVENT_TIME.findall(_history_text(store, record_id)):
+        with suppress(ValueError):
+            times.append(datetime.fromisoformat(text))
+    return sorted(times)
 
 
 def changes_between(old: Record, new: Record) -> dict[str, dict[str, Any]]:

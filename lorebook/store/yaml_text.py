@@ -15,6 +15,7 @@ from lorebook.errors import InvalidFile
 _CONSTANTS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,40})(?:\.\d+)?(?:e[+-]\d+)?")
 _HASH_WORD = re.compile(r"[ \t]*#[^\s#].*")
+_NO_BREAK_SPACE = re.compile("^(?:\\w+:)?\xa0", re.MULTILINE)
 
 
 class Bare(str):
@@ -47,12 +48,18 @@ def typed(value: Any) -> Any:
 
 def read_fields(text: str, path: Path, first_line: int = 1) -> dict[str, Field]:
     """The top-level keys of a YAML mapping."""
+    if pasted := _NO_BREAK_SPACE.search(text):
+        line = first_line + text.count("\n", 0, pasted.start())
+        raise InvalidFile(path, "a non-breaking space stands where YAML needs a plain one", line)
     try:
         return _Reader(text, path, first_line).fields()
     except yaml.MarkedYAMLError as error:
-        line = first_line + (error.problem_mark.line if error.problem_mark else 0)
-        cause = f"bad YAML: {error.problem}; a value that holds ': ' or starts with a symbol needs quotes"
-        raise InvalidFile(path, cause, line) from None
+        row = error.problem_mark.line if error.problem_mark else 0
+        tabbed = "".join(text.split("\n")[row : row + 1]).startswith("\t")
+        hint = (
+            "indent with spaces, not tabs" if tabbed else "a value that holds ': ' or starts with a symbol needs quotes"
+        )
+        raise InvalidFile(path, f"bad YAML: {error.problem}; {hint}", first_line + row) from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise InvalidFile(path, f"bad YAML: {str(error).splitlines()[0]}", first_line) from None
 

@@ -47,13 +47,19 @@ def _open(name: str, cache: Path, local_copy: Path | None, *, download: bool) ->
         return FastembedModel(name, cache, local_copy, download=download)
     folder = local_copy or model_folder(name, cache)
     if download:
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.utils import logging
-
-        logging.set_verbosity_error()  # type: ignore[no-untyped-call]
         for file in (TOKENIZER_FILE, MODEL_FILE):
-            hf_hub_download(name, file, local_dir=folder, etag_timeout=5, force_download=(folder / file).exists())
+            _fetch(name, file, folder)
     return MiniLM(folder)
+
+
+def _fetch(name: str, file: str, folder: Path) -> None:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from huggingface_hub.utils import logging
+
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    # One request without retries: offline, the download itself would keep trying for half a minute.
+    get_hf_file_metadata(hf_hub_url(name, file), timeout=10)
+    hf_hub_download(name, file, local_dir=folder, force_download=(folder / file).exists())
 
 
 def _download(name: str, cache: Path, *, retry: bool) -> "Embedder":

@@ -1,0 +1,168 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from lorebook import Lorebook, LorebookError
+from lorebook.errors import EditConflict, NotFound, StoreError
+from lorebook.index.records import Selection
+from lorebook.store import journal
+from lorebook.store.history import Event
+from tests.support import commit_all, git, store, write
+
+
+def update(book, stored, **fields):
+    with book.catalog.change() as change:
+        return change.update(stored, replace(stored.record, **fields), Event("update"))
+
+
+def titles(book):
+    book.catalog.refresh()
+    return sorted(stored.record.title for stored in book.catalog.select(Selection()))
+
+
+def test_a_block_that_fails_writes_nothing(book, repo):
+    with pytest.raises(LorebookError, match="title"):
+        store(book, {"title": "Fine"}, {"title": " "})
+    assert titles(book) == []
+    assert not (repo / ".lorebook").exists()
+
+
+def test_history_notes_each_change_and_stays_out_of_the_file(book):
+    (stored,) = store(book, {"title": "Cache", "statement": "Ten seconds."})
+    before = stored.path.read_text()
+    update(book, stored, statement="One minute.")
+    assert stored.path.read_text() == before.replace("Ten seconds.", "One minute.")
+    created, updated = book.catalog.history(stored)
+    assert updated.changes == {"statement": {"from": "Ten seconds.", "to": "One minute."}}
+    assert created.at < updated.at == book.catalog.get(stored.record.id).updated
+
+
+def test_an_update_keeps_an_edit_made_since_the_record_was_read(book):
+    (stored,) = store(book, {"title": "Cache", "statement": "Ten seconds."})
+    write(stored.path, stored.path.read_text().replace("Ten", "Twenty"))
+    update(book, stored, title="Cache lifetime")
+    record = book.catalog.get(stored.record.id).record
+    assert (record.title, record.statement) == ("Cache lifetime", "Twenty seconds.")
+    with pytest.raises(EditConflict, match="statement"):
+        update(book, stored, statement="One minute.")
+    assert "Twenty seconds." in stored.path.read_text()
+
+
+@pytest.mark.parametrize("theirs", ["Twenty seconds.", "<<<<<<< HEAD"])
+def test_an_edit_that_lands_during_the_commit_loses_neither(book, monkeypatch, theirs):
+    (stored,) = store(book, {"title": "Cache", "statement": "Ten seconds."})
+    roll_forward = journal._roll_forward
+
+    def edit_first(*arguments):
+        write(stored.path, stored.path.read_text().replace("Ten seconds.", theirs))
+        roll_forward(*arguments)
+
+    monkeypatch.setattr(journal, "_roll_forward", edit_first)
+    update(book, stored, title="Cache lifetime")
+    assert theirs in stored.path.read_text()
+    assert any("title: Cache lifetime" in path.read_text() for path in stored.path.parent.iterdir())
+
+
+def test_a_broken_file_is_named_and_the_rest_works(book, repo):
+    good, bad = store(book, {"title": "Queue retries"}, {"title": "Queue limits"})
+    broken = write(bad.path, bad.path.read_text() + "<<<<<<< HEAD\n").read_text()
+    results = book.search("queue")
+    assert [hit.id for hit in results] == [good.record.id]
+    assert f"{bad.path.name}:" in results.notices[-1] and "merge markers" in results.notices[-1]
+    with pytest.raises(NotFound, match="cannot be read"):
+        book.catalog.get(bad.record.id)
+    with pytest.raises(LorebookError, match="merge markers"):
+        update(book, bad, title="Overwritten")
+    assert bad.path.read_text() == broken
+
+
+def test_a_copied_file_is_reported_as_a_twin(book):
+    (stored,) = store(book, {"title": "Original"})
+    copy = write(stored.path.with_name(f"{stored.path.stem} copy.md"), stored.path.read_text())
+    assert titles(book) == ["Original"]
+    assert "has the same id" in str(book.catalog.problems()[0])
+    stored.path.unlink()
+    assert titles(book) == ["Original"]
+    assert (book.catalog.get(stored.record.id).path, book.catalog.problems()) == (copy, [])
+
+
+def test_eight_processes_write_fifty_records_each(book, repo):
+    script = """
+import sys
+from lorebook import Lorebook
+from lorebook.store.record_data import from_data
+with Lorebook(sys.argv[1]) as book:
+    for n in range(50):
+        with book.catalog.change() as change:
+            change.add(from_data({"id": f"w{sys.argv[2]}-{n}", "title": "Note"}))
+"""
+    writers = [subprocess.Popen([sys.executable, "-c", script, repo, str(n)]) for n in range(8)]
+    assert [writer.wait() for writer in writers] == [0] * 8
+    assert len(titles(book)) == len(list(repo.glob(".lorebook/memories/*.md"))) == 400
+
+
+def test_edits_on_two_branches_merge(book, repo):
+    (stored,) = store(book, {"title": "Cache", "tags": ["a"], "statement": "Ten seconds."})
+    commit_all(repo)
+    git(repo, "checkout", "-qb", "other")
+    update(book, stored, statement="One minute.")
+    commit_all(repo)
+    git(repo, "checkout", "-q", "main")
+    update(book, book.catalog.get(stored.record.id), title="Cache lifetime")
+    commit_all(repo)
+    git(repo, "merge", "-q", "other")
+    merged = book.catalog.get(stored.record.id)
+    assert (merged.record.title, merged.record.statement) == ("Cache lifetime", "One minute.")
+    assert [event.action for event in book.catalog.history(merged)] == ["create", "update", "update"]
+
+
+def test_worktrees_share_their_records(book, repo, tmp_path):
+    commit_all(repo)
+    git(repo, "worktree", "add", "-qb", "feature", tmp_path / "linked")
+    with Lorebook(tmp_path / "linked") as linked:
+        (stored,) = store(linked, {"title": "Webhooks repeat"})
+    assert [(hit.id, hit.origin) for hit in book.search("webhooks")] == [(stored.record.id, "worktree:feature")]
+    assert update(book, book.catalog.get(stored.record.id), statement="Often.").path == stored.path
+    commit_all(tmp_path / "linked")
+    git(repo, "merge", "-q", "feature")
+    assert [(hit.origin, hit.text) for hit in book.search("webhooks")] == [("project", "Often.")]
+
+
+def test_an_ignored_store_is_shared_by_all_worktrees(book, repo, tmp_path):
+    write(repo / ".git/info/exclude", ".lorebook/\n")
+    commit_all(repo)
+    git(repo, "worktree", "add", "-qb", "feature", tmp_path / "linked")
+    with Lorebook(tmp_path / "linked") as linked:
+        (stored,) = store(linked, {"title": "Private note"})
+    assert stored.store == repo / ".lorebook"
+    assert titles(book) == ["Private note"]
+
+
+def test_the_project_wins_a_tie_with_the_user_store(book, repo):
+    store(book, {"title": "Tabs or spaces", "created": "2026-01-01"}, user=True)
+    store(book, {"title": "Tabs or spaces", "created": "2026-01-01"})
+    assert [hit.origin for hit in book.search("tabs")] == ["project", "user"]
+    assert [hit.origin for hit in book.search("tabs", origins="user")] == ["user"]
+    with Lorebook(repo, user_store=False) as shared, Lorebook(home=True) as home:
+        assert [hit.origin for hit in shared.search("tabs")] == ["project"]
+        assert [hit.origin for hit in home.search("tabs")] == ["user"]
+
+
+def test_a_store_in_a_newer_format_is_refused(book, repo):
+    write(repo / ".lorebook/config.yaml", "format: 2\nnew_setting: 1\n")
+    for attempt in (lambda: book.search("x"), lambda: store(book, {"title": "x"})):
+        with pytest.raises(LorebookError, match="format 2, and this Lorebook reads up to 1"):
+            attempt()
+
+
+@pytest.mark.parametrize("folder", ["memories", "history"])
+def test_nothing_is_read_or_written_through_a_link(book, repo, tmp_path, folder):
+    outside = write(tmp_path / "outside/secret.md", "# Launch codes\n").parent
+    (repo / ".lorebook").mkdir()
+    (repo / ".lorebook" / folder).symlink_to(outside)
+    with pytest.raises(StoreError, match="link"):
+        store(book, {"title": "Note"})
+    assert titles(book) == []
+    assert [path.name for path in outside.iterdir()] == ["secret.md"]
