@@ -1,10 +1,9 @@
 """Reading a folder in BEIR layout: the queries, their labels, and where the corpus is."""
 
 import csv
-import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 
 from lorebook import limits
 from lorebook.errors import InvalidFile, InvalidInput
+from lorebook.store.corpus import read_jsonl
 from lorebook.store.files import read_text
 from lorebook.store.values import as_mapping, as_names, as_text
 from lorebook.text.dates import parse_time
@@ -84,19 +84,11 @@ def read_dataset(folder: Path) -> Dataset:
     return Dataset(folder.resolve().name, folder, corpus, kept, len(queries) - len(kept))
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    # Not splitlines(), which also splits at characters that a JSON string may hold.
-    numbered = enumerate(read_text(path, limits.CORPUS_BYTES).split("\n"), 1)
-    return ((number, line) for number, line in numbered if line.strip())
-
-
 def _read_queries(path: Path) -> dict[str, Query]:
     queries: dict[str, Query] = {}
-    for number, line in _lines(path):
+    for number, row in read_jsonl(path):
         try:
-            query = _query(json.loads(line))
-        except (ValueError, RecursionError):
-            raise InvalidFile(path, "not JSON; write one whole object on each line", number) from None
+            query = _query(row)
         except InvalidInput as error:
             raise InvalidFile(path, str(error), number) from None
         if queries.setdefault(query.id, query) is not query:
@@ -106,9 +98,9 @@ def _read_queries(path: Path) -> dict[str, Query]:
     return queries
 
 
-def _query(value: Any) -> Query:
-    row = as_mapping(value)
-    metadata = as_mapping(row.get("metadata") or {})
+def _query(raw: dict[str, Any]) -> Query:
+    row = _lowered(raw)
+    metadata = _lowered(as_mapping(row.get("metadata") or {}))
     query = Query(
         id=_required(row, "_id"),
         text=_required(row, "text"),
@@ -121,6 +113,10 @@ def _query(value: Any) -> Query:
     return query
 
 
+def _lowered(mapping: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in mapping.items()}
+
+
 def _required(row: Mapping[str, Any], key: str) -> str:
     if row.get(key) is None or not (text := as_text(row[key]).strip()):
         raise InvalidInput(f'"{key}" is missing or empty; a query needs "_id" and "text"')
@@ -129,7 +125,7 @@ def _required(row: Mapping[str, Any], key: str) -> str:
 
 def _read_qrels(path: Path, queries: Mapping[str, Query]) -> dict[str, dict[str, int]]:
     grades: dict[str, dict[str, int]] = {}
-    for number, line in _lines(path):
+    for number, line in enumerate(read_text(path, limits.CORPUS_BYTES).split("\n"), 1):
         cells = _cells(line)
         if not cells or _is_header(cells):
             continue
@@ -138,16 +134,10 @@ def _read_qrels(path: Path, queries: Mapping[str, Query]) -> dict[str, dict[str,
             raise InvalidFile(path, f"{expected}, not {one_line(line, 60)!r}", number)
         query_id, entry_id, grade = cells[0], cells[1], int(re.split("[.,]", cells[2])[0])
         if query_id not in queries:
-            raise InvalidFile(
-                path, f"{QUERIES} has no query {query_id!r}; add it or remove this line", number
-            )
+            raise InvalidFile(path, f"{QUERIES} has no query {query_id!r}; add it or remove this line", number)
         if grades.setdefault(query_id, {}).setdefault(entry_id, grade) != grade:
-            raise InvalidFile(
-                path, f"{entry_id!r} already has another score for {query_id!r}; keep one", number
-            )
-    return {
-        key: {entry: grade for entry, grade in found.items() if grade > 0} for key, found in grades.items()
-    }
+            raise InvalidFile(path, f"{entry_id!r} already has another score for {query_id!r}; keep one", number)
+    return {key: {entry: grade for entry, grade in found.items() if grade > 0} for key, found in grades.items()}
 
 
 def _cells(line: str) -> list[str]:

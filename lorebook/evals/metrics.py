@@ -34,9 +34,7 @@ def _dcg(gains: Iterable[int]) -> float:
 
 
 def mean_scores(scores: Sequence[Scores]) -> Scores:
-    return Scores(
-        fmean(s.ndcg for s in scores), fmean(s.recall for s in scores), fmean(s.mrr for s in scores)
-    )
+    return Scores(fmean(s.ndcg for s in scores), fmean(s.recall for s in scores), fmean(s.mrr for s in scores))
 
 
 def percentile(values: Iterable[float], share: float) -> float:

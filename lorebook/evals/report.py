@@ -27,9 +27,7 @@ def _groups_data(run: Run, baseline: Run | None) -> dict[str, Any]:
     return {
         "pooled": _run_data(run, baseline),
         "sets": {name: _run_data(part, sets.get(name)) for name, part in run.by_dataset().items()},
-        "categories": {
-            name: _run_data(part, categories.get(name)) for name, part in run.by_category().items()
-        },
+        "categories": {name: _run_data(part, categories.get(name)) for name, part in run.by_category().items()},
     }
 
 
@@ -61,13 +59,9 @@ def report_text(evaluation: Evaluation, worst: int) -> str:
         _scores_table("Set", sets),
         _scores_table("Category", categories),
         _abstention_table(sets),
-        *(_ablation_table(evaluation, name) for name, part in sets.items() if part.answerable),
+        _ablation_text(evaluation),
         _worst_text(run.worst(worst)),
     ]
-    if evaluation.ablations and run.answerable:
-        sections.insert(
-            -1, "Change is in nDCG, over the same queries. * marks an interval that excludes zero."
-        )
     return "\n\n".join(filter(None, sections))
 
 
@@ -111,18 +105,22 @@ def _abstention_table(runs: Mapping[str, Run]) -> str:
     return _table(["Abstention", "Answerable", *counts, "Unanswerable", *counts], rows)
 
 
+def _ablation_text(evaluation: Evaluation) -> str:
+    if not (evaluation.ablations and evaluation.run.answerable):
+        return ""
+    names = [name for name, run in _with_pooled(evaluation.run).items() if run.answerable]
+    legend = "Change is in nDCG, over the same queries. * marks an interval that excludes zero."
+    return "\n\n".join([*(_ablation_table(evaluation, name) for name in names), legend])
+
+
 def _ablation_table(evaluation: Evaluation, name: str) -> str:
     baseline, rows = _with_pooled(evaluation.run)[name], []
     for configuration, pooled in evaluation.ablations.items():
         run = _with_pooled(pooled)[name]
         summary = run.summary()
         scores = _score_cells(summary.scores)[:2]
-        rows.append(
-            [configuration, *scores, *_change_cells(run.change_from(baseline)), f"{summary.median_ms:.1f}"]
-        )
-    return _table(
-        [f"Ablation: {name}", *_MEASURES[:2], "Change", "95% interval", "Better/worse", "Median ms"], rows
-    )
+        rows.append([configuration, *scores, *_change_cells(run.change_from(baseline)), f"{summary.median_ms:.1f}"])
+    return _table([f"Ablation: {name}", *_MEASURES[:2], "Change", "95% interval", "Better/worse", "Median ms"], rows)
 
 
 def _change_cells(change: Difference | None) -> list[str]:

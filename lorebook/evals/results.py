@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from lorebook.evals.dataset import Dataset, Query
+from lorebook.evals.dataset import Query
 from lorebook.evals.metrics import Difference, Scores, mean_scores, paired_difference, percentile, score
 
 
@@ -103,7 +103,6 @@ class Run:
 
 @dataclass(frozen=True)
 class Evaluation:
-    datasets: Sequence[Dataset]
     run: Run
     """Every set's queries, pooled, so that each query weighs the same."""
     ablations: dict[str, Run]

@@ -21,9 +21,7 @@ def write_runs(evaluation: Evaluation, folder: Path) -> list[Path]:
         for path, text in files.items():
             replace_text(path, text)
     except OSError as error:
-        raise StoreError(
-            f"cannot write run files in {folder} ({error.strerror}); name another folder"
-        ) from error
+        raise StoreError(f"cannot write run files in {folder} ({error.strerror}); name another folder") from error
     return list(files)
 
 

@@ -62,7 +62,7 @@ def test_with_no_qrels_every_query_is_kept(tmp_path):
     ("queries", "qrels", "message"),
     [
         (QUERIES + "\n{oops", QRELS, "queries.jsonl:4: not JSON"),
-        ("[1]", QRELS, "queries.jsonl:1: expected `key: value` pairs"),
+        ("[1]", QRELS, "queries.jsonl:1: expected one JSON object"),
         ('{"id": "q1", "text": "x"}', QRELS, 'queries.jsonl:1: "_id" is missing'),
         ('{"_id": "q1", "text": " "}', QRELS, 'queries.jsonl:1: "text" is missing or empty'),
         (QUERIES * 2, QRELS, "queries.jsonl:3: the _id 'q1' is used twice"),
