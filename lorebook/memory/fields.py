@@ -1,0 +1,86 @@
+"""What a caller gives for a memory, read into the fields of a record."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from lorebook.errors import InvalidInput
+from lorebook.store.access import relative_name
+from lorebook.store.record import Evidence, Link, Record
+from lorebook.store.record_data import from_data, to_data
+from lorebook.store.values import as_list, as_names, as_text, as_word
+from lorebook.workspace import Workspace
+
+PLAIN_FIELDS = (
+    *("title", "statement", "details", "tags", "topics", "scope", "importance", "confidence"),
+    *("board", "handle", "event_at", "created", "files"),
+)
+_PROSE = ("title", "statement", "details")
+_EVIDENCE_KEYS = {"startline": "start", "endline": "end", "contenthash": "hash", "capturedat": "captured"}
+_SHA256 = re.compile("[0-9a-f]{64}")
+
+
+def with_fields(workspace: Workspace, record: Record, fields: Mapping[str, Any]) -> Record:
+    """The record with these of `PLAIN_FIELDS`. None leaves a field as it is, and an empty value clears it."""
+    from lorebook.memory.fragments import strip_fragments
+
+    if unknown := sorted(fields.keys() - PLAIN_FIELDS):
+        raise InvalidInput(f"a memory has no field `{unknown[0]}`; a type's own fields go in `metadata`")
+    given = {name: value for name, value in fields.items() if value is not None}
+    given |= {name: strip_fragments(as_text(given[name])) for name in _PROSE if name in given}
+    if "files" in given:
+        given["files"] = [relative_name(workspace.project, path) for path in as_names(given["files"])]
+    changed = from_data(to_data(record) | given)
+    if "statement" in given and not changed.statement:
+        raise InvalidInput("statement: must not be empty; say in a sentence or two what should be remembered")
+    return changed
+
+
+def read_links(workspace: Workspace, given: Any) -> tuple[Link, ...]:
+    """Each link is a `Link`, an id, `kind:id` or `{kind: id}`. The record that it names must exist."""
+    links = []
+    for item in _decoded(given):
+        if isinstance(item, Link):
+            links.append(item)
+            continue
+        if isinstance(item, dict):
+            pairs = [(item.get("kind", ""), item["to"])] if "to" in item else list(item.items())
+        else:
+            pairs = [as_text(item).rpartition(":")[::2]]
+        for kind, names in pairs:
+            targets = (workspace.catalog.get(name).record.id for name in as_names(names))
+            links += [Link(target, as_word(kind) or "related") for target in targets]
+    return tuple(dict.fromkeys(links))
+
+
+def read_evidence(workspace: Workspace, given: Any) -> tuple[Evidence, ...]:
+    """Ranges such as `src/cart.py:10-24`, or totem's objects, tied to the code as it is now.
+
+    A hash that the caller worked out is kept, so that code which has changed since then shows as stale.
+    """
+    items = [_respelt(item) if isinstance(item, dict) else item for item in _decoded(given)]
+    wanted = from_data({"id": "evidence", "title": "evidence", "evidence": items}).evidence
+    wanted = tuple(replace(item, path=relative_name(workspace.project, item.path)) for item in wanted)
+    seen = workspace.tree.check(wanted)
+    outdated = [bool(_SHA256.fullmatch(s.evidence.hash)) and s.state in ("changed", "missing") for s in seen]
+    captured = iter(workspace.tree.capture(s.today for s, old in zip(seen, outdated, strict=True) if not old))
+    return tuple(item if old else next(captured) for item, old in zip(wanted, outdated, strict=True))
+
+
+def _respelt(item: dict[str, Any]) -> dict[str, Any]:
+    return {_EVIDENCE_KEYS.get(as_word(key).replace("_", ""), key): value for key, value in item.items()}
+
+
+def _decoded(given: Any) -> list[Any]:
+    """The items of a list, any part of which may be JSON in a string, or a string with commas."""
+    items = []
+    for item in as_list(given):
+        if isinstance(item, str) and item.lstrip().startswith(("[", "{")):
+            with suppress(ValueError, RecursionError):
+                items += as_list(json.loads(item))
+                continue
+        items += as_names(item) if isinstance(item, str) and isinstance(given, str) else [item]
+    return items

@@ -1,0 +1,61 @@
+"""Retiring memories and bringing them back, inside an open changeset."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from lorebook.errors import InvalidInput
+from lorebook.store.history import Event
+from lorebook.store.record import RETIRED, Link, Stored
+
+if TYPE_CHECKING:
+    from lorebook.index.catalog import Catalog
+    from lorebook.store.changeset import Changeset
+
+LIVE = ("active", "potentially_stale")
+"""The statuses of memories that still claim to hold."""
+
+
+def supersede(
+    change: Changeset, old: Stored, by: Stored | None = None, reason: str = ""
+) -> tuple[Stored, Stored | None]:
+    """Retire `old`, and link it and its replacement to each other. Returns both as they now are."""
+    if by is None:
+        if not reason.strip():
+            raise InvalidInput("to supersede a memory, name its replacement or give a reason")
+        return change.update(old, replace(old.record, status="superseded"), Event("supersede", reason)), None
+    if by.record.id == old.record.id:
+        raise InvalidInput(f"{old.record.short_id} cannot supersede itself")
+    if by.record.status in RETIRED:
+        raise InvalidInput(f"{by.record.short_id} is {by.record.status}, so it can replace nothing; restore it first")
+    links = (*old.record.links, Link(by.record.id, "superseded_by"))
+    old = change.update(old, replace(old.record, status="superseded", links=links), Event("supersede", reason))
+    links = (*by.record.links, Link(old.record.id, "supersedes"))
+    return old, change.update(by, replace(by.record, links=links), Event("link", reason))
+
+
+def set_status(
+    catalog: Catalog, change: Changeset, stored: Stored, status: str, reason: str, by: Stored | None = None
+) -> Stored:
+    record = stored.record
+    if status == record.status and (by is None or by.record.id in record.linked("superseded_by")):
+        return stored
+    if status == "superseded" and (by or record.status != "deleted"):
+        return supersede(change, stored, by, reason)[0]
+    if status == "deleted" and not reason.strip():
+        raise InvalidInput("deleting needs a `reason`, which the history keeps")
+    if status not in RETIRED:
+        for replacement in catalog.by_id(record.linked("superseded_by")).values():
+            links = tuple(link for link in replacement.record.links if link != Link(record.id, "supersedes"))
+            change.update(replacement, replace(replacement.record, links=links), Event("unlink", reason))
+        record = replace(record, links=tuple(link for link in record.links if link.kind != "superseded_by"))
+    restored = record.status == "deleted" or (record.status in RETIRED and status not in RETIRED)
+    action = "delete" if status == "deleted" else "restore" if restored else "update"
+    return change.update(stored, replace(record, status=status), Event(action, reason))
+
+
+def status_before(catalog: Catalog, stored: Stored) -> str:
+    """The status that a retired memory had while it was in use."""
+    earlier = (event.changes.get("status", {}).get("from") for event in reversed(catalog.history(stored)))
+    return next((status for status in earlier if status in (*LIVE, "resolved")), "active")

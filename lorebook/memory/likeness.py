@@ -1,0 +1,149 @@
+"""Which memories are the same, which look alike, and which contradict each other."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from itertools import combinations, groupby, pairwise
+from typing import TYPE_CHECKING
+
+from lorebook.index.derived import Changed
+from lorebook.index.pairs import Filed, Pairs, Profile
+from lorebook.memory.lifecycle import LIVE
+from lorebook.memory.types import TYPES
+from lorebook.store.files import digest, short_digest
+from lorebook.store.history import read_history
+from lorebook.store.record import Record, Stored
+
+if TYPE_CHECKING:
+    from lorebook.index.neighbours import Neighbours
+    from lorebook.workspace import Workspace
+
+_CROWD = 12  # More claims than this in one mould are a series, such as a log or a table, and not a dispute.
+_TITLE_CROWD = 100_000
+_TITLE_RATIO = 90
+_COSINE = 0.85
+_MOST_SIMILAR = 3
+
+
+def is_personal(stored: Stored | Changed) -> bool:
+    """A project's memory overrides the user's own, so the two never conflict with or stand in for each other."""
+    return stored.origin == "user"
+
+
+def wording(record: Record) -> str:
+    """Equal for statements that differ only in letter case, spacing or a final full stop."""
+    return short_digest(_plain(record.statement or record.title))
+
+
+def fingerprint(record: Record, *, personal: bool) -> str:
+    """Equal for two memories that are the same."""
+    return short_digest(
+        repr((personal, record.type, record.board, record.scope, _plain(record.title), wording(record)))
+    )
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split()).removesuffix(".")
+
+
+class Likeness:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._catalog = workspace, workspace.catalog
+        self.pairs = Pairs(workspace.catalog)
+        self._neighbours: Neighbours | None = None
+
+    def catch_up(self) -> None:
+        """Compare the memories that have arrived or changed, however that happened, with the rest."""
+        self.pairs.catch_up(self._redo)
+
+    def identical(self, wanted: str) -> list[Stored]:
+        """The memories with this fingerprint, the oldest first."""
+        self.catch_up()
+        ids = self.pairs.with_fingerprint(wanted)
+        return sorted(self._catalog.by_id(ids).values(), key=lambda s: s.record.created or s.updated) if ids else []
+
+    def similar(self, stored: Stored) -> list[Stored]:
+        """Memories with nearly its title or, if the model is at hand, its meaning."""
+        from rapidfuzz.fuzz import token_sort_ratio
+
+        self.catch_up()
+        title = _plain(stored.record.title)[:200]
+        scores = self._close_in_meaning(stored.record.id)
+        for key, other in self.pairs.titles_near(title, 8).items():
+            if (ratio := token_sort_ratio(title, other)) >= _TITLE_RATIO:
+                scores[key] = max(scores.get(key, 0), ratio / 100)
+        scores.pop(stored.record.id, None)
+        best = sorted(scores, key=lambda key: (-scores[key], key))[:_MOST_SIMILAR]
+        found = self._catalog.by_id(best) if best else {}
+        return [found[key] for key in best if key in found]
+
+    def _close_in_meaning(self, key: str) -> dict[str, float]:
+        if "vector" in self._catalog.settings.off or not (model := self._workspace.vectors.model_if_available()):
+            return {}
+        from lorebook.index.neighbours import Neighbours
+
+        self._neighbours = self._neighbours or Neighbours(self._catalog, self._workspace.vectors)
+        return {other: cosine for other, cosine in self._neighbours.of(key, model).items() if cosine >= _COSINE}
+
+    def _redo(self, ids: list[str], changed: list[Changed]) -> None:
+        live = [item for item in changed if item.record.status in LIVE]
+        buckets = self.pairs.refile(ids, map(_profile, live), (claim for item in live for claim in _claims(item)))
+        titles = {bucket for bucket in buckets if bucket < 0}
+        found = [*_same_titles(self.pairs.members(titles, _TITLE_CROWD))]
+        found += _contradictions(self.pairs.members(buckets - titles, _CROWD))
+        self.pairs.repair(buckets, found)
+        self.pairs.note_resolutions(ids, (row for item in changed if item.edited for row in _resolutions(item)))
+
+
+def _profile(item: Changed) -> Profile:
+    record, kind = item.record, TYPES.get(item.record.type, TYPES["note"])
+    same = fingerprint(record, personal=is_personal(item))
+    return Profile(record.id, same, wording(record), kind.exclusive, _plain(record.title)[:200])
+
+
+def _claims(item: Changed) -> Iterator[Filed]:
+    """Titles go in buckets with negative numbers, and sentences in the others."""
+    from lorebook.memory.claims import claims_of
+
+    record, kind, whose = item.record, TYPES.get(item.record.type, TYPES["note"]), is_personal(item)
+    if kind.exclusive:
+        yield record.id, [-1 - abs(digest(f"{whose} {kind.name} {_plain(record.title)}")) // 2], ""
+    if kind.asserts:
+        for claim in claims_of(record, with_title=kind.exclusive):
+            yield record.id, [abs(digest(f"{whose} {key}")) // 2 for key in claim.keys()], json.dumps(claim)  # noqa: SIM118
+
+
+_Member = tuple[int, str, str]
+_Found = tuple[int, str, str, str, str]
+
+
+def _same_titles(members: list[_Member]) -> Iterator[_Found]:
+    for bucket, group in groupby(members, key=lambda member: member[0]):
+        ids = [member[1] for member in group]
+        for a, b in combinations(ids, 2) if len(ids) <= _CROWD else pairwise(ids):
+            yield bucket, a, b, "title", "same title, different statements"
+
+
+def _contradictions(members: list[_Member]) -> Iterator[_Found]:
+    from lorebook.memory.claims import Claim, disagreement
+
+    read = cache(lambda data: Claim(*json.loads(data)))
+    for bucket, group in groupby(members, key=lambda member: member[0]):
+        for (_, a, one), (_, b, other) in combinations(group, 2):
+            if a != b and (found := disagreement(read(one), read(other))):
+                yield bucket, a, b, *found
+
+
+def _resolutions(item: Changed) -> Iterator[tuple[str, str, str | None, str]]:
+    """The last word on each of a memory's conflicts. Both histories have it; that of the lesser id counts."""
+    key, latest = item.record.id, {}
+    for event in read_history(item.store, key):
+        between = event.data.get("between")
+        if event.action in ("resolve", "reopen") and isinstance(between, list) and between[:-1] == [key]:
+            latest[str(between[1])] = event
+    for other, event in latest.items():
+        if event.action == "resolve":
+            kept = None if event.data.get("winner") else str(event.data.get("wording"))
+            yield key, other, kept, json.dumps(event.to_data())

@@ -1,0 +1,261 @@
+"""Creating, reading and changing memories."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from lorebook.errors import InvalidInput
+from lorebook.index.anchors import Anchors
+from lorebook.memory import lifecycle
+from lorebook.memory.conflicts import Conflict, Conflicts
+from lorebook.memory.fields import read_evidence, read_links, with_fields
+from lorebook.memory.likeness import Likeness, fingerprint, is_personal
+from lorebook.memory.listing import Memory, list_memories, sighted
+from lorebook.memory.types import TYPES, check_bug_step, memory_type, read_metadata, require_metadata
+from lorebook.store.git import head_commit
+from lorebook.store.history import Event
+from lorebook.store.record import MEMORY_STATUSES, RETIRED, Record, Stored, new_id
+from lorebook.store.values import as_choice, as_names
+from lorebook.text.dates import now
+from lorebook.text.display import one_line
+
+if TYPE_CHECKING:
+    from lorebook.store.changeset import Changeset
+    from lorebook.store.evidence import Sighting
+    from lorebook.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Written:
+    """A memory after a write, with what the writer should know."""
+
+    stored: Stored
+    duplicate: bool = False
+    """It was there already, and nothing was written."""
+    warnings: tuple[str, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
+    similar: tuple[Stored, ...] = ()
+    sightings: tuple[Sighting, ...] = ()
+
+    @property
+    def record(self) -> Record:
+        return self.stored.record
+
+    @property
+    def id(self) -> str:
+        return self.stored.record.id
+
+
+class Memories:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._catalog = workspace, workspace.catalog
+        self._conflicts = Conflicts(workspace)
+        self._likeness = Likeness(workspace)
+        self._anchors = Anchors(workspace.catalog, workspace.tree)
+
+    def create(
+        self, type: str, title: str, statement: str, *, user: bool = False, supersedes: Any = None, **fields: Any
+    ) -> Written:
+        """Store a memory, in the user store if asked. `fields` are those of `build`.
+
+        The same memory twice gives the first. Look-alikes and conflicts are reported, and never stop the write.
+        """
+        self._catalog.refresh()
+        record = self.build(type, title, statement, **fields)
+        self._likeness.catch_up()  # What a large pull left to do should not happen under the lock.
+        with self._catalog.change(user=user) as change:
+            replaced = [self._memory(name) for name in as_names(supersedes)]
+            stored, duplicate = self.add(change, record, user=user)
+            for old in replaced:
+                stored = self.supersede_in(change, old, stored)[1] or stored
+        warnings = change.warnings
+        if duplicate and any(fields.values()):
+            differing = [name for name in fields if _content(record, name) not in (None, _content(stored.record, name))]
+            warnings += [f"Its {', '.join(differing)} stayed as before; `update` changes that."] if differing else []
+        return self.reviewed(stored, duplicate=duplicate, warnings=warnings)
+
+    def build(
+        self,
+        type: str,
+        title: str,
+        statement: str,
+        *,
+        metadata: Any = None,
+        evidence: Any = None,
+        links: Any = None,
+        **fields: Any,
+    ) -> Record:
+        """A checked memory that is not yet stored. Evidence asks git, so build it before taking the lock.
+
+        `fields`: details, tags, topics, scope, importance, confidence, files, board, handle, event_at, created.
+        """
+        kind = memory_type(type)
+        metadata = {key: value for key, value in read_metadata(kind, metadata).items() if value is not None}
+        require_metadata(kind, metadata)
+        if kind.name == "bug":
+            metadata.setdefault("state", "open")
+        blank = Record(id=new_id(), type=kind.name, title="", status="active", metadata=metadata)
+        record = with_fields(self._workspace, blank, {"title": title, "statement": statement or "", **fields})
+        cited = read_evidence(self._workspace, evidence) if evidence else ()
+        return replace(record, evidence=cited, links=read_links(self._workspace, links))
+
+    def add(
+        self, change: Changeset, record: Record, *, user: bool = False, history: Iterable[Event] | None = None
+    ) -> tuple[Stored, bool]:
+        """Add a built memory to an open changeset. Returns it and False, or the same memory of before and True."""
+        wanted = fingerprint(change.cleaned(record), personal=user or self._catalog.project.is_user_store)
+        known = {stored.record.id: stored for stored in (*self._likeness.identical(wanted), *change.records)}
+        for stored in known.values():
+            live = stored.record.kind == "memory" and stored.record.status in lifecycle.LIVE
+            if live and fingerprint(stored.record, personal=is_personal(stored)) == wanted:
+                return stored, True
+        return change.add(record, history, user=user), False
+
+    supersede_in = staticmethod(lifecycle.supersede)
+
+    def reviewed(self, stored: Stored, *, duplicate: bool = False, warnings: Sequence[str] = ()) -> Written:
+        """A newly committed memory with its conflicts and look-alikes. Call it outside the lock."""
+        written = self._written(stored, warnings)
+        if duplicate:
+            said = f"Already stored as {stored.record.short_id}; nothing was written."
+            return replace(written, duplicate=True, warnings=(said, *warnings))
+        rivals = {side.record.id for c in written.conflicts if c.possible for side in (c.newer, c.older)}
+        similar = [other for other in self._likeness.similar(stored) if other.record.id not in rivals]
+        notes = [f"Similar to {other.record.id}: {one_line(other.record.title, 80)}" for other in similar]
+        return replace(written, similar=tuple(similar), warnings=(*warnings, *notes))
+
+    def get(self, name: str, *, check: bool = True) -> Memory:
+        """A memory by its id, a prefix of it or its handle. `check` looks at its evidence."""
+        self._catalog.refresh()
+        stored = self._memory(name)
+        return sighted(self._workspace, [stored])[0] if check else Memory(stored)
+
+    def list(self, **filters: Any) -> Sequence[Memory]:
+        """Filters: types, tags, statuses, scopes, origins, boards, tag_prefix, sort and limit."""
+        self._catalog.refresh()
+        return list_memories(self._workspace, self._anchors, **filters)
+
+    def recent(self, limit: int = 5) -> Sequence[Memory]:
+        return self.list(sort="created_at", limit=limit)
+
+    def in_progress(self, limit: int = 10) -> Sequence[Memory]:
+        """Unfinished work, by the convention of a `task:<name>` tag."""
+        return self.list(tag_prefix="task:", statuses=lifecycle.LIVE, limit=limit)
+
+    def commands(self, limit: int = 20) -> Sequence[Memory]:
+        """Outcomes of commands, by the convention of a `cmd:<command>` tag."""
+        return self.list(tag_prefix="cmd:", statuses=lifecycle.LIVE, limit=limit)
+
+    def stale_ids(self) -> Sequence[str]:
+        """The ids of stale memories. Only code that changed since the last call, in any process, is read."""
+        self._catalog.refresh()
+        return self._anchors.stale()
+
+    def stale_count(self) -> int:
+        return len(self.stale_ids())
+
+    def history(self, name: str) -> Sequence[Event]:
+        self._catalog.refresh()
+        return self._catalog.history(self._catalog.get(name))
+
+    def update(
+        self,
+        name: str,
+        *,
+        reason: str = "",
+        status: str | None = None,
+        by: str | None = None,
+        confirm: bool = False,
+        **fields: Any,
+    ) -> Written:
+        """Change the fields that `build` takes, and the status. All of it happens or none.
+
+        `metadata` is merged, and a null removes a key; `whole_metadata` replaces it. `links` adds and `unlink`
+        removes. `confirm` says that the memory holds for today's code. `by` names the memory that supersedes it.
+        """
+        fields = {field: value for field, value in fields.items() if value is not None}
+        status = as_choice(status, MEMORY_STATUSES) if status else "superseded" if by else None
+        if by and status != "superseded":
+            raise InvalidInput(f"a replacement goes with the status superseded, not with {status}")
+        if not (fields or status or confirm):
+            raise InvalidInput("nothing to change; give a field, a status or `confirm`")
+        self._catalog.refresh()
+        stored = self._memory(name)
+        record = self._edited(stored.record, **fields)
+        if confirm:
+            record = self._confirmed(record)
+        with self._catalog.change() as change:
+            if record != stored.record:
+                stored = change.update(stored, record, Event("confirm" if confirm else "update", reason))
+            if status:
+                replacement = self._memory(by) if by else None
+                stored = lifecycle.set_status(self._catalog, change, stored, status, reason, replacement)
+        return self._written(stored, change.warnings if change.files else ["Nothing changed: it was so already."])
+
+    def delete(self, name: str, reason: str) -> Written:
+        """Take a memory out of use. Its file and history stay, and `restore` brings it back."""
+        return self.update(name, status="deleted", reason=reason)
+
+    def restore(self, name: str, reason: str = "") -> Written:
+        """Bring back a memory that was deleted, superseded or invalidated."""
+        with self._catalog.change() as change:
+            if (stored := self._memory(name)).record.status not in RETIRED:
+                raise InvalidInput(f"{stored.record.short_id} is {stored.record.status}; there is nothing to restore")
+            status = lifecycle.status_before(self._catalog, stored)
+            stored = lifecycle.set_status(self._catalog, change, stored, status, reason)
+        return self._written(stored, change.warnings)
+
+    def supersede(self, name: str, by: str | None = None, reason: str = "") -> Written:
+        """Retire a memory in favour of another, or for a reason alone."""
+        return self.update(name, status="superseded", by=by, reason=reason)
+
+    def _memory(self, name: str) -> Stored:
+        if (stored := self._catalog.get(name)).record.kind != "memory":
+            raise InvalidInput(f"{one_line(name, 80)} is a task, not a memory")
+        return stored
+
+    def _written(self, stored: Stored, warnings: Sequence[str]) -> Written:
+        conflicts = self._conflicts.open(about=[stored.record.id], limit=10)
+        sightings = sighted(self._workspace, [stored])[0].sightings
+        return Written(stored, warnings=tuple(warnings), conflicts=tuple(conflicts), sightings=sightings)
+
+    def _edited(self, old: Record, **fields: Any) -> Record:
+        name, evidence = fields.pop("type", None), fields.pop("evidence", None)
+        links, unlink = (read_links(self._workspace, fields.pop(key, None)) for key in ("links", "unlink"))
+        merged, whole = fields.pop("metadata", None), fields.pop("whole_metadata", None)
+        record = with_fields(self._workspace, old, fields)
+        if name or merged is not None or whole is not None:
+            record = _with_metadata(record, memory_type(name).name if name else old.type, merged, whole)
+        if evidence is not None:
+            record = replace(record, evidence=read_evidence(self._workspace, evidence))
+        if any(link.to == old.id for link in links):
+            raise InvalidInput("a memory cannot link to itself")
+        kept = [link for link in record.links if link.to not in {gone.to for gone in unlink}]
+        return replace(record, links=tuple(dict.fromkeys((*kept, *links))))
+
+    def _confirmed(self, record: Record) -> Record:
+        from lorebook.store.evidence_changes import successor
+
+        tree, project = self._workspace.tree, self._workspace.project
+        evidence = tree.capture(successor(tree, sighting) for sighting in tree.check(record.evidence))
+        commit = head_commit(project.root) if project.checkout else ""
+        status = "active" if record.status == "potentially_stale" else record.status
+        return replace(record, evidence=evidence, status=status, verified_at=now(), verified_commit=commit)
+
+
+def _with_metadata(record: Record, type_name: str, merged: Any, whole: Any) -> Record:
+    kind, old = TYPES.get(type_name), record.metadata
+    given = (old if whole is None else read_metadata(kind, whole)) | read_metadata(kind, merged)
+    metadata = {key: value for key, value in given.items() if value is not None}
+    if kind:
+        require_metadata(kind, metadata, old if type_name == record.type else None)
+    if type_name == "bug":
+        check_bug_step(state := old.get("state", "open"), metadata.setdefault("state", state))
+    return replace(record, type=type_name, metadata=metadata)
+
+
+def _content(record: Record, name: str) -> Any:
+    """A field as two creations of one memory are compared; None if it is empty."""
+    return ([(e.path, e.hash) for e in record.evidence] if name == "evidence" else getattr(record, name)) or None

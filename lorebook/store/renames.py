@@ -1,0 +1,71 @@
+"""Which files a missing file may have become."""
+
+import re
+import time
+from pathlib import PurePosixPath
+
+from lorebook.store.git import GitError, run_git, visible_files
+from lorebook.store.project import STORE, Project
+
+COMMIT = re.compile(r"[0-9a-f]{7,64}")
+_LISTING_SECONDS = 0.9
+_SEARCHED = 200
+
+
+class Renames:
+    """Keeps git's answers for a moment, or until told that files have changed."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._since: dict[str, dict[str, str]] = {}
+        self._untracked: list[str] | None = None
+        self._asked = 0.0
+
+    def forget(self) -> None:
+        self._since, self._untracked = {}, None
+
+    def seen_by_git(self, path: str, commit: str) -> str | None:
+        """The name that git gives the file now, if it sees a rename since that commit."""
+        return next((name for name, former in self._new_files(commit).items() if former == path), None)
+
+    def guesses(self, path: str, commit: str) -> list[str]:
+        """New files of its kind, those whose paths are most like its own first."""
+        old = PurePosixPath(path)
+        names = [name for name in self._new_files(commit) if name.endswith(old.suffix) and not name.startswith(STORE)]
+        namesakes = [name for name in self._new_files(commit) if name.rpartition("/")[2].startswith(f"{old.stem}.")]
+        folder = "".join(f"{part}/" for part in old.parent.parts)
+        names.sort(key=lambda name: not name.startswith(folder))
+        return list(dict.fromkeys((*namesakes, *names)))[:_SEARCHED]
+
+    def _new_files(self, commit: str) -> dict[str, str]:
+        """Files that the commit did not have, each with its former name if git sees a rename."""
+        if time.monotonic() - self._asked > _LISTING_SECONDS:
+            self.forget()
+        if commit not in self._since:
+            self._since[commit] = self._list(commit)
+            self._asked = time.monotonic()
+        return self._since[commit]
+
+    def _list(self, commit: str) -> dict[str, str]:
+        root = self._project.root
+        if not self._project.checkout:
+            from lorebook.store.sources import walk_files
+
+            return dict.fromkeys(walk_files(root, ("",)), "")
+        if not COMMIT.fullmatch(commit):
+            return dict.fromkeys(visible_files(root, [""]), "")
+        options = ("-z", "--name-status", "--relative", "--find-renames", "--diff-filter=AR")
+        others = ("--", ".", f":(exclude){STORE}")
+        try:
+            fields = iter(run_git(root, "diff-index", *options, commit, *others).split("\0")[:-1])
+        except GitError:  # This clone does not have the commit.
+            return self._new_files("")
+        if self._untracked is None:
+            self._untracked = run_git(root, "ls-files", "-z", "--others", "--exclude-standard", *others).split("\0")[
+                :-1
+            ]
+        files = dict.fromkeys(self._untracked, "")
+        for status in fields:
+            former = next(fields) if status.startswith("R") else ""
+            files[next(fields)] = former
+        return files
