@@ -1,0 +1,83 @@
+"""The clone's own note of each task's last change of status.
+
+Task files travel with branches, so a stash, a checkout or a second worktree can show `pending` for a task that is
+taken or done. The ledger lies outside every branch. It is a small file for each task, so that no step reads it all.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from lorebook.board.task import OPEN, STATE_KEYS
+from lorebook.store.history import Event
+from lorebook.store.project import Project
+from lorebook.store.record import TASK_STATUSES, Record, Stored
+
+if TYPE_CHECKING:
+    from lorebook.store.changeset import Changeset
+
+_OPEN, _CLOSED = "claims", "completions"
+
+
+@dataclass(frozen=True)
+class Note:
+    status: str
+    at: datetime
+    state: dict[str, Any]
+
+    def overrides(self, stored: Stored, history: Callable[[Stored], Sequence[Event]]) -> bool:
+        """Whether the note counts, and not the file.
+
+        A later change of status in the file's history, as from another clone, always wins. Short of that, the note
+        beats `pending`, and beats any other open status in a copy of the file that never saw the noted change.
+        """
+        status = stored.record.status
+        if status not in OPEN:
+            return False
+        if stored.updated < self.at:
+            return True
+        if status == self.status:
+            return False
+        events = history(stored)
+        if any(event.at > self.at and "status" in event.changes for event in events):
+            return False
+        return status == "pending" or not any(event.at == self.at for event in events)
+
+
+class Ledger:
+    def __init__(self, project: Project) -> None:
+        self._state = project.state
+
+    def get(self, task_id: str) -> Note | None:
+        for folder in (_OPEN, _CLOSED):
+            with suppress(OSError, ValueError, TypeError, KeyError):
+                with open(f"{self._state}/{folder}/{task_id}", encoding="utf-8") as file:  # noqa: PTH123 (a hot path)
+                    data = json.load(file)
+                if data["status"] in TASK_STATUSES and (at := datetime.fromisoformat(data["at"])).tzinfo:
+                    return Note(data["status"], at, {key: data[key] for key in STATE_KEYS if key in data})
+        return None
+
+    def open_ids(self) -> list[str]:
+        return self._ids(_OPEN)
+
+    def ids(self) -> list[str]:
+        return self._ids(_OPEN) + self._ids(_CLOSED)
+
+    def _ids(self, folder: str) -> list[str]:
+        try:
+            return os.listdir(self._state / folder)  # noqa: PTH208 (a hot path)
+        except OSError:
+            return []
+
+    def write(self, change: Changeset, record: Record, at: datetime) -> None:
+        state = {key: record.metadata[key] for key in STATE_KEYS if key in record.metadata}
+        text = json.dumps({"status": record.status, "at": at.isoformat(), **state})
+        for folder in (_OPEN, _CLOSED):
+            fits = (folder == _OPEN) == (record.status in OPEN)
+            change.write(self._state, f"{folder}/{record.id}", text if fits else None)

@@ -1,0 +1,164 @@
+"""A task as callers see it: its record, with its claim, outcome and dependencies read out."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from lorebook.errors import InvalidInput
+from lorebook.store.record import Record, Stored, short_id
+from lorebook.store.values import as_list
+from lorebook.text import dates
+
+TYPES = ("dev", "docs", "ops", "research", "review", "planning", "personal", "email")
+ACTIVE = ("in_progress", "review", "blocked")
+OPEN = (*ACTIVE, "pending")
+STATUSES = (*OPEN, "done", "cancelled")
+"""In the order in which a board shows them."""
+COMPLEXITIES = ("trivial", "small", "medium", "large")
+STATE_KEYS = ("claim", "outcome", "reason")
+"""The keys of `metadata` that change along with the status."""
+QUIET_AFTER = timedelta(hours=4)
+
+
+@dataclass(frozen=True)
+class Claim:
+    at: datetime | None
+    agent: str = ""
+    worktree: str = ""
+    """The name of the worktree's folder."""
+    branch: str = ""
+    commit: str = ""
+    """What was checked out. The task's changes are counted from there."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What finishing a task recorded."""
+
+    at: datetime | None = None
+    summary: str = ""
+    decisions: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    commits: tuple[str, ...] = ()
+    """Whole hashes, oldest first."""
+    branch: str = ""
+    verified: bool = False
+    verification: str = ""
+
+
+@dataclass(frozen=True)
+class Need:
+    """A dependency of a task."""
+
+    id: str
+    """The whole id; or, if the status is `missing` or `ambiguous`, the name as it is written."""
+    name: str
+    status: str
+
+
+@dataclass(frozen=True)
+class Task:
+    record: Record
+    """With the status that holds in this clone, which the file may not have caught up with."""
+    stored: Stored
+    """As the file has it."""
+    needs: tuple[Need, ...]
+    updated: datetime
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def name(self) -> str:
+        """What names it on its board."""
+        return task_name(self.id, self.record.handle)
+
+    @property
+    def title(self) -> str:
+        return self.record.title
+
+    @property
+    def status(self) -> str:
+        return self.record.status
+
+    @property
+    def board(self) -> str:
+        return self.record.board
+
+    @property
+    def waits_for(self) -> tuple[Need, ...]:
+        return tuple(need for need in self.needs if need.status != "done")
+
+    @property
+    def reason(self) -> str:
+        """Why it is blocked, cancelled or in review."""
+        return _text(self.record.metadata, "reason") if self.status in ("blocked", "cancelled", "review") else ""
+
+    @property
+    def claim(self) -> Claim | None:
+        if self.status not in ACTIVE or not isinstance(data := self.record.metadata.get("claim"), dict):
+            return None
+        return Claim(_time(data), *(_text(data, key) for key in ("agent", "worktree", "branch", "commit")))
+
+    @property
+    def outcome(self) -> Outcome:
+        """Empty for a task that was never finished."""
+        if not isinstance(data := self.record.metadata.get("outcome"), dict):
+            return Outcome()
+        decisions, files, commits = (tuple(map(str, as_list(data.get(k)))) for k in ("decisions", "files", "commits"))
+        summary, branch, verification = (_text(data, key) for key in ("summary", "branch", "verification"))
+        verified = data.get("verified") is True
+        return Outcome(_time(data), summary, decisions, files, commits, branch, verified, verification)
+
+    @property
+    def quiet(self) -> bool:
+        """In progress, and nothing has been heard of it for hours."""
+        return self.status == "in_progress" and dates.now() - self.updated > QUIET_AFTER
+
+    @property
+    def complexity(self) -> str:
+        files, criteria, needs = len(self.record.files), len(self.record.criteria), len(self.needs)
+        level = (files >= 2) + (files >= 4) + (files >= 7)
+        level += (criteria >= 4) - (criteria <= 1) + (needs >= 3) - (needs == 0)
+        return COMPLEXITIES[min(max(level, 0), 3)]
+
+
+@dataclass(frozen=True)
+class Changed:
+    task: Task
+    message: str
+    """What happened and where it was written, for the caller."""
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Next:
+    """The answer to "what now?": a task, or why there is none."""
+
+    task: Task | None
+    claimed: bool = False
+    """False after a peek."""
+    resumed: bool = False
+    """The agent already held it."""
+    waiting: tuple[Task, ...] = ()
+    """Where there is no task: the first of the unfinished ones."""
+    unfinished: int = 0
+    cycle: tuple[str, ...] = ()
+    """Names of tasks that wait for each other, as a merge or an edit by hand can leave them."""
+    warnings: tuple[str, ...] = ()
+
+
+def task_name(task_id: str, handle: str) -> str:
+    return handle or short_id(task_id)
+
+
+def _text(data: dict[str, Any], key: str) -> str:
+    return str(data.get(key) or "")
+
+
+def _time(data: dict[str, Any]) -> datetime | None:
+    with suppress(InvalidInput):
+        return dates.parse_time(_text(data, "at"))
+    return None

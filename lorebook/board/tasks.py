@@ -1,0 +1,241 @@
+"""Tasks on boards: the calls that the command line, the tools and the work packages use.
+
+A task is a record in `boards/<board>/`. A board's description is the plain text of `boards/<board>/about.txt`.
+A task's progress log is those of its history events that have a message. Its `metadata` holds, where they apply:
+
+    claim:    {agent, at, worktree, branch, commit}     while it is held
+    reason:   text                                      while it is blocked, in review or cancelled
+    outcome:  {at, summary, decisions, files, commits, branch, verified, verification}     once it is finished
+    plan:     {file, label, digests}                    if it came from a plan
+
+Any inner key may be missing; `Task.claim` and `Task.outcome` read them. The decisions, patterns and learnings of a
+finished task are also memories, with its board, tags and files, and a link of kind `from_task` to it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from lorebook.board import moves
+from lorebook.board.boards import Boards
+from lorebook.board.edits import Sentences, refuse_cycles, with_fields, with_needs
+from lorebook.board.task import OPEN, STATUSES, TYPES, Changed, Next, Task
+from lorebook.board.view import View
+from lorebook.errors import InvalidInput
+from lorebook.index.handles import next_handles
+from lorebook.store.history import Event
+from lorebook.store.record import DEFAULT_BOARD, TASK_STATUSES, Record, board_name, new_id, normalise_tag
+from lorebook.store.values import as_choice, as_names, as_text, as_word
+from lorebook.text.display import one_line
+
+if TYPE_CHECKING:
+    from lorebook.board.finishing import Finished
+    from lorebook.board.ingest import Ingested
+    from lorebook.board.status import Status
+    from lorebook.memory.conflicts import Conflicts
+    from lorebook.memory.memories import Memories
+    from lorebook.workspace import AnyPath, Names, Workspace
+
+_WAITING_SHOWN = 40
+
+
+class Tasks:
+    """A task is named by its id, a unique prefix of that, its handle, or `board/handle`.
+
+    Where no board is given, `add` and `ingest` use the default one, and all else covers every board.
+    """
+
+    def __init__(self, workspace: Workspace, memories: Memories, conflicts: Conflicts) -> None:
+        self._workspace, self._memories, self._conflicts = workspace, memories, conflicts
+        self._project, self._catalog = workspace.project, workspace.catalog
+        self.boards = Boards(self._catalog)
+
+    def _view(self) -> View:
+        self._catalog.refresh()
+        return View(self._catalog)
+
+    def get(self, name: str, board: str | None = None) -> Task:
+        return self._view().get(name, board or "")
+
+    def list(
+        self,
+        board: str | None = None,
+        *,
+        statuses: Names = None,
+        types: Names = None,
+        tags: Names = None,
+        limit: int | None = None,
+    ) -> Sequence[Task]:
+        """Work in progress first, finished tasks last."""
+        view = self._view()
+        rows = view.rows(
+            self.boards.existing(view, board),
+            [as_choice(status, TASK_STATUSES) for status in as_names(statuses)] or STATUSES,
+            [as_choice(kind, TYPES) for kind in as_names(types)],
+            [normalise_tag(tag) for tag in as_names(tags)],
+        )
+        return view.load(row.id for row in rows[:limit])
+
+    def progress(self, task: Task) -> Sequence[Event]:
+        """The progress log, oldest first."""
+        return [event for event in self._catalog.history(task.stored) if event.message]
+
+    def dependencies(self, task: Task) -> Sequence[Task]:
+        return self._view().load(need.id for need in task.needs)
+
+    def dependents(self, task: Task) -> Sequence[Task]:
+        """The tasks that this one blocks."""
+        return self._view().dependents(task)
+
+    def add(self, title: str, *, board: str | None = None, depends_on: Names = None, **fields: Any) -> Changed:
+        """`fields` are notes, type, priority, tags, criteria, files and constraints."""
+        board = board_name(board or DEFAULT_BOARD)
+        with self._catalog.change() as change:
+            view, handle = View(self._catalog), next_handles(self._catalog, change, "item", board)[0]
+            record = Record(
+                id=new_id(), kind="task", handle=handle, type="dev", title="", status="pending", board=board
+            )
+            record = with_fields(self._project, record, {"title": title, **fields})
+            stored = change.add(with_needs(record, (view.dependency(n, board).id for n in as_names(depends_on))))
+        return self._changed(stored.record.id, "Added", change.warnings)
+
+    def update(
+        self,
+        name: str,
+        board: str | None = None,
+        *,
+        status: str | None = None,
+        reason: str | None = None,
+        note: str | None = None,
+        agent: str | None = None,
+        depends_on: Names = None,
+        **fields: Any,
+    ) -> Changed:
+        """Edit the fields that `add` takes, add a `note` to the progress log, or change the status.
+
+        `status` is a status, or an action: claim, block, unblock, review, cancel, release, reopen or delete.
+        `pending` releases, unblocks or reopens, whichever applies.
+        """
+        wanted = as_word(status or "")
+        if wanted and wanted not in moves.ACTIONS:
+            as_choice(wanted, TASK_STATUSES)
+        said = "\n".join(filter(None, (as_text(text or "").strip() for text in (reason, note))))
+        edits = depends_on is not None or any(value is not None for value in fields.values())
+        if wanted in ("done", "finish"):
+            if edits:
+                raise InvalidInput("edit the task first, and finish it in a call of its own")
+            done = self.finish(name, board, notes=said, agent=agent)
+            return Changed(done.task, done.message, done.warnings)
+        if wanted in ("blocked", "block") and not said:
+            raise InvalidInput("give a reason for the block, so that the next agent knows what to wait for")
+        if not (wanted or edits or said):
+            raise InvalidInput("nothing to change; give a field, a status or a note")
+        place = moves.claim_place(self._project) if wanted in ("in_progress", "claim") else {}
+        with self._catalog.change() as change:
+            view, mover = View(self._catalog), moves.Mover(self._project, change, agent or "")
+            task = view.get(name, board or "")
+            record = self._edited(view, task, depends_on, fields)
+            if not wanted or (edits and wanted == task.status and wanted != "blocked"):
+                event = Event("update" if edits else "note", message=said, agent=mover.agent)
+                change.update(task.stored, record, event)
+                word = "Updated" if edits else "Noted progress on"
+            else:
+                action = wanted if wanted in moves.ACTIONS else moves.action_for(task, wanted)
+                word = moves.ACTIONS[action][2]
+                if action != "claim":
+                    mover.move(task, action, said, edited=record)
+                elif task.waits_for and task.status == "pending" and depends_on is None:
+                    names = ", ".join(need.name for need in task.waits_for)
+                    raise InvalidInput(f"{task.name} waits for {names}; finish that first, or drop the dependency")
+                else:
+                    mover.claim(task, place, said, record)
+        return self._changed(task.id, word, change.warnings)
+
+    def _edited(self, view: View, task: Task, depends_on: Names, fields: dict[str, Any]) -> Record:
+        record = with_fields(self._project, task.stored.record, fields)
+        if depends_on is None:
+            return record
+        ids = [view.dependency(name, task.board).id for name in as_names(depends_on)]
+        refuse_cycles(view, {task.id: ids}, {task.id: task.name})
+        return with_needs(record, ids)
+
+    def _changed(self, task_id: str, word: str, warnings: Sequence[str]) -> Changed:
+        from lorebook.board.report import change_text
+
+        task = View(self._catalog).get(task_id)
+        return Changed(task, change_text(word, task), tuple(warnings))
+
+    def next(self, board: str | None = None, *, agent: str | None = None, peek: bool = False) -> Next:
+        """Claim the next task that is ready, or with `peek` only name it. A named agent gets its open task back."""
+        agent, view = one_line(agent or "", 100), self._view()
+        board = self.boards.existing(view, board)
+        found = self._offer(view, board, agent)
+        if found.task and not (peek or found.resumed):
+            place = moves.claim_place(self._project)
+            with self._catalog.change() as change:
+                found = self._offer(View(self._catalog), board, agent)  # Others may have claimed meanwhile.
+                if found.task and not found.resumed:
+                    moves.Mover(self._project, change, agent).claim(found.task, place)
+            if found.task and not found.resumed:
+                return Next(View(self._catalog).get(found.task.id), claimed=True, warnings=tuple(change.warnings))
+        return found if found.task else self._why_none(View(self._catalog), board)
+
+    def _offer(self, view: View, board: str, agent: str) -> Next:
+        if agent:
+            for task in view.load(row.id for row in view.active(board) if view.status(row) == "in_progress"):
+                if task.claim and task.claim.agent == agent:
+                    return Next(task, claimed=True, resumed=True)
+        return Next(next(view.ready(board), None))
+
+    def _why_none(self, view: View, board: str) -> Next:
+        rows, cycle = view.rows(board, OPEN), []
+        if rows and rows[0].status != "in_progress":  # Nothing will move by itself.
+            from lorebook.graph.dependencies import find_cycle
+
+            needs, names = view.graph(row.id for row in rows)
+            cycle = [names[key] for key in find_cycle(needs, through=[row.id for row in rows])]
+        waiting = view.load(row.id for row in rows[:_WAITING_SHOWN])
+        unread = tuple(f"Unreadable: {problem}" for problem in self._catalog.problems()[:3] if problem.is_record)
+        return Next(None, waiting=tuple(waiting), unfinished=len(rows), cycle=tuple(cycle), warnings=unread)
+
+    def finish(
+        self,
+        name: str,
+        board: str | None = None,
+        *,
+        decisions: Sentences = None,
+        patterns: Sentences = None,
+        learnings: Sentences = None,
+        notes: str | None = None,
+        files: Names = None,
+        verified: bool = False,
+        verification: str | None = None,
+        from_git: bool = True,
+        topics: Names = None,
+        event_at: str | None = None,
+        agent: str | None = None,
+    ) -> Finished:
+        """Mark a task done, and store what it taught. `topics` and `event_at` apply to the learnings.
+
+        The commits, and the changed files unless `files` gives them, are taken from git, counted from the claim.
+        """
+        given = dict(locals())
+        from lorebook.board.finishing import Report, finish
+
+        return finish(self._workspace, self._memories, self.get(name, board), Report.of(self._project, given))
+
+    def ingest(
+        self, path: AnyPath | None = None, board: str | None = None, *, text: str | None = None, preview: bool = False
+    ) -> Ingested:
+        """Turn a Markdown plan, in a file or given as `text`, into tasks; or bring its tasks up to date."""
+        from lorebook.board.ingest import ingest
+
+        return ingest(self._catalog, path, text, board, preview=preview)
+
+    def status(self, board: str | None = None) -> Status:
+        """All that is needed to resume work. The result has `.data()` and `.text()`."""
+        from lorebook.board.status import gather_status
+
+        view = self._view()
+        return gather_status(self._workspace, view, self.boards, self._conflicts, self.boards.existing(view, board))

@@ -1,0 +1,148 @@
+"""The boards at one moment: the index's tasks, corrected by the ledger, with their dependencies looked up."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from lorebook.board.ledger import Ledger
+from lorebook.board.task import ACTIVE, OPEN, STATE_KEYS, STATUSES, Need, Task, task_name
+from lorebook.errors import InvalidInput, NotFound
+from lorebook.index.catalog import Catalog
+from lorebook.index.tasks import TaskIndex, TaskRow
+from lorebook.store.record import Stored, board_name, short_id
+
+
+class View:
+    """Make one after a refresh or inside a changeset, and drop it after a write. A board of "" stands for all."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._ledger = Ledger(catalog.project)
+        self.index = TaskIndex(catalog)
+        self._statuses: dict[str, str] = {}
+
+    def get(self, name: str, board: str = "") -> Task:
+        """By id, unique prefix, handle, or `board/handle`."""
+        if "/" in name:
+            board, _, name = name.rpartition("/")
+        stored = self._catalog.get(name, board=board_name(board) if board else None)
+        if stored.record.kind != "task":
+            raise InvalidInput(f"{name} is a memory, not a task")
+        return self.tasks([stored])[0]
+
+    def load(self, ids: Iterable[str]) -> list[Task]:
+        found = self._catalog.by_id(ids := list(ids))
+        return self.tasks([found[key] for key in ids if key in found])
+
+    def tasks(self, records: Sequence[Stored]) -> list[Task]:
+        needs = self._needs({s.record.id: (s.record.board, s.record.linked("depends_on")) for s in records})
+        return [replace(self._corrected(stored), needs=needs[stored.record.id]) for stored in records]
+
+    def _corrected(self, stored: Stored) -> Task:
+        record = stored.record
+        note = self._ledger.get(record.id) if record.status in OPEN else None
+        if note is None or not note.overrides(stored, self._catalog.history):
+            return Task(record, stored, (), stored.updated)
+        metadata = {key: value for key, value in record.metadata.items() if key not in STATE_KEYS} | note.state
+        return Task(replace(record, status=note.status, metadata=metadata), stored, (), max(stored.updated, note.at))
+
+    def status(self, row: TaskRow) -> str:
+        if row.id not in self._statuses:
+            self._statuses[row.id] = self._status(row)
+        return self._statuses[row.id]
+
+    def _status(self, row: TaskRow) -> str:
+        note = self._ledger.get(row.id) if row.status in OPEN else None
+        if note is None or note.status == row.status:
+            return row.status
+        if row.updated < note.at.timestamp():
+            return note.status
+        stored = self._catalog.by_id([row.id]).get(row.id)
+        return self._corrected(stored).status if stored else row.status
+
+    def needs(self, rows: Sequence[TaskRow]) -> dict[str, tuple[Need, ...]]:
+        names = self.index.needs(row.id for row in rows)
+        return self._needs({row.id: (row.board, names.get(row.id, [])) for row in rows})
+
+    def _needs(self, written: dict[str, tuple[str, list[str]]]) -> dict[str, tuple[Need, ...]]:
+        wanted = {name for _, names in written.values() for name in names}
+        by_id = {row.id: row for row in self.index.with_ids(wanted)} if wanted else {}
+
+        def need(name: str, board: str) -> Need:
+            rows = [by_id[name]] if name in by_id else self.index.named(name)
+            rows = [row for row in rows if row.handle == name and row.board == board] or rows
+            if len(rows) != 1:
+                return Need(name, short_id(name), "ambiguous" if rows else "missing")
+            place = "" if rows[0].board == board else f"{rows[0].board}/"
+            return Need(rows[0].id, place + task_name(rows[0].id, rows[0].handle), self.status(rows[0]))
+
+        return {key: tuple(dict.fromkeys(need(n, board) for n in names)) for key, (board, names) in written.items()}
+
+    def dependency(self, name: str, board: str) -> Task:
+        """The task that a caller means as a dependency. A handle is looked for on the same board first."""
+        on_board = any(row.board == board for row in self.index.named(name.lower()))
+        try:
+            task = self.get(name, board if on_board else "")
+        except NotFound as error:
+            raise NotFound(f"unknown dependency: {error}") from None
+        if task.status == "deleted":
+            raise InvalidInput(f"the dependency {task.name} was deleted; restore it first")
+        return task
+
+    def dependents(self, task: Task) -> list[Task]:
+        """The tasks that depend on this one, however their files name it."""
+        names = [task.record.handle, *(task.id[:end] for end in range(1, len(task.id) + 1))]
+        rows = sorted(self.index.naming(names), key=board_order)
+        return [other for other in self.load(r.id for r in rows) if any(n.id == task.id for n in other.needs)]
+
+    def graph(self, start: Iterable[str]) -> tuple[dict[str, list[str]], dict[str, str]]:
+        """The dependencies of these tasks and of all that they lead to, and the name of each."""
+        needs: dict[str, list[str]] = {}
+        names: dict[str, str] = {}
+        while rows := self.index.with_ids(key for key in start if key not in needs):
+            names |= {row.id: task_name(row.id, row.handle) for row in rows}
+            found = {key: [need.id for need in needed] for key, needed in self.needs(rows).items()}
+            needs |= found
+            start = {key for needed in found.values() for key in needed}
+        return needs, names
+
+    def rows(
+        self, board: str, statuses: Sequence[str], types: Sequence[str] = (), tags: Sequence[str] = ()
+    ) -> list[TaskRow]:
+        """The tasks with these statuses, each row with the one that holds. Work in progress comes first."""
+        noted = set(self._ledger.ids())
+        rows = self.index.on(board, [*statuses, *OPEN], types, tags)
+        rows = [row._replace(status=self.status(row)) if row.id in noted else row for row in rows]
+        return sorted((row for row in rows if row.status in statuses), key=board_order)
+
+    def active(self, board: str) -> list[TaskRow]:
+        """Tasks that are, or in some copy of their file were, in progress, blocked or in review."""
+        noted = [row for row in self.index.with_ids(self._ledger.open_ids()) if board in ("", row.board)]
+        return list({row.id: row for row in (*self.index.on(board, ACTIVE), *noted)}.values())
+
+    def counts(self, board: str) -> dict[str, Counter[str]]:
+        """For each board that has tasks, how many have each status."""
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        for name, status, number in self.index.counts(board):
+            counts[name][status] = number
+        for row in self.index.with_ids(self._ledger.ids(), OPEN):
+            if counts.get(row.board, Counter())[row.status]:
+                counts[row.board].update({row.status: -1})
+                counts[row.board].update({self.status(row): 1})
+        return {name: Counter({s: found[s] for s in STATUSES if found[s]}) for name, found in counts.items()}
+
+    def ready(self, board: str) -> Iterator[Task]:
+        """Pending tasks whose dependencies are all done, in the order in which they are handed out."""
+        released = [row.id for row in self.active(board) if row.status in ACTIVE and self.status(row) == "pending"]
+        offset, size = 0, 8
+        while page := self.index.pending(board, released, size, offset):
+            free = [row for row in page if self.status(row) == "pending"]
+            for key, needs in self.needs(free).items():
+                if all(need.status == "done" for need in needs):
+                    # Loading checks the file, which may have changed since the index last looked.
+                    yield from (t for t in self.load([key]) if t.status == "pending" and not t.waits_for)
+            offset, size = offset + size, size * 4
+
+
+def board_order(row: TaskRow) -> tuple[int, str, int, str, str]:
+    return (*STATUSES, "deleted").index(row.status), row.board, len(row.handle), row.handle, row.id
