@@ -1,0 +1,95 @@
+"""Warnings that are never dropped: conflicts, stale memories and unreadable records."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from lorebook.context.candidates import Candidate
+from lorebook.context.packer import Group, Item, Need, Section
+from lorebook.context.quoting import lines, quoted, reference, shrinking
+from lorebook.index.files import Problem
+from lorebook.memory.shapes import conflict_json
+from lorebook.store.record import short_id
+from lorebook.text.display import one_line
+
+if TYPE_CHECKING:
+    from lorebook.memory.conflicts import Conflict, Conflicts
+    from lorebook.retrieval.results import Results
+
+CONFLICTS, STALE_WARNINGS, NOTICES = Section("CONFLICTS"), Section("STALE WARNINGS"), Section("NOTICES")
+_CONFLICT = Group("conflict", "`lorebook conflicts`")
+_STALE = Group("stale warning", "`lorebook check`")
+_UNREADABLE = Group("unreadable record", "`lorebook doctor`")
+_NOTICE = Group("notice", "`lorebook doctor`")
+_STATES = {"changed": "has changed", "missing": "is gone", "forbidden": "is ignored or outside the project"}
+_URGENT = 2.0  # Above any score of totem's formula.
+
+
+@dataclass
+class Alerts:
+    """Each kind takes turns with the others, so that many of one cannot push the first of another out."""
+
+    most: int
+    """How many of a kind could possibly fit. The rest are only counted."""
+    items: list[Item] = field(default_factory=list)
+    unlisted: Counter[Group] = field(default_factory=Counter)
+    conflicts: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def add_conflicts(self, conflicts: "Conflicts", candidates: Sequence[Candidate], *, others: bool) -> None:
+        """Those that involve the candidates, and after them, if wanted, the `others`."""
+        if not (total := conflicts.count()):
+            return
+        found = conflicts.open(about=[c.id for c in candidates], limit=self.most if others else None)
+        if not others:
+            total = len(found)
+        elif len(found) < min(total, self.most):
+            found = list({conflict.id: conflict for conflict in found + conflicts.open(limit=self.most)}.values())
+        self.unlisted[_CONFLICT] += total - len(found := found[: self.most])
+        for turn, conflict in enumerate(found):
+            self._add(CONFLICTS, _CONFLICT, turn, _conflict_forms(conflict))
+            self.conflicts.append(conflict_json(conflict))
+
+    def add_stale(self, candidates: Sequence[Candidate]) -> None:
+        for turn, candidate in enumerate(c for c in candidates if c.stale):
+            changes = [f"{s.location} {_STATES[s.state]}" for s in candidate.sightings if s.stale]
+            what = one_line("; ".join(changes), 160) or "marked as potentially stale"
+            start = reference(short_id(candidate.id))
+            forms = shrinking(f"{start} {one_line(candidate.title, 100)}: {what}", f"{start} {what}")
+            self._add(STALE_WARNINGS, _STALE, turn, forms)
+            self.warnings.append(f"Stale: {forms[0].removeprefix('- ')}")
+
+    def add_unreadable(self, problems: Sequence[Problem]) -> None:
+        records = [problem for problem in problems if problem.is_record]
+        self.unlisted[_UNREADABLE] += len(records[self.most :])
+        for turn, problem in enumerate(records[: self.most]):
+            forms = shrinking(*(f"- Unreadable: {one_line(text, 400)}" for text in (str(problem), problem.path)))
+            self._add(NOTICES, _UNREADABLE, turn, forms)
+            self.warnings.append(forms[0].removeprefix("- "))
+
+    def add_notices(self, notices: Sequence[str]) -> None:
+        for turn, notice in enumerate(notices):
+            self._add(NOTICES, _NOTICE, turn + 1, shrinking(*(f"- {one_line(notice, size)}" for size in (400, 100))))
+            self.warnings.append(one_line(notice))
+
+    def _add(self, section: Section, group: Group, turn: int, forms: tuple[str, ...]) -> None:
+        self.items.append(Item("", section, forms, group, urgency(turn), Need.ALWAYS))
+
+
+def urgency(turn: int) -> float:
+    return _URGENT + 1 / (1 + turn)
+
+
+def about_vectors(results: "Results") -> list[str]:
+    """What a search says of missing vectors, without which a context is poorer."""
+    return [notice for notice in results.notices if notice.startswith("Vectors")]
+
+
+def _conflict_forms(conflict: "Conflict") -> tuple[str, ...]:
+    a, b = conflict.newer.record, conflict.older.record
+    start = f"{reference(conflict.id)} {'Possible: ' * conflict.possible}{a.short_id} against {b.short_id}"
+    claims = (quoted(f"{r.short_id}: {one_line(r.statement or r.title, 200)}") for r in (a, b))
+    return shrinking(
+        lines(f"{start}: {one_line(conflict.condition, 120)}", *claims), f"{start}: {one_line(a.title, 50)}"
+    )

@@ -1,0 +1,201 @@
+"""The context assembler: what an agent should know before a task, within a budget of tokens."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from lorebook import limits
+from lorebook.context import alerts, sections
+from lorebook.context.candidates import BLOCKING, STANDING, Candidate, Standing, scored
+from lorebook.context.packer import Group, Item, Need, Packed, Packer
+from lorebook.context.quoting import quoted, shrinking
+from lorebook.context.relevance import Verdict, judge
+from lorebook.context.result import Choice, Context
+from lorebook.context.tokens import estimate_tokens
+from lorebook.errors import InvalidInput
+from lorebook.index.records import Selection
+from lorebook.memory.lifecycle import LIVE
+from lorebook.store.record import normalise_tag, short_id
+from lorebook.store.values import as_choice, as_names, as_text
+from lorebook.text.display import one_line
+
+if TYPE_CHECKING:
+    from lorebook.memory.conflicts import Conflicts
+    from lorebook.workspace import Names, Workspace
+
+DEFAULT_BUDGET = 2000
+_KINDS = ("memory", "document", "commit", "row")
+_LINE_TOKENS = 25  # About what an item's shortest form takes.
+_HITS = (50, 200)
+_MORE = Group("more item", "raise the budget")
+_ECHO = Group("", "")
+
+
+@dataclass(frozen=True)
+class _Request:
+    task: str
+    tags: tuple[str, ...]
+    files: tuple[str, ...]
+    types: tuple[str, ...]
+    budget: int
+    quiet: bool
+
+    @property
+    def most(self) -> int:
+        """How many items of one kind could be shown."""
+        return min(max(self.budget // (3 * _LINE_TOKENS), 10), limits.HITS)
+
+
+class ContextAssembler:
+    def __init__(self, workspace: Workspace, conflicts: Conflicts) -> None:
+        self._workspace, self._catalog, self._conflicts = workspace, workspace.catalog, conflicts
+
+    def __call__(
+        self,
+        task: str | None = None,
+        *,
+        tags: Names = None,
+        files: Names = None,
+        types: Names = None,
+        budget: int | None = None,
+        current_task: str | None = None,
+        explain: bool = False,
+        quiet: bool = False,
+    ) -> Context:
+        """The context for a task in plain words. `current_task`, as in totem, is more text about it.
+
+        `tags` and `files` bring the memories that have them, and `types` leaves other types out.
+        A `quiet` context holds only strong hits and nothing that shows unasked, so it is often empty.
+        """
+        if (budget := DEFAULT_BUDGET if budget is None else budget) < 1:
+            raise InvalidInput(
+                f"a budget is a number of tokens from 1 up, not {budget}; the default is {DEFAULT_BUDGET}"
+            )
+        request = _Request(
+            "\n".join(dict.fromkeys(filter(None, (as_text(text or "").strip() for text in (task, current_task))))),
+            tuple(dict.fromkeys(map(normalise_tag, as_names(tags)))),
+            as_names(files),
+            tuple(as_choice(name, list(sections.OF_TYPE)) for name in as_names(types)),
+            budget,
+            quiet,
+        )
+        self._catalog.refresh()
+        notes = alerts.Alerts(request.most)
+        verdicts = self._search(request, notes)
+        candidates = [Candidate.found(verdict) for verdict in verdicts if verdict.relevant]
+        totals: Counter[Group] = Counter()
+        if not quiet:
+            candidates += self._standing(request, totals) + self._listed(request)
+        candidates = scored(candidates, self._workspace.tree, request.tags)
+        items = {_item(candidate, request, turn): candidate for turn, candidate in _in_turns(candidates)}
+        if not quiet:
+            notes.add_conflicts(self._conflicts, candidates, others=True)
+            notes.add_stale(candidates)
+            notes.add_unreadable(self._catalog.problems())
+        unlisted = totals - Counter(item.group for item in items) + notes.unlisted
+        extras = [] if quiet else [*_echo(request, found=any(item.relevant for item in items)), *notes.items]
+        packed = Packer(sections.IN_ORDER, budget, estimate_tokens).pack([*items, *extras], unlisted)
+        text = "" if quiet and not packed.shown else packed.text
+        choices = [_choice(item, candidate, packed, request) for item, candidate in items.items()]
+        return Context(
+            text,
+            estimate_tokens(text),
+            budget,
+            (*choices, *(_rejected(verdicts, candidates) if explain else ())),
+            tuple(candidate.id for candidate in candidates if candidate.stale),
+            tuple(notes.conflicts),
+            tuple(notes.warnings),
+            explain,
+        )
+
+    def _search(self, request: _Request, notes: alerts.Alerts) -> list[Verdict]:
+        if not (request.task or request.files):
+            return []
+        limit = min(max(request.budget // (2 * _LINE_TOKENS), _HITS[0]), _HITS[1])
+        kinds = ("memory",) if request.types else _KINDS
+        results = self._workspace.search(request.task, limit, kinds=kinds, types=request.types, files=request.files)
+        notes.add_notices(alerts.about_vectors(results))
+        return judge(results, strict=request.quiet)
+
+    def _standing(self, request: _Request, totals: Counter[Group]) -> list[Candidate]:
+        """The most important of each kind. `totals` gets the number of a kind that has more."""
+        found = []
+        for kind in _standing_kinds(request):
+            records = self._catalog.select(selection := kind.selection(request.most))
+            if len(records) == request.most:
+                totals[kind.group] = self._catalog.count(replace(selection, limit=None))[0][0]
+            found += [
+                Candidate.listed(stored, f"always shown: {kind.reason}")
+                for stored in records
+                if kind.covers(stored.record)
+            ]
+        return found
+
+    def _listed(self, request: _Request) -> list[Candidate]:
+        """The memories with the given tags; or, where nothing at all is asked, the most important ones."""
+        if not request.tags and (request.task or request.files):
+            return []
+        most = request.most * (1 if request.task else 3)
+        selection = Selection(
+            kind="memory", types=request.types, statuses=LIVE, tags=request.tags, order="importance", limit=most
+        )
+        reason = "has a given tag" if request.tags else "among the most important"
+        return [Candidate.listed(stored, reason) for stored in self._catalog.select(selection)]
+
+
+def _standing_kinds(request: _Request) -> list[Standing]:
+    return [kind for kind in STANDING if kind is BLOCKING or not request.types or kind.type in request.types]
+
+
+def _in_turns(candidates: Sequence[Candidate]) -> list[tuple[int, Candidate]]:
+    """Each with the number of blocking ambiguities before it."""
+    turn, numbered = 0, []
+    for candidate in candidates:
+        numbered.append((turn, candidate))
+        turn += BLOCKING.covers(candidate.record)
+    return numbered
+
+
+def _item(candidate: Candidate, request: _Request, turn: int) -> Item:
+    record = candidate.record
+    section = sections.OF_TYPE.get(record.type, sections.NOTES) if record else sections.SOURCES
+    if BLOCKING.covers(record):
+        item = candidate.item(sections.BLOCKING_AMBIGUITIES, BLOCKING.group, Need.ALWAYS)
+        return replace(item, score=alerts.urgency(turn))
+    if kind := next((kind for kind in STANDING if kind.covers(record)), None):
+        return candidate.item(section, kind.group, Need.ALWAYS)
+    if candidate.hit or not request.task:
+        return replace(candidate.item(section, _MORE), relevant=True)
+    return replace(candidate.item(section, _MORE, Need.SPARE), relevant=True)
+
+
+def _echo(request: _Request, *, found: bool) -> list[Item]:
+    """The task, and a word if nothing bears on it."""
+    forms = [shrinking(*(quoted(one_line(request.task, size)) for size in (300, 60)))] if request.task else []
+    items = [Item("", sections.TASK, form, _ECHO, 1.5, Need.ALWAYS) for form in forms]
+    return items if found else [*items, Item("", alerts.NOTICES, ("- Nothing relevant is stored.",), _ECHO)]
+
+
+def _choice(item: Item, candidate: Candidate, packed: Packed, request: _Request) -> Choice:
+    reasons = [candidate.reason]
+    if record := candidate.record:
+        reasons += [f"always shown: {kind.reason}" for kind in STANDING if kind.covers(record)]
+        reasons += [f"tag {tag}" for tag in request.tags if tag in record.tags]
+        reasons += [f"importance {record.importance:g}", *["stale, which halves its score"] * candidate.stale]
+    if twin := packed.duplicates.get(item):
+        shown, reasons = "duplicate", [f"says the same as {short_id(twin.key)}"]
+    elif (form := packed.shown.get(item)) is None:
+        shown = "no room"
+    else:
+        shown = "full" if form == item.forms[0] else "line" if form == item.forms[-1] else "short"
+    why = one_line("; ".join(dict.fromkeys(reasons)))
+    return Choice(candidate.id, one_line(candidate.title), item.section.heading, shown, round(candidate.score, 4), why)
+
+
+def _rejected(verdicts: Sequence[Verdict], candidates: Sequence[Candidate]) -> list[Choice]:
+    taken = {candidate.id for candidate in candidates}
+    left = (verdict for verdict in verdicts if verdict.hit.id not in taken)
+    return [Choice(v.hit.id, one_line(v.hit.title), "", "irrelevant", 0.0, v.reason) for v in left]

@@ -1,0 +1,67 @@
+"""What a task's dependencies decided and changed, and whether their commits have arrived here."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from lorebook.board.report import label, some, words
+from lorebook.board.task import Task
+from lorebook.context.quoting import lines, quoted, reference, shrinking
+from lorebook.store.git import GitError, run_git
+from lorebook.store.project import Project
+from lorebook.text.display import counted, one_line
+
+_COMMIT = re.compile(r"[0-9a-f]{7,64}")
+
+
+def dependency_forms(task: Task) -> tuple[str, ...]:
+    outcome = task.outcome
+    state = words(task.status) + ", verified" * (task.status == "done" and outcome.verified)
+    line = f"{reference(label(task))} ({state}) {one_line(task.title, 100)}"
+
+    def form(decisions: int, width: int, files: int, summary: int) -> str:
+        facts = [f"Decided: {one_line(decision, width)}" for decision in outcome.decisions[:decisions]]
+        if more := len(outcome.decisions[decisions:]):
+            facts.append(f"{counted(more, 'more decision')}: `lorebook get {task.record.short_id}`")
+        facts += [f"Changed: {one_line(some(outcome.files, files), 60 * files)}"] if outcome.files else []
+        facts += [f"Notes: {one_line(outcome.summary, summary)}"] if outcome.summary and summary else []
+        return lines(line, quoted(lines(*facts)))
+
+    return shrinking(form(20, 500, 20, 400), form(8, 200, 8, 120), form(3, 160, 4, 0), form(1, 100, 2, 0), line)
+
+
+def missing_work(project: Project, dependencies: Sequence[Task]) -> list[str]:
+    """A warning for each dependency with commits that the caller's branch does not have."""
+    commits = {task.id: list(filter(_COMMIT.fullmatch, task.outcome.commits)) for task in dependencies}
+    wanted = {commit for found in commits.values() for commit in found}
+    if not (wanted and project.checkout):
+        return []
+    absent = _not_in_head(project, wanted)
+    warnings = []
+    for task in dependencies:
+        if missing := [commit[:10] for commit in commits[task.id] if commit in absent]:
+            branch = one_line(task.outcome.branch, 60) or "its work"
+            warnings.append(
+                f"The commits of {label(task)} are not in this branch ({some(missing, 3)}). "
+                f"Merge {branch} first, unless it was squashed or rebased."
+            )
+    return warnings
+
+
+def _not_in_head(project: Project, commits: set[str]) -> set[str]:
+    try:
+        return _unmerged(project, commits)
+    except GitError:  # This clone lacks one of them, or has no commit at all.
+        answers = run_git(project.root, "cat-file", "--batch-check", stdin=_listed(["HEAD", *sorted(commits)]))
+        known = {
+            c for c, line in zip(["HEAD", *sorted(commits)], answers.splitlines(), strict=True) if " commit " in line
+        }
+        return commits - known | _unmerged(project, commits & known) if "HEAD" in known else commits
+
+
+def _unmerged(project: Project, commits: set[str]) -> set[str]:
+    outside = run_git(project.root, "rev-list", "--stdin", stdin=_listed([*commits, "^HEAD"])).split()
+    return {commit for commit in commits if any(other.startswith(commit) for other in outside)}
+
+
+def _listed(names: Iterable[str]) -> str:
+    return "".join(f"{name}\n" for name in names)

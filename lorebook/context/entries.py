@@ -1,0 +1,88 @@
+"""How a memory or a passage is written out: in full, short, and as one line."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from lorebook.context.quoting import lines, quoted, reference, shrinking
+from lorebook.store.evidence import Sighting
+from lorebook.store.record import Record
+from lorebook.text.display import one_line
+
+if TYPE_CHECKING:
+    from lorebook.retrieval.results import Hit
+
+_FULL, _SHORT, _LINE = 1500, 240, 100
+_BARE_TITLE = 24  # A title shorter than this says too little alone.
+_TELLING_STATEMENT = 50
+_PLACES = 3
+_LABELS = {"severity": "{}", "state": "{}", "impact": "{} impact", "claimCategory": "{}"}
+_UNSHOWN = re.compile(r"Hash$|Line$|^id$|^kind$")
+_HUMP = re.compile(r"_|(?=[A-Z])")
+
+
+def memory_forms(record: Record, sightings: Sequence[Sighting], labels: Sequence[str]) -> tuple[str, ...]:
+    labels = [*labels, *_own_labels(record)]
+    start = reference(record.short_id) + (f" ({one_line(', '.join(labels), _LINE)})" if labels else "")
+    places = [sighting.location for sighting in sightings] or record.files
+    claim = _claim(record)
+
+    def line(width: int, most: int, text: str = claim) -> str:
+        where = f" ({one_line(', '.join(places[:most]), _SHORT)})" if places else ""
+        return f"{start} {one_line(text[: 4 * width], width)}{where}"
+
+    if "\n" in record.statement:
+        full = lines(line(_FULL, _PLACES, record.title), quoted(record.statement, _FULL))
+    else:
+        full = line(_FULL, _PLACES)
+    more = quoted(lines(record.details, *_facts(record)), _FULL // 2)
+    shortest = line(_LINE, 1, record.title if len(record.title) >= _BARE_TITLE else claim)
+    return shrinking(lines(full, more), line(_SHORT, 1), shortest)
+
+
+def passage_forms(hit: "Hit") -> tuple[str, ...]:
+    place = f"commit {hit.short_id}" if hit.kind == "commit" else hit.location
+    start = f"{reference(place)} {one_line(hit.title, _LINE)}".rstrip()
+    short = f"{start}{': ' if hit.title else ' '}{one_line(hit.snippet.text, _SHORT)}"
+    full = lines(start, quoted(hit.text, _FULL))
+    return shrinking(full, short, start if hit.title else one_line(short, len(start) + _LINE))
+
+
+def gist(record: Record) -> str:
+    """A statement of some length stands for its memory, whatever the title, unless that holds a number."""
+    alone = len(record.statement) >= _TELLING_STATEMENT and not any(map(str.isdigit, record.title))
+    return record.statement if alone else _claim(record)
+
+
+def _claim(record: Record) -> str:
+    """The title and the statement, or the statement alone where the title is only its start."""
+    title, statement = record.title, record.statement
+    if " ".join(statement[:1000].split()).lower().startswith(title.rstrip("….").lower()):
+        return statement
+    return f"{title}{' ' if title[-1] in '.?!:' else ': '}{statement}" if statement else title
+
+
+def _own_labels(record: Record) -> Iterator[str]:
+    for key, form in _LABELS.items():
+        if isinstance(value := record.metadata.get(key), str):
+            yield form.format(value)
+    if record.metadata.get("blocking") is True:
+        yield "blocking"
+    if record.status == "resolved":
+        yield "resolved"
+
+
+def _facts(record: Record) -> Iterator[str]:
+    """The metadata that adds something, such as a decision's rationale."""
+    said = f"{record.title} {record.statement} see statement".lower()
+    for key, value in record.metadata.items():
+        if key not in _LABELS and not _UNSHOWN.search(key) and (text := _plain(value)) and text.lower() not in said:
+            yield f"{_HUMP.sub(' ', key).strip().capitalize()}: {text}"
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [part for key, part in value.items() if not _UNSHOWN.search(key)]
+    if isinstance(value, list):
+        return "; ".join(filter(None, map(_plain, value)))
+    return "" if value is None or isinstance(value, bool) else str(value)

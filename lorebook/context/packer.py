@@ -1,0 +1,184 @@
+"""The packer: items go in by score, come out in section order, and never take more than the budget."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from lorebook.context.duplicates import Duplicates
+from lorebook.text.display import counted
+
+_ALWAYS_SHARE = 1 / 3  # Of the room: a hundred conflicts must not crowd out what the task needs.
+_FULL_SHARE = 1 / 2  # Of what is then left, for the best items in full. The rest start as lines.
+_WHOLE = ""
+
+
+@dataclass(frozen=True)
+class Group:
+    """How items that are left out are counted, and the call that lists them. Without a noun they go uncounted."""
+
+    noun: str
+    call: str
+    plural: str | None = None
+
+    def note(self, number: int) -> str:
+        return f"Not shown: {counted(number, self.noun, self.plural)} ({self.call})\n" if number and self.noun else ""
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    part: str = _WHOLE
+    """Sections of one part share a ceiling."""
+
+
+class Need(Enum):
+    FIRST = auto()
+    """Takes its room before anything else."""
+    ALWAYS = auto()
+    """Shrinks to a line, then to a count."""
+    WANTED = auto()
+    SPARE = auto()
+    """Gets only room that nothing else has a use for."""
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    key: str
+    section: Section
+    forms: tuple[str, ...]
+    """The ways to show it, longest first."""
+    group: Group
+    score: float = 0.0
+    need: Need = Need.WANTED
+    relevant: bool = True
+    """Whether an item that always shows also competes with the wanted ones."""
+    gist: str = ""
+    """What it says. Of several items that say nearly the same, only the best is shown."""
+
+
+@dataclass(frozen=True)
+class Packed:
+    text: str
+    shown: dict[Item, str]
+    """The form that each item took, in the order of the text."""
+    duplicates: dict[Item, Item]
+    """Items that were dropped, each with the one that says the same."""
+    sections: dict[Section, str]
+    """The text under each heading."""
+
+
+@dataclass
+class Packer:
+    """Packs once. `measure` must not count a text higher than the sum of its lines."""
+
+    sections: Sequence[Section]
+    budget: int
+    measure: Callable[[str], int]
+    ceilings: Mapping[str, int] = field(default_factory=dict)
+    head: str = ""
+    """Whole lines that come first and are never cut, even if they exceed the budget."""
+
+    def pack(self, items: Sequence[Item], unlisted: Mapping[Group, int] | None = None) -> Packed:
+        """Within a section, items are printed in the order given. `unlisted` ones are only counted."""
+        ranked = sorted(items, key=lambda item: (item.need is Need.SPARE, -item.score))
+        duplicates = _duplicates(ranked)
+        ranked = [item for item in ranked if item not in duplicates]
+        missing = Counter(item.group for item in ranked) + Counter(unlisted or {})
+        urgent = {item.group for item in ranked if item.need is Need.ALWAYS}
+        page = _Page(self, Counter(dict(sorted(missing.items(), key=lambda pair: pair[0] not in urgent))))
+        page.fill(ranked)
+        shown = {item: page.forms[item] for item in items if item in page.forms}
+        shown = dict(sorted(shown.items(), key=lambda pair: self.sections.index(pair[0].section)))
+        bodies: dict[Section, str] = {}
+        for item, form in shown.items():
+            bodies[item.section] = f"{bodies.get(item.section, '')}{form}\n"
+        text = self.head + "".join(_heading(section) + body for section, body in bodies.items()) + page.footer()
+        return Packed(text.strip("\n"), shown, duplicates, bodies)
+
+
+def _heading(section: Section) -> str:
+    return f"\n## {section.heading}\n"
+
+
+def _duplicates(ranked: Iterable[Item]) -> dict[Item, Item]:
+    """Of two that say the same, one that always shows is the one to stay."""
+    seen: Duplicates[Item] = Duplicates()
+    in_turn = sorted((item for item in ranked if item.gist), key=lambda item: item.need is not Need.ALWAYS)
+    return {item: twin for item in in_turn if (twin := seen.add(item, item.gist))}
+
+
+class _Page:
+    """What has been placed so far. The counts of what has not are paid for from the start."""
+
+    def __init__(self, packer: Packer, missing: Counter[Group]) -> None:
+        self.forms: dict[Item, str] = {}
+        self._measure, self._missing = packer.measure, missing
+        self._limits = {**packer.ceilings, _WHOLE: packer.budget}
+        self._used = dict.fromkeys(self._limits, 0)
+        self._room = packer.budget - self._measure(packer.head)
+        self._sizes: dict[str, int] = {}
+        self._opened: set[Section] = set()
+        notes = sum(self._size(group.note(number)) for group, number in missing.items())
+        self._used[_WHOLE] = self._measure(packer.head) + self._size("\n") + notes
+
+    def fill(self, ranked: list[Item]) -> None:
+        first, always, spare = ([i for i in ranked if i.need is need] for need in (Need.FIRST, Need.ALWAYS, Need.SPARE))
+        wanted = [item for item in ranked if item.need is Need.WANTED or (item.need is Need.ALWAYS and item.relevant)]
+        self._grow(first, self._limits)
+        self._start(always, self._share(_ALWAYS_SHARE))
+        self._grow(wanted, self._share(_FULL_SHARE), shortest=False)
+        self._start([*wanted, *always], self._limits)
+        self._grow(wanted, self._limits)
+        self._start(spare, self._limits)
+        self._grow([*always, *spare], self._limits)
+
+    def footer(self) -> str:
+        """The counts; where even those do not fit, as many as do, without their calls."""
+        if self._used[_WHOLE] <= self._limits[_WHOLE]:
+            return "\n" + "".join(group.note(number) for group, number in self._missing.items())
+        counts = [counted(n, group.noun, group.plural) for group, n in self._missing.items() if group.note(n)]
+        lines = (f"Not shown: {', '.join(counts[:size])}" for size in range(len(counts), 0, -1))
+        return next((line for line in lines if self._measure(line) <= self._room), "")
+
+    def _share(self, share: float) -> dict[str, int]:
+        return {part: used + int(share * (self._limits[part] - used)) for part, used in self._used.items()}
+
+    def _start(self, items: list[Item], limits: Mapping[str, int]) -> None:
+        """Give those that have no place yet their shortest form."""
+        for item in items:
+            if item not in self.forms:
+                self._place(item, item.forms[-1], limits)
+
+    def _grow(self, items: list[Item], limits: Mapping[str, int], *, shortest: bool = True) -> None:
+        """Give each the longest form that fits. Without `shortest`, a part is closed by its first misfit."""
+        closed: set[str] = set()
+        for item in items:
+            forms = item.forms if shortest else item.forms[:-1] or item.forms
+            if item.section.part in closed or any(self._place(item, form, limits) for form in forms):
+                continue
+            if not shortest:
+                closed.add(item.section.part)
+
+    def _place(self, item: Item, form: str, limits: Mapping[str, int]) -> bool:
+        old, group = self.forms.get(item), item.group
+        if form == old:
+            return True
+        cost = self._size(f"{form}\n") - (0 if old is None else self._size(f"{old}\n"))
+        if item.section not in self._opened:
+            cost += self._size(_heading(item.section))
+        left = self._missing[group] - (old is None)
+        costs = {item.section.part: cost}
+        costs[_WHOLE] = cost + self._size(group.note(left)) - self._size(group.note(self._missing[group]))
+        if any(self._used[part] + more > limits[part] for part, more in costs.items()):
+            return False
+        for part, more in costs.items():
+            self._used[part] += more
+        self.forms[item], self._missing[group] = form, left
+        self._opened.add(item.section)
+        return True
+
+    def _size(self, text: str) -> int:
+        if text not in self._sizes:
+            self._sizes[text] = self._measure(text)
+        return self._sizes[text]

@@ -1,0 +1,87 @@
+"""Which of a search's hits bear on a task, and totem's formula for ordering them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from lorebook.store.record import Record
+from lorebook.text.terms import stem, words
+
+if TYPE_CHECKING:
+    from lorebook.retrieval.results import Hit, Results
+
+_STRONG_SHARE = 0.3  # The least share of the best hit's score that a hit needs,
+_WEAK_SHARE = 0.45  # and that a weak one needs.
+_LONE_SHARE = 0.7  # Where every hit is weak, or the context is to be quiet.
+_SURE = 0.3
+"""The confidence from which a weak best hit is believed, though it shares no word with the task."""
+_NOT_CLOSENESS = ("literal", "files", "stale")
+
+_TAGS, _IMPORTANCE, _CONFIDENCE, _RECENCY, _SIMILARITY = 0.3, 0.25, 0.15, 0.1, 0.2
+_BINDING, _BINDING_TYPES = 1.25, ("invariant", "constraint", "ambiguity")
+_STALE = 0.5
+_HALF_LIFE_DAYS = 730
+_PASSAGE = Record(id="", type="", title="", status="", importance=0.3)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    hit: "Hit"
+    relevant: bool
+    similarity: float
+    """From 0 to 1, where 1 is the best hit."""
+    reason: str
+
+
+def judge(results: "Results", *, strict: bool = False) -> list[Verdict]:
+    """Only the hits' standing among themselves counts, and whether the search is sure of them."""
+    best = max(map(_closeness, results), default=0.0)
+    sure = any((hit.confidence or 0) >= _SURE for hit in results)
+    verdicts = []
+    for hit in results:
+        share = max(_closeness(hit), 0.0) / best if best > 0 else 0.0
+        weak = hit.weak or (hit.confidence is None and _words_held(hit, results) < 0.5)
+        if "files" in hit.signals:
+            verdicts.append(Verdict(hit, True, (1 + share) / 2, "anchored in a given file"))
+        elif "literal" in hit.parts and not weak:
+            verdicts.append(Verdict(hit, True, max(share, min(hit.parts["literal"], 1.0)), "names what the task names"))
+        else:
+            if strict:
+                relevant = not weak and share >= _LONE_SHARE
+            elif weak and not sure:
+                relevant = share >= _LONE_SHARE and "keyword" in hit.signals
+            else:
+                relevant = share >= (_WEAK_SHARE if weak else _STRONG_SHARE)
+            verdicts.append(Verdict(hit, relevant, share, f"{'weak ' * weak}match, {share:.0%} of the best"))
+    return verdicts
+
+
+def _closeness(hit: "Hit") -> float:
+    return sum(value for name, value in hit.parts.items() if name not in _NOT_CLOSENESS)
+
+
+def _words_held(hit: "Hit", results: "Results") -> float:
+    """Stands in for confidence while there are no vectors."""
+    wanted = {term.stem for term in results.query.terms}
+    return len(wanted & set(map(stem, words(f"{hit.title} {hit.text}")))) / max(len(wanted), 1)
+
+
+def totem_score(
+    record: Record | None, similarity: float, tags: Collection[str], newest: datetime | None, *, stale: bool = False
+) -> float:
+    """Without tags, similarity takes their weight. A passage, which has no record, counts as of little importance.
+
+    Age counts from the `newest` candidate, so that the order does not move with the calendar.
+    """
+    record = record or _PASSAGE
+    tag_match = len(set(tags) & set(record.tags)) / len(tags) if tags else similarity
+    days = (newest - record.created).days if newest and record.created else 0
+    score = (
+        _TAGS * tag_match
+        + _IMPORTANCE * record.importance
+        + _CONFIDENCE * record.confidence
+        + _RECENCY * 0.5 ** (days / _HALF_LIFE_DAYS)
+        + _SIMILARITY * similarity
+    )
+    return float(score * (_BINDING if record.type in _BINDING_TYPES else 1) * (_STALE if stale else 1))

@@ -1,0 +1,155 @@
+"""A project's rules for agents: CLAUDE.md and AGENTS.md, what they import, and those above a task's files."""
+
+import math
+import os
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import PurePosixPath
+
+from lorebook.context.quoting import lines, quoted, reference
+from lorebook.text.display import one_line
+from lorebook.text.markdown import sections
+from lorebook.text.terms import STOP_WORDS, stem, words
+from lorebook.workspace import Workspace
+
+_NAMES = ("CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md", "Claude.md", "Agents.md", "claude.md", "agents.md")
+_DEPTH = 5
+_FILES = 50
+_CHARACTERS = 200_000
+_PIECE = 450  # Small enough for three to fit into the smallest part for rules.
+_CODE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`", re.DOTALL | re.MULTILINE)
+_IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s)*,;])+)")
+_ONLY_IMPORT = re.compile(r"\s*(?:[-*] )?@\S+\s*")
+_OWN_BLOCK_OR_COMMENT = re.compile(
+    r"<!-- lorebook:start.*?(?:lorebook:end -->|\Z)|^<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE
+)
+_FIRM = frozenset(map(stem, ("must", "never", "always")))
+_NEARBY, _FIRMNESS = 0.5, 0.1
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A section of a rules file, or a piece of a long one."""
+
+    path: str
+    start: int
+    end: int
+    text: str
+    """As it is shown."""
+    stems: frozenset[str]
+    nested: bool
+    """It comes from a folder that one of the task's files is in."""
+
+
+@dataclass
+class Rules:
+    """The files are untrusted, so each is read through the working tree, which keeps to what may be opened."""
+
+    workspace: Workspace
+    found: list[Rule] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    _names: set[str] = field(default_factory=set)
+    _texts: set[str] = field(default_factory=set)
+
+    def read_for(self, files: Iterable[str]) -> None:
+        above = (folder for file in files for folder in (PurePosixPath(file), *PurePosixPath(file).parents))
+        for folder in sorted({".", *(str(folder) for folder in above if _is_inside(str(folder)))}):
+            if (self.workspace.project.root / folder).is_dir():
+                for name in _NAMES:
+                    self._read(posixpath.normpath(f"{folder}/{name}"), 0, nested=folder != ".")
+
+    def _read(self, name: str, depth: int, *, nested: bool) -> None:
+        if name in self._names or not _is_inside(name):
+            if name.endswith(".md") and name not in self._names:
+                self._refuse(name, "it is outside the project")
+            return
+        path = f"{self.workspace.project.root}/{name}"
+        if not os.path.lexists(path) or os.path.isdir(path):  # noqa: PTH112 (Path raises for a name that is too long)
+            return
+        if depth > _DEPTH or len(self._texts) >= _FILES:
+            self._refuse(name, f"rules are limited to {_FILES} files and {_DEPTH} levels of imports")
+        elif (read := self.workspace.tree.lines(name)) is None:
+            self._refuse(name, "it is ignored by git, outside the project, or not UTF-8 text")
+        elif len(text := "".join(read).removeprefix("\ufeff")) > _CHARACTERS:
+            self._refuse(name, f"it has more than {_CHARACTERS:,} characters")
+        elif text not in self._texts:  # CLAUDE.md is often a link to AGENTS.md, or a copy.
+            self._names.add(name)
+            self._texts.add(text)
+            rules, imports = _parse(name, text, nested)
+            self.found += rules
+            for imported in imports:
+                self._read(imported, depth + 1, nested=nested)
+
+    def _refuse(self, name: str, cause: str) -> None:
+        self._names.add(name)
+        self.warnings.append(f"The rules in {one_line(name, 100)} were not read: {cause}.")
+
+    def scores(self, task: str, room: int) -> list[float]:
+        """How much each rule bears on the task. Where all fit into `room` characters, that is not asked."""
+        if sum(len(rule.text) + 1 for rule in self.found) <= room:
+            return [0.0] * len(self.found)
+        paths = sorted({rule.path for rule in self.found})
+        hits = self.workspace.search(task, 20, kinds="document", paths=paths)
+        places = [(hit.path, *hit.lines, hit.score / hits[0].score) for hit in hits if hit.lines and hit.score > 0]
+        return [
+            shared
+            + max((s for path, a, b, s in places if path == rule.path and a <= rule.end and rule.start <= b), default=0)
+            + _NEARBY * rule.nested
+            + _FIRMNESS * bool(_FIRM & rule.stems)
+            for rule, shared in zip(self.found, _shared_words(self.found, task), strict=True)
+        ]
+
+
+def _is_inside(name: str) -> bool:
+    return not (name.startswith(("/", "~")) or ".." in name.split("/") or "\0" in name or len(name) > 250)
+
+
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(stem(word) for word in words(text) if word not in STOP_WORDS)
+
+
+def _shared_words(rules: Sequence[Rule], task: str) -> list[float]:
+    """From 0 to 1. This tells the pieces of one section apart, and serves files that are not indexed."""
+    wanted = _stems(task)
+    holders = Counter(word for rule in rules for word in rule.stems & wanted)
+    sums = [sum(math.log(len(rules) / holders[word]) for word in rule.stems & wanted) for rule in rules]
+    best = max(sums) or 1.0
+    return [value / best for value in sums]
+
+
+@lru_cache(maxsize=2 * _FILES)
+def _parse(name: str, text: str, nested: bool) -> tuple[tuple[Rule, ...], tuple[str, ...]]:
+    """A file's rules, and the names of the files that it imports."""
+    text = _OWN_BLOCK_OR_COMMENT.sub(lambda match: "\n" * match[0].count("\n"), text)
+    rules = []
+    for section in sections(text):
+        for start, end, piece in _pieces(section.body, section.body_start):
+            shown = lines(f"{reference(f'{name}:{start}')} {one_line(section.heading, 80)}".rstrip(), quoted(piece))
+            rules.append(Rule(name, start, end, shown, _stems(f"{section.heading} {piece}"), nested))
+    targets = (match.replace("\\ ", " ").rstrip(".:!?") for match in _IMPORT.findall(_CODE.sub("", text)))
+    folder = posixpath.dirname(name)
+    imports = (t if t.startswith("~") else posixpath.normpath(posixpath.join(folder, t)) for t in targets)
+    return tuple(rules), tuple(dict.fromkeys(imports))
+
+
+def _pieces(body: str, first_line: int) -> Iterator[tuple[int, int, str]]:
+    """Runs of lines, with the numbers of the first and the last. Only a very long line is cut, between sentences."""
+    run: list[tuple[int, str]] = []
+    size = 0
+    for number, line in enumerate(body.split("\n"), first_line):
+        if not line.strip() or _ONLY_IMPORT.fullmatch(line):
+            continue
+        for part in re.findall(rf".{{1,{_PIECE}}}$|.{{1,{_PIECE}}}[.。] ?|.{{1,{_PIECE}}} |.{{1,{_PIECE}}}", line):
+            # A run ends where a paragraph or a list item starts, unless it has grown far too long.
+            starts = bool(run) and (number != run[-1][0] + 1 or re.match(r"[-*+] |\d+[.)] ", part) is not None)
+            if run and size + len(part) > (_PIECE if starts else 2 * _PIECE):
+                yield run[0][0], run[-1][0], "\n".join(text for _, text in run)
+                run, size = [], 0
+            run.append((number, part))
+            size += len(part) + len("\n  | ")
+    if run:
+        yield run[0][0], run[-1][0], "\n".join(text for _, text in run)

@@ -1,0 +1,53 @@
+"""An estimate of how many tokens a text takes, which errs on the high side.
+
+Counting characters cannot do both: prose has five characters a token, a hash barely one. So `pieces.json` lists the
+words and characters that several real tokenizers all keep whole, and whatever it lacks is priced near its worst case.
+"""
+
+import json
+import math
+import re
+from functools import cache, lru_cache
+from pathlib import Path
+
+PIECES_FILE = Path(__file__).with_name("pieces.json")
+PIECE = re.compile(r"(?<=\d)[a-f]| ?[A-Za-z]+| ?[!-/:-@\[-`{-~](?![!-/:-@\[-`{-~])| ?[^\0-\x7f]|.", re.DOTALL)
+"""A digit of a hash; a word, a lone mark or a character beyond ASCII, with the space before it; or anything else."""
+CHARACTERS_PER_TOKEN = 5
+"""No text is taken to be denser than this, so a budget in tokens also bounds the characters."""
+_HUMP = re.compile(r" ?(?:[A-Z]?[a-z]+|[A-Z]+(?![a-z]))")
+_LONGEST_WORD = 20
+_PER_LETTER, _PER_CAPITAL = 0.75, 0.85  # Random ones take about 0.6 and 0.7 tokens each.
+
+
+def estimate_tokens(text: str) -> int:
+    """Never more for a whole text than for its lines together, which lets the packer add lines up."""
+    if not text:
+        return 0
+    return max(sum(map(_cost, PIECE.findall(text))), len(text) // CHARACTERS_PER_TOKEN + 1)
+
+
+@cache
+def _known() -> dict[str, int]:
+    by_cost = json.loads(PIECES_FILE.read_text("utf-8"))["pieces"]
+    return {piece: int(cost) for cost, pieces in by_cost.items() for piece in pieces.split("|")}
+
+
+@lru_cache(maxsize=50_000)
+def _cost(piece: str) -> int:
+    if piece in _known():
+        return _known()[piece]
+    if not (piece.isascii() and piece[-1].isalpha()):
+        return len(piece.encode(errors="surrogatepass"))  # No tokenizer splits a byte.
+    humps = _HUMP.findall(piece)
+    # A tokenizer that ignores case does not cut `getUserById` at its capitals, and needs more tokens for it.
+    return min(len(piece), sum(map(_word_cost, humps)) + len(humps) - 1)
+
+
+def _word_cost(word: str) -> int:
+    """One token for the longest start that is known, and the price of random letters for the rest."""
+    start = next((size for size in range(min(len(word), _LONGEST_WORD), 1, -1) if word[:size] in _known()), 1)
+    if not (rest := len(word) - start):
+        return 1
+    # A short ending often moves the cut as well: `Charged` is not `Charge` and `d`, but three tokens.
+    return 1 + max(2, math.ceil(rest * (_PER_CAPITAL if word.isupper() else _PER_LETTER)))

@@ -1,0 +1,207 @@
+"""The work-package enricher: a task with the rules, earlier work and memory that it needs, within a budget."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from lorebook.board.report import label, needs_text, next_json, waiting_text, words
+from lorebook.board.task import Next, Task
+from lorebook.context import alerts
+from lorebook.context.candidates import Candidate, scored
+from lorebook.context.dependencies import dependency_forms, missing_work
+from lorebook.context.packer import Group, Item, Need, Packer, Section
+from lorebook.context.quoting import bullet, lines, quoted, shrinking
+from lorebook.context.relevance import judge
+from lorebook.context.rules import Rules
+from lorebook.store.record import Record
+from lorebook.text.display import counted, one_line
+
+if TYPE_CHECKING:
+    from lorebook.board.tasks import Tasks
+    from lorebook.memory.conflicts import Conflicts
+    from lorebook.workspace import Workspace
+
+BUDGETS = {
+    "trivial": (4_000, {"rules": 1_500, "dependencies": 1_000, "memory": 1_000}),
+    "small": (6_000, {"rules": 2_000, "dependencies": 1_500, "memory": 1_500}),
+    "medium": (8_000, {"rules": 2_500, "dependencies": 2_000, "memory": 2_000}),
+    "large": (10_000, {"rules": 3_000, "dependencies": 2_500, "memory": 2_500}),
+}
+"""For each complexity, the characters of the whole package and the ceilings of its parts."""
+
+_FILES, _NOTES = Section("KEY FILES"), Section("NOTES")
+_DEPENDENCIES = Section("DEPENDENCIES", "dependencies")
+_RULES = Section("PROJECT RULES", "rules")
+_MEMORY = Section("MEMORY", "memory")
+_SECTIONS = (_FILES, _NOTES, alerts.NOTICES, alerts.CONFLICTS, _DEPENDENCIES, _RULES, _MEMORY, alerts.STALE_WARNINGS)
+_MORE_RULES = Group("section of rules", "see CLAUDE.md and AGENTS.md", "sections of rules")
+_MORE_MEMORY = Group("memory", "`lorebook context`", "memories")
+_NOTES_SHARES = (0.7, 0.4, 0.15)  # Of the room that the criteria and constraints leave.
+_QUERY_CHARACTERS = 1000
+_HITS = 25
+_ALERTS = 10
+
+
+@dataclass(frozen=True)
+class WorkPackage:
+    found: Next
+    task: Task
+    text: str
+    budget: int
+    """In characters."""
+    over_budget: bool
+    """The task's own criteria and constraints, which are never cut, exceed the budget."""
+    rules: str
+    dependencies: str
+    memory: str
+    """These three are parts of the text."""
+    memory_ids: tuple[str, ...]
+    conflicts: tuple[dict[str, Any], ...]
+    warnings: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def complexity(self) -> str:
+        return self.task.complexity
+
+    def to_json(self) -> dict[str, Any]:
+        return next_json(self.found) | {
+            "package": self.text,
+            "complexity": self.complexity,
+            "scope": _scope(self.task),
+            "budget": self.budget,
+            "overBudget": self.over_budget,
+            "projectRules": self.rules,
+            "dependencyContext": self.dependencies,
+            "memoryContext": self.memory,
+            "memoryIds": list(self.memory_ids),
+            "conflicts": list(self.conflicts),
+            "warnings": list(self.warnings),
+        }
+
+
+@dataclass(frozen=True)
+class NoTask:
+    """Why no task is ready."""
+
+    found: Next
+    task: None = None
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def text(self) -> str:
+        return waiting_text(self.found)
+
+    def to_json(self) -> dict[str, Any]:
+        return next_json(self.found) | {"message": self.text, "warnings": list(self.found.warnings)}
+
+
+class WorkPackages:
+    def __init__(self, workspace: Workspace, tasks: Tasks, conflicts: Conflicts) -> None:
+        self._workspace, self._tasks, self._conflicts = workspace, tasks, conflicts
+
+    def next(self, board: str | None = None, *, agent: str | None = None, peek: bool = False) -> WorkPackage | NoTask:
+        """Claim the next task that is ready, or with `peek` only look at it, and enrich it."""
+        found = self._tasks.next(board, agent=agent, peek=peek)
+        return self._enrich(found, found.task) if found.task else NoTask(found)
+
+    def of(self, name: str, board: str | None = None) -> WorkPackage:
+        """The package of any task. Nothing is claimed."""
+        task = self._tasks.get(name, board)
+        return self._enrich(Next(task), task)
+
+    def _enrich(self, found: Next, task: Task) -> WorkPackage:
+        budget, ceilings = BUDGETS[task.complexity]
+        head, query = _head(found, task), _query(task.record)
+        if over_budget := len(head) > budget:
+            head += f"\nThe task's criteria and constraints alone exceed the budget of {budget:,} characters.\n"
+        notes = alerts.Alerts(_ALERTS)
+        needed = self._tasks.dependencies(task) if task.needs else []
+        rules = Rules(self._workspace)
+        rules.read_for(task.record.files)
+        notes.add_notices([*found.warnings, *missing_work(self._workspace.project, needed), *rules.warnings])
+        memories = self._memories(task, query, needed, notes)
+        rule_scores = rules.scores(query, ceilings["rules"] - len(f"\n## {_RULES.heading}\n"))
+        more_needed = Group("dependency", f"`lorebook get {task.record.short_id}`", "dependencies")
+        items = [
+            *_own_items(task.record, budget - len(head)),
+            *(Item(other.id, _DEPENDENCIES, dependency_forms(other), more_needed, 1.5) for other in needed),
+            *(Item("", _RULES, (r.text,), _MORE_RULES, s / 2) for r, s in zip(rules.found, rule_scores, strict=True)),
+            *(candidate.item(_MEMORY, _MORE_MEMORY) for candidate in memories),
+            *notes.items,
+        ]
+        packed = Packer(_SECTIONS, budget, len, ceilings, head).pack(items, notes.unlisted)
+        parts = [packed.sections.get(section, "").rstrip("\n") for section in (_RULES, _DEPENDENCIES, _MEMORY)]
+        shown = tuple(item.key for item in packed.shown if item.section is _MEMORY)
+        conflicts = tuple(notes.conflicts)
+        warnings = tuple(notes.warnings)
+        return WorkPackage(found, task, packed.text, budget, over_budget, *parts, shown, conflicts, warnings)
+
+    def _memories(self, task: Task, query: str, needed: Sequence[Task], notes: alerts.Alerts) -> list[Candidate]:
+        """Without other boards' own learnings, and without what the dependencies' part already says."""
+        record, workspace = task.record, self._workspace
+        results = workspace.search(query, _HITS, kinds="memory", files=record.files[:_HITS])
+        told = {decision for other in needed for decision in other.outcome.decisions}
+        hits = (Candidate.found(verdict) for verdict in judge(results) if verdict.relevant)
+        ours = (c for c in hits if c.record and (c.record.type != "learning" or c.record.board in ("", task.board)))
+        candidates = scored(ours, workspace.tree, record.tags)
+        notes.add_conflicts(self._conflicts, candidates, others=False)
+        notes.add_stale(candidates)
+        notes.add_unreadable(workspace.catalog.problems())
+        notes.add_notices(alerts.about_vectors(results))
+        return [c for c in candidates if c.record and c.record.statement not in told]
+
+
+def _query(record: Record) -> str:
+    said = (record.title, " ".join(record.tags), *record.criteria, *record.constraints, record.statement)
+    return lines(*said)[:_QUERY_CHARACTERS]
+
+
+def _scope(task: Task) -> str:
+    record = task.record
+    sizes = (
+        counted(len(record.files), "file"),
+        counted(len(record.criteria), "criterion", "criteria"),
+        counted(len(task.needs), "dependency", "dependencies"),
+    )
+    return ", ".join(sizes)
+
+
+def _head(found: Next, task: Task) -> str:
+    """What is never cut."""
+    record = task.record
+    state = "yours already" if found.resumed else "claimed" if found.claimed else f"{words(task.status)}, not claimed"
+    tags = f" Tags: {one_line(', '.join(record.tags), 150)}." if record.tags else ""
+    blocks = [
+        f"# {label(task)}: {one_line(task.title)}",
+        f"Task {record.short_id} ({state}): {one_line(record.type, 20)}, {record.priority} priority.{tags}",
+        f"Complexity: {task.complexity}. Scope: {_scope(task)}.",
+        *([f"Waits for {needs_text(task.waits_for, 4)}."] if task.waits_for else []),
+    ]
+    for heading, sentences in (("EXIT CRITERIA", record.criteria), ("CONSTRAINTS", record.constraints)):
+        blocks += [f"\n## {heading}", *map(bullet, sentences)] if sentences else []
+    return "\n".join(blocks) + "\n"
+
+
+def _own_items(record: Record, room: int) -> Iterator[Item]:
+    """The task's files and notes, which give way only to its criteria and constraints."""
+    call = f"`lorebook get {record.short_id}`"
+    if record.files:
+        forms = shrinking(*(_file_list(record.files, most, call) for most in (40, 10, 3)))
+        yield Item("", _FILES, forms, Group("list of files", call), 1, Need.FIRST)
+    if notes := quoted(lines(record.statement, record.details)):
+        sizes = [size for share in _NOTES_SHARES if 0 < (size := int(room * share)) < len(notes)]
+        cut = [f"{notes[:size].rstrip()}… (the rest: {call})" for size in sizes]
+        whole = [notes] if len(notes) <= room * _NOTES_SHARES[0] or not cut else []
+        yield Item("", _NOTES, shrinking(*whole, *cut), Group("note", call), 0, Need.FIRST)
+
+
+def _file_list(files: Sequence[str], most: int, call: str) -> str:
+    more = f"- and {len(files) - most:,} more ({call})" if len(files) > most else ""
+    return lines(*(bullet(one_line(file, 200)) for file in files[:most]), more)
