@@ -1,0 +1,162 @@
+"""Edits to files that belong to the user: planned first, then written, and reversible to the byte."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lorebook import limits
+from lorebook.agents.jsonc import BadJson
+from lorebook.errors import InvalidFile, StoreError
+from lorebook.store.files import is_plain_path, read_if_there, read_text, replace_text, short_digest
+from lorebook.store.project import Project
+
+_BOM = "\ufeff"
+
+
+@dataclass(frozen=True)
+class Part:
+    """Something that `init` puts in one file. Both functions take the file's text, which is empty for no file."""
+
+    path: Path
+    what: str
+    add: Callable[[str], str]
+    remove: Callable[[str], str]
+    """Gives an empty text where nothing but the part was in the file."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    part: Part
+    before: str | None
+    after: str | None
+    """None is no file."""
+
+    @property
+    def action(self) -> str:
+        if self.before == self.after:
+            return "unchanged"
+        return "created" if self.before is None else "removed" if self.after is None else "updated"
+
+
+def real_path(project: Project, name: str) -> Path:
+    """Where a file of the project really is. Links are followed, but never out of it."""
+    path = Path(os.path.realpath(project.root / name))
+    if not is_plain_path(project.root, path):
+        raise InvalidFile(name, "is reached through a link that leaves the project, so Lorebook does not touch it")
+    return path
+
+
+def read_exactly(path: Path) -> str | None:
+    """The text with its BOM and line ends."""
+    if not path.exists():
+        return None
+    read_text(path, limits.DOCUMENT_BYTES)  # Says why, if it is too large, unreadable or not UTF-8.
+    return path.read_bytes().decode()
+
+
+def read_body(path: Path) -> str:
+    return (read_exactly(path) or "").removeprefix(_BOM)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Give a fault in JSON its file."""
+    try:
+        yield
+    except BadJson as error:
+        raise InvalidFile(path, str(error), error.line) from None
+
+
+def plan_adding(part: Part) -> Edit:
+    before = read_exactly(part.path)
+    return Edit(part, before, _applied(part.path, part.add, before))
+
+
+def plan_removing(project: Project, part: Part) -> Edit:
+    before = read_exactly(part.path)
+    after = _applied(part.path, part.remove, before)
+    receipt = _receipts(project).get(str(part.path))
+    if after != before and receipt and receipt["digest"] == short_digest(after or ""):
+        after = (after or "")[: receipt["from"]] + receipt["text"] + (after or "")[receipt["to"] :]
+    return Edit(part, before, after)
+
+
+def write_edits(project: Project, edits: Iterable[Edit]) -> None:
+    """Write all of them, or put back those already written."""
+    done: list[Edit] = []
+    try:
+        for edit in edits:
+            if edit.before != edit.after:
+                _write(project, edit.part.path, edit.after)
+                done.append(edit)
+    except OSError as error:
+        for written in done:
+            with suppress(OSError):
+                _write(project, written.part.path, written.before)
+        raise StoreError(f"cannot write {edit.part.path} ({error.strerror}); nothing was changed") from error
+
+
+def keep_receipts(project: Project, edits: Iterable[Edit]) -> None:
+    """Note where taking a part out would not give back the file as it was, as when it held only `{}`.
+
+    Only the difference is noted, since a client's config may hold credentials.
+    """
+    old = _receipts(project)
+    new = dict(old)
+    for edit in edits:
+        part, before = edit.part, edit.before
+        if before == edit.after or _applied(part.path, part.remove, before) != before:
+            continue  # The part was there already.
+        new.pop(str(part.path), None)
+        if before is not None and (undone := _applied(part.path, part.remove, edit.after)) != before:
+            new[str(part.path)] = _difference(undone or "", before)
+    if new != old:
+        with suppress(OSError):  # Undoing works without, and only tidies more.
+            replace_text(project.state / "init.json", json.dumps(new))
+
+
+def _difference(text: str, wanted: str) -> dict[str, Any]:
+    start = len(os.path.commonprefix([text, wanted]))
+    tail = len(os.path.commonprefix([text[start:][::-1], wanted[start:][::-1]]))
+    return {"digest": short_digest(text), "from": start, "to": len(text) - tail, "text": wanted[start:][: -tail or None]}
+
+
+def _receipts(project: Project) -> dict[str, Any]:
+    with suppress(InvalidFile, ValueError):
+        return dict(json.loads(read_if_there(project.state / "init.json") or "{}"))
+    return {}
+
+
+def _applied(path: Path, change: Callable[[str], str], text: str | None) -> str | None:
+    body = (text or "").removeprefix(_BOM)
+    with naming(path):
+        changed = change(body)
+    if changed == body:
+        return text
+    return (_BOM if text and text != body else "") + changed if changed else None
+
+
+def _write(project: Project, path: Path, text: str | None) -> None:
+    if text is None:
+        path.unlink()
+        with suppress(OSError):
+            for folder in path.parents:
+                if folder == project.root or not is_plain_path(project.root, folder):
+                    break
+                folder.rmdir()
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    staged = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        staged.touch()
+        if path.exists():
+            shutil.copymode(path, staged)  # Before the text goes in: the file may be for its owner alone.
+        staged.write_bytes(text.encode())
+        staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)

@@ -1,0 +1,189 @@
+"""`init`: the store, instructions, client entries and hooks of a project; and taking them out again."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lorebook.agents import privacy
+from lorebook.agents.clients import CLIENTS, PROGRAM, Client, clients_named, own_command
+from lorebook.agents.edits import Edit, Part, keep_receipts, plan_adding, plan_removing, write_edits
+from lorebook.agents.handshake import why_not_starting
+from lorebook.agents.hook_settings import hooks_part
+from lorebook.agents.instructions import instruction_parts
+from lorebook.agents.report import Change, PrintedEntry, SetUpReport
+from lorebook.errors import InvalidFile, InvalidInput
+from lorebook.store import journal
+from lorebook.store.changeset import Changeset
+from lorebook.store.project import CONFIG, STORE, Project
+from lorebook.store.settings import PROJECT_KEYS, read_config
+
+if TYPE_CHECKING:
+    from lorebook import Lorebook
+
+INSTALL_HINT = "Put Lorebook on PATH, as `uv tool install .` or `pipx install .` in its source folder does"
+
+
+def set_up(book: Lorebook, clients: Iterable[str] = (), *, hooks: bool = False, private: bool = False) -> SetUpReport:
+    """Create the store, write the instructions, and connect the named clients. Safe to repeat.
+
+    A file that cannot be read stops it before anything is written.
+    """
+    project, chosen = book.project, clients_named(clients)
+    if project.is_user_store and (hooks or private):
+        raise InvalidInput("--hooks and --private are for a project, not for the user store")
+    if private:
+        privacy.check_can_be_private(project)
+    book.catalog.refresh()
+    report = SetUpReport(str(project.root), str(project.store))
+    parts = [] if project.is_user_store else instruction_parts(project)
+    edits = [plan_adding(part) for part in parts + _client_parts(project, chosen, hooks, report)]
+    _apply(project, edits, report)
+    if private and project.checkout:
+        _make_private(project, report)
+        project = Project.open(project.root, project.folders)  # A linked worktree now shares the main one's store.
+    _create_store(project, report)
+    if private and not project.checkout:
+        _make_private(project, report)
+    keep_receipts(project, edits)
+    report.notes += _importable(project)
+    if not chosen and not project.is_user_store and not _is_connected(project):
+        names = ", ".join(client.name for client in CLIENTS)
+        report.notes.append(f"Next, connect your agent: lorebook init CLIENT ({names})")
+    return report
+
+
+def undo_set_up(
+    book: Lorebook, clients: Iterable[str] = (), *, hooks: bool = False, private: bool = False
+) -> SetUpReport:
+    """Take out the parts that are named, or with none all of them. A store that holds anything stays as it is."""
+    project, chosen = book.project, clients_named(clients)
+    if project.is_user_store:
+        raise InvalidInput("--undo is for a project; init adds nothing to the user store")
+    everything = not (chosen or hooks or private)
+    unused = everything and _is_unused(project)
+    report = SetUpReport(str(project.root), str(project.store))
+    written = [client for client in chosen or (CLIENTS if everything else ()) if client.files]
+    parts = instruction_parts(project, everywhere=True) if everything else []
+    parts += [client.part(project) for client in written]
+    parts += [hooks_part(project)] if hooks or everything else []
+    parts += [privacy.privacy_part(project)] if private or unused else []
+    edits = []
+    for part in parts:
+        try:
+            edits.append(plan_removing(project, part))
+        except InvalidFile as error:
+            if not part.path.is_file() or PROGRAM.encode() in part.path.read_bytes():
+                report.problems.append(f"Not undone: {error}")
+    _apply(project, [edit for edit in edits if edit.before != edit.after], report)
+    if unused and project.store.is_dir():
+        shutil.rmtree(project.store)
+        report.changes.append(Change("removed", f"{project.show(project.store)}/", "the store, which was empty"))
+    elif everything and project.store.is_dir():
+        report.notes.append(f"The store stays, with its records: {project.show(project.store)}/")
+    report.notes += [_kept_note(project, client) for client in written if _entry_of(project, client)]
+    report.notes += [f"Remove the entry from {client.own_config} yourself." for client in chosen if not client.files]
+    if not (report.changes or report.notes or report.problems):
+        report.notes.append("Nothing to undo.")
+    return report
+
+
+def _client_parts(project: Project, chosen: list[Client], hooks: bool, report: SetUpReport) -> list[Part]:
+    """The entries and hooks that will start. For the rest, the report gets an entry to paste, or the reason."""
+
+    @cache
+    def failure(*command: str) -> str | None:
+        return why_not_starting(list(command), project.root if project.root.is_dir() else Path.cwd())
+
+    parts, started = [], []
+    for client in chosen:
+        if client.files and not project.is_user_store:
+            if (found := client.found(project)) is not None and not client.is_standard(found):
+                report.notes.append(_kept_note(project, client))
+                continue
+            if not (cause := failure(*client.command_in(project.root))):
+                parts.append(client.part(project))
+                started.append(client.title)
+                continue
+            advice = f"{INSTALL_HINT}, and run this again; or use the entry below, which is for this machine alone."
+            report.problems.append(f"No entry was written for {client.title}: {cause}.\n{advice}")
+        if cause := failure(*own_command(project)):
+            report.problems.append(f"The server does not start for {client.title}: {cause}.")
+        else:
+            report.entries.append(PrintedEntry(client.title, client.own_config, client.own_entry(project)))
+    if hooks and (cause := failure(PROGRAM, "serve")):
+        report.problems.append(f"No hooks were installed: {cause}.\n{INSTALL_HINT}, and run this again.")
+    elif hooks:
+        parts.append(hooks_part(project))
+    if started:
+        report.notes.append(f"The server starts and answers. Restart {', '.join(started)}, and approve it if asked.")
+    if report.entries and not project.is_user_store:
+        report.notes.append("A pasted entry serves this project in every window; `project` in a call picks another.")
+    environment = os.environ.get("VIRTUAL_ENV")
+    if parts and environment and Path(shutil.which(PROGRAM) or "").is_relative_to(environment):
+        report.notes.append(f"Clients find `{PROGRAM}` only while {environment} is active. {INSTALL_HINT}.")
+    return parts
+
+
+def _apply(project: Project, edits: list[Edit], report: SetUpReport) -> None:
+    write_edits(project, edits)
+    report.changes += [Change(edit.action, project.show(edit.part.path), edit.part.what) for edit in edits]
+
+
+def _make_private(project: Project, report: SetUpReport) -> None:
+    _apply(project, edits := [plan_adding(privacy.privacy_part(project))], report)
+    keep_receipts(project, edits)
+    report.notes += privacy.tracking_notes(project)
+
+
+def _create_store(project: Project, report: SetUpReport) -> None:
+    action = "unchanged" if (project.store / CONFIG).exists() else "created"
+    with journal.locked(project):
+        change = Changeset(project)
+        change.create_store(project.store)
+        if change.files:
+            journal.commit(project, change.files)
+    report.store = str(project.store)
+    report.changes.insert(0, Change(action, f"{project.show(project.store)}/", "the store"))
+
+
+def _is_unused(project: Project) -> bool:
+    """Whether the store has nothing but what a new one has."""
+    own = (CONFIG, ".gitattributes", ".gitignore", ".state")
+    names = [path.name for path in project.store.iterdir()] if project.store.is_dir() else []
+    others = [origin for origin in project.origins() if origin.name.startswith("worktree")]
+    shared = project.store != project.root / STORE or any(any(o.store.glob("*/**/*.md")) for o in others)
+    return not shared and set(names) <= set(own) and not read_config(project.store / CONFIG, PROJECT_KEYS)
+
+
+def _entry_of(project: Project, client: Client) -> bool:
+    try:
+        return client.found(project) is not None
+    except InvalidFile:
+        return False
+
+
+def _is_connected(project: Project) -> bool:
+    return any(_entry_of(project, client) for client in CLIENTS if client.files)
+
+
+def _kept_note(project: Project, client: Client) -> str:
+    return f"{project.show(client.part(project).path)} has a `{PROGRAM}` entry of your own, which stays as it is."
+
+
+def _importable(project: Project) -> list[str]:
+    places = (
+        ("a totem store", project.root / ".totem/totem.db", ""),
+        ("an agendum store", project.root / ".agendum", ""),
+        ("totem's user store", Path.home() / ".local/share/totem/totem.db", "--home "),
+        ("agendum's home store", Path.home() / ".agendum", ""),
+    )
+    return [
+        f"Found {what}. To bring it in: lorebook {option}import {project.show(path)}"
+        for what, path, option in places
+        if path.exists()
+    ]
