@@ -42,7 +42,7 @@ def with_fields(workspace: Workspace, record: Record, fields: Mapping[str, Any])
 def read_links(workspace: Workspace, given: Any) -> tuple[Link, ...]:
     """Each link is a `Link`, an id, `kind:id` or `{kind: id}`. The record that it names must exist."""
     links = []
-    for item in _decoded(given):
+    for item in _decoded(given, ","):
         if isinstance(item, Link):
             links.append(item)
             continue
@@ -61,7 +61,7 @@ def read_evidence(workspace: Workspace, given: Any) -> tuple[Evidence, ...]:
 
     A hash that the caller worked out is kept, so that code which has changed since then shows as stale.
     """
-    items = [_respelt(item) if isinstance(item, dict) else item for item in _decoded(given)]
+    items = [_respelt(item) if isinstance(item, dict) else item for item in _decoded(given, r"(?<=\d)\s*,")]
     wanted = from_data({"id": "evidence", "title": "evidence", "evidence": items}).evidence
     wanted = tuple(replace(item, path=relative_name(workspace.project, item.path)) for item in wanted)
     seen = workspace.tree.check(wanted)
@@ -70,17 +70,30 @@ def read_evidence(workspace: Workspace, given: Any) -> tuple[Evidence, ...]:
     return tuple(item if old else next(captured) for item, old in zip(wanted, outdated, strict=True))
 
 
+def anchored(workspace: Workspace, record: Record) -> Record:
+    """The record tied to the files and lines that its metadata names, so that a search for them brings it."""
+    said = record.metadata
+    paths = {"implementation": [said.get("path")], "architecture": said.get("sourcePaths", [])}.get(record.type, [])
+    if not (paths := [path for path in paths if isinstance(path, str)]):
+        return record
+    if "startLine" in said and not record.evidence:
+        lines = {"start": said["startLine"], "end": said.get("endLine"), "hash": said.get("contentHash")}
+        with suppress(InvalidInput):  # Metadata may describe code that is not in this checkout.
+            return replace(record, evidence=read_evidence(workspace, {"path": paths[0], **lines}))
+    return with_fields(workspace, record, {"files": [*record.files, *paths]})
+
+
 def _respelt(item: dict[str, Any]) -> dict[str, Any]:
     return {_EVIDENCE_KEYS.get(as_word(key).replace("_", ""), key): value for key, value in item.items()}
 
 
-def _decoded(given: Any) -> list[Any]:
-    """The items of a list, any part of which may be JSON in a string, or a string with commas."""
+def _decoded(given: Any, divider: str) -> list[Any]:
+    """The items of a list, any part of which may be JSON in a string, or several items in one string."""
     items = []
     for item in as_list(given):
         if isinstance(item, str) and item.lstrip().startswith(("[", "{")):
             with suppress(ValueError, RecursionError):
                 items += as_list(json.loads(item))
                 continue
-        items += as_names(item) if isinstance(item, str) and isinstance(given, str) else [item]
+        items += filter(None, map(str.strip, re.split(divider, item))) if isinstance(item, str) else [item]
     return items

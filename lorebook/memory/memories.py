@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from lorebook.errors import InvalidInput
 from lorebook.index.anchors import Anchors
 from lorebook.memory import lifecycle
 from lorebook.memory.conflicts import Conflict, Conflicts
-from lorebook.memory.fields import read_evidence, read_links, with_fields
+from lorebook.memory.fields import anchored, read_evidence, read_links, with_fields
 from lorebook.memory.likeness import Likeness, fingerprint, is_personal
 from lorebook.memory.listing import Memory, list_memories, sighted
 from lorebook.memory.types import TYPES, check_bug_step, memory_type, read_metadata, require_metadata
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from lorebook.store.changeset import Changeset
     from lorebook.store.evidence import Sighting
     from lorebook.workspace import Workspace
+
+Put = Callable[..., tuple[Stored, bool]]
 
 
 @dataclass(frozen=True)
@@ -56,24 +58,34 @@ class Memories:
         self._anchors = Anchors(workspace.catalog, workspace.tree)
 
     def create(
-        self, type: str, title: str, statement: str, *, user: bool = False, supersedes: Any = None, **fields: Any
+        self,
+        type: str,
+        title: str,
+        statement: str,
+        *,
+        user: bool = False,
+        supersedes: Any = None,
+        put: Put | None = None,
+        **fields: Any,
     ) -> Written:
         """Store a memory, in the user store if asked. `fields` are those of `build`.
 
         The same memory twice gives the first. Look-alikes and conflicts are reported, and never stop the write.
+        `put` adds the record in place of `add`.
         """
-        self._catalog.refresh()
+        if user and fields.get("evidence"):
+            raise InvalidInput("a memory in the user store cannot cite a project's code; drop `evidence` or `user`")
         record = self.build(type, title, statement, **fields)
         self._likeness.catch_up()  # What a large pull left to do should not happen under the lock.
         with self._catalog.change(user=user) as change:
             replaced = [self._memory(name) for name in as_names(supersedes)]
-            stored, duplicate = self.add(change, record, user=user)
+            stored = (put or self.add)(change, record, user=user)[0]
             for old in replaced:
                 stored = self.supersede_in(change, old, stored)[1] or stored
-        warnings = change.warnings
-        if duplicate and any(fields.values()):
-            differing = [name for name in fields if _content(record, name) not in (None, _content(stored.record, name))]
-            warnings += [f"Its {', '.join(differing)} stayed as before; `update` changes that."] if differing else []
+        warnings, duplicate = change.warnings, stored.record.id != record.id
+        given = [name for name, value in fields.items() if value and duplicate]
+        if differing := [name for name in given if _content(record, name) != _content(stored.record, name)]:
+            warnings.append(f"It differs in: {', '.join(differing)}. Use `update` to change that.")
         return self.reviewed(stored, duplicate=duplicate, warnings=warnings)
 
     def build(
@@ -91,6 +103,7 @@ class Memories:
 
         `fields`: details, tags, topics, scope, importance, confidence, files, board, handle, event_at, created.
         """
+        self._catalog.refresh()
         kind = memory_type(type)
         metadata = {key: value for key, value in read_metadata(kind, metadata).items() if value is not None}
         require_metadata(kind, metadata)
@@ -99,7 +112,7 @@ class Memories:
         blank = Record(id=new_id(), type=kind.name, title="", status="active", metadata=metadata)
         record = with_fields(self._workspace, blank, {"title": title, "statement": statement or "", **fields})
         cited = read_evidence(self._workspace, evidence) if evidence else ()
-        return replace(record, evidence=cited, links=read_links(self._workspace, links))
+        return anchored(self._workspace, replace(record, evidence=cited, links=read_links(self._workspace, links)))
 
     def add(
         self, change: Changeset, record: Record, *, user: bool = False, history: Iterable[Event] | None = None
@@ -119,7 +132,7 @@ class Memories:
         """A newly committed memory with its conflicts and look-alikes. Call it outside the lock."""
         written = self._written(stored, warnings)
         if duplicate:
-            said = f"Already stored as {stored.record.short_id}; nothing was written."
+            said = f"Already stored as {stored.record.id}; no second copy was made."
             return replace(written, duplicate=True, warnings=(said, *warnings))
         rivals = {side.record.id for c in written.conflicts if c.possible for side in (c.newer, c.older)}
         similar = [other for other in self._likeness.similar(stored) if other.record.id not in rivals]
@@ -257,5 +270,4 @@ def _with_metadata(record: Record, type_name: str, merged: Any, whole: Any) -> R
 
 
 def _content(record: Record, name: str) -> Any:
-    """A field as two creations of one memory are compared; None if it is empty."""
-    return ([(e.path, e.hash) for e in record.evidence] if name == "evidence" else getattr(record, name)) or None
+    return [(e.path, e.hash) for e in record.evidence] if name == "evidence" else getattr(record, name)

@@ -91,6 +91,10 @@ class WorkingTree:
         path = self._place(name)
         return read_code(path, signature_of(path)) if path else None
 
+    def lines(self, name: str) -> list[str] | None:
+        """A file's lines as evidence counts them, with their ends."""
+        return code.lines if (code := self.code(name)) else None
+
     def committed(self, evidence: Evidence) -> Code | None:
         """The evidence's file as it is in the evidence's commit."""
         if not (self._project.checkout and COMMIT.fullmatch(evidence.commit) and self._place(evidence.path)):

@@ -25,7 +25,7 @@ def what_changed(tree: WorkingTree, sighting: Sighting) -> str:
     old, (start, end) = _compared(tree, sighting)
     if old is None:
         return ""
-    new = code.lines[start - 1 : end] if (code := tree.code(sighting.path)) else []
+    new = (tree.lines(sighting.path) or [])[start - 1 : end]
     lines = [line.rstrip("\n") for line in list(unified_diff(old, new, n=1))[3:]]
     lines = ["…" if line.startswith("@@") else line for line in lines]
     return "\n".join(lines[:_DIFF_LINES] + ["…"] * (len(lines) > _DIFF_LINES))
@@ -33,8 +33,7 @@ def what_changed(tree: WorkingTree, sighting: Sighting) -> str:
 
 def _compared(tree: WorkingTree, sighting: Sighting) -> tuple[list[str] | None, tuple[int, int]]:
     """The cited lines, and the first and last line of today's range, which may be empty."""
-    evidence, today = sighting.evidence, tree.code(sighting.path)
-    lines = today.lines if today else []
+    evidence, lines = sighting.evidence, tree.lines(sighting.path) or []
     if not (then := tree.committed(evidence)) or not (start := then.find(evidence)):
         return None, (sighting.start, min(sighting.end, len(lines)))
     first, last = start - 1, start + evidence.end - evidence.start

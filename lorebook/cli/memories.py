@@ -1,0 +1,135 @@
+"""Commands that create, show and change one record."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lorebook.cli.common import F, emit, names_option, open_book, shared_options
+
+if TYPE_CHECKING:
+    from lorebook.records.answer import Answer
+
+
+def print_answer(answer: Answer) -> None:
+    emit(lambda: answer.data, lambda: answer.text)
+
+
+def _several(*names: str, metavar: str, help: str) -> Any:
+    """An option that may be repeated. It gives a list, or None; the library reads commas and JSON in it."""
+    return click.option(
+        *names, multiple=True, callback=lambda _, __, given: list(given) or None, metavar=metavar, help=help
+    )
+
+
+def _field_options(command: F) -> F:
+    for option in reversed(
+        (
+            click.option("--title", help="A short name."),
+            click.option("--details", help="Background that need not show in every context."),
+            names_option("--tags", "--tag", "tags", help="Lower-cased; spaces become hyphens."),
+            _several("--evidence", metavar="PATH:LINES", help="Such as src/cart.py:10-24, or totem's JSON."),
+            click.option("--metadata", metavar="JSON", help='The type\'s own fields, such as {"rationale": "..."}.'),
+            click.option("--importance", type=float, help="From 0 to 1. Default: 0.5."),
+            click.option("--confidence", type=float, help="From 0 to 1. Default: 1."),
+            click.option("--scope", help="The area that it applies to, such as auth."),
+            _several("--link", "--related", "links", metavar="[KIND:]ID", help="Link to another record."),
+            names_option("--files", "--file", "files", help="Files that it is about."),
+            names_option("--topics", "--topic", "topics", help="What it is about, for linking."),
+            click.option("--event-at", metavar="DATE", help="When it happened, if not now."),
+        )
+    ):
+        command = option(command)
+    return command
+
+
+@click.command("create")
+@click.option("--type", required=True, help="decision, gotcha, invariant, note, … A wrong one lists them all.")
+@click.option("--statement", required=True, help="The fact, in a sentence or two.")
+@_field_options
+@names_option("--supersedes", metavar="ID", help="The memory that this one replaces.")
+@click.option("--user", is_flag=True, help="Keep it in the user store, for all your projects.")
+@shared_options
+def create_command(**fields: Any) -> None:
+    """Store a memory."""
+    from lorebook.errors import NoProject
+    from lorebook.records.writing import remember
+
+    try:
+        book = open_book()
+    except NoProject:
+        if not fields["user"]:
+            raise
+        click.get_current_context().meta["home"] = True
+        book = open_book()
+    print_answer(remember(book, **fields))
+
+
+@click.command("get")
+@click.argument("name", metavar="ID")
+@click.option("--no-evidence", is_flag=True, help="Do not check whether the cited code has changed.")
+@shared_options
+def get_command(name: str, no_evidence: bool) -> None:
+    """Show a memory, a task, or anything else that search found.
+
+    ID is an id or the start of one, a handle such as item-001, or a location such as docs/api.md:12.
+    """
+    from lorebook.records.reading import show
+
+    print_answer(show(open_book(), name, check=not no_evidence))
+
+
+@click.command("update")
+@click.argument("name", metavar="ID")
+@click.option("--reason", help="Why; the history keeps it.")
+@click.option("--status", help="A status; for a task also block, unblock, release, cancel, reopen or review.")
+@click.option("--confirm", is_flag=True, default=None, help="The memory holds for today's code.")
+@click.option("--type", help="Another type.")
+@click.option("--statement", help="The fact, or a task's notes.")
+@_field_options
+@_several("--unlink", metavar="ID", help="Remove the links to this record.")
+@click.option("--note", help="Add a line to a task's progress log.")
+@click.option("--priority", help="A task's priority.")
+@names_option("--depends-on", help="All that a task waits for.")
+@shared_options
+def update_command(name: str, **fields: Any) -> None:
+    """Change a memory or a task.
+
+    Metadata is merged, and a null removes a key. Tags, files and evidence are replaced.
+    """
+    _update(name, **fields)
+
+
+@click.command("delete")
+@click.argument("name", metavar="ID")
+@click.option("--reason", required=True, help="Why; the history keeps it.")
+@shared_options
+def delete_command(name: str, reason: str) -> None:
+    """Take a record out of use; `restore` brings it back."""
+    _update(name, status="deleted", reason=reason)
+
+
+@click.command("restore")
+@click.argument("name", metavar="ID")
+@click.option("--reason", help="Why; the history keeps it.")
+@shared_options
+def restore_command(name: str, reason: str | None) -> None:
+    """Bring back a deleted or superseded record."""
+    _update(name, status="restore", reason=reason)
+
+
+@click.command("supersede")
+@click.argument("name", metavar="ID")
+@click.option("--by", metavar="ID", help="The memory that replaces it.")
+@click.option("--reason", help="Why; needed where nothing replaces it.")
+@shared_options
+def supersede_command(name: str, by: str | None, reason: str | None) -> None:
+    """Retire a memory in favour of another."""
+    _update(name, status="superseded", by=by, reason=reason)
+
+
+def _update(name: str, **fields: Any) -> None:
+    from lorebook.records.writing import update
+
+    print_answer(update(open_book(), name, **fields))

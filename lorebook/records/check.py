@@ -1,0 +1,53 @@
+"""What needs a person's attention: stale memories, open conflicts and unreadable records."""
+
+from __future__ import annotations
+
+from textwrap import indent
+from typing import TYPE_CHECKING, Any
+
+from lorebook.index.records import Selection
+from lorebook.memory.lifecycle import LIVE
+from lorebook.memory.listing import Memory, sighted
+from lorebook.memory.report import conflict_text, memory_line
+from lorebook.memory.shapes import conflict_json, item_json, stale_warnings
+from lorebook.records.answer import Answer
+from lorebook.store.evidence_changes import what_changed
+from lorebook.text.display import counted, one_line
+
+if TYPE_CHECKING:
+    from lorebook import Lorebook
+
+
+def check(book: Lorebook) -> Answer:
+    """Reads all cited code afresh. `ok` is about this checkout's own store; findings elsewhere are only listed."""
+    catalog, own = book.catalog, book.project.store
+    catalog.refresh(force=True)
+    cited = catalog.select(Selection(kind="memory", statuses=["active"], with_evidence=True, order="oldest"))
+    marked = catalog.select(Selection(kind="memory", statuses=LIVE[1:], order="oldest"))
+    stale = [memory for memory in sighted(book, cited + marked) if memory.status == "potentially_stale"]
+    conflicts = book.conflicts.open()
+    unread = [one_line(str(problem)) for problem in catalog.problems() if problem.is_record]
+    involved = [memory.stored for memory in stale] + [side for c in conflicts for side in (c.newer, c.older)]
+    findings = [_finding(book, memory) for memory in stale]
+    data = {
+        "ok": not unread and all(stored.store != own for stored in involved),
+        "stale": [finding.data for finding in findings],
+        "conflicts": [*map(conflict_json, conflicts)],
+        "unreadable": unread,
+    }
+    parts = [*(f.text for f in findings), *map(conflict_text, conflicts), *(f"Unreadable: {file}" for file in unread)]
+    summary = [f"{counted(len(stale), 'stale memory', 'stale memories')}, {counted(len(conflicts), 'open conflict')}."]
+    summary += ["If a memory still holds: lorebook update ID --confirm"] * bool(stale)
+    summary += ["To settle a conflict: lorebook resolve CONFLICT --keep ID|both"] * bool(conflicts)
+    return Answer(data, "\n\n".join([*parts, "\n".join(summary)]))
+
+
+def _finding(book: Lorebook, memory: Memory) -> Answer:
+    lines = [memory_line(memory.stored, memory.sightings)]
+    changes: list[dict[str, Any]] = []
+    for sighting in (sighting for sighting in memory.sightings if sighting.stale):
+        diff = what_changed(book.tree, sighting)
+        changes.append({"location": sighting.location, "state": sighting.state, "diff": diff or None})
+        lines += [indent(stale_warnings([sighting])[0], "  "), *([indent(diff, "    ")] if diff else [])]
+    lines += ["  It was marked stale by hand."] * (not changes)
+    return Answer(item_json(memory.stored, memory.sightings) | {"changes": changes}, "\n".join(lines))

@@ -1,0 +1,130 @@
+"""Showing and listing memories, tasks, conflicts and entries of sources."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from lorebook.errors import InvalidInput, NotFound
+from lorebook.index.lookup import Found, entries_named
+from lorebook.memory.report import conflict_text, event_line, memory_line, memory_text
+from lorebook.memory.shapes import conflict_json, item_json
+from lorebook.records.answer import Answer
+from lorebook.store.entry import RECORD_KINDS
+from lorebook.store.record import TASK_STATUSES, Stored, normalise_tag
+from lorebook.store.values import as_choice, as_names, as_word
+from lorebook.text.dates import format_time
+from lorebook.text.display import one_line
+
+if TYPE_CHECKING:
+    from lorebook import Lorebook
+    from lorebook.memory.conflicts import Conflict
+    from lorebook.memory.listing import Memory
+
+_PLURALS = {"memories": "memory", "tasks": "task", "conflicts": "conflict"}
+_TEXT_SHOWN = 20_000
+
+
+def find_record(book: Lorebook, name: str) -> Stored:
+    """By id, unique prefix, handle or `board/handle`."""
+    book.catalog.refresh()
+    board, _, rest = name.strip().strip("[]").rpartition("/")
+    if re.fullmatch(r"learning-\d+", rest.lower()):
+        return book.learnings.get(rest, board)
+    if board and re.fullmatch(r"item-\d+", rest.lower()):
+        return book.catalog.get(rest, board=normalise_tag(board))
+    return book.catalog.get(name.strip().strip("[]"))
+
+
+def show(book: Lorebook, name: str, *, check: bool = True) -> Answer:
+    """Whatever the id or location names. `check` looks at a memory's evidence."""
+    if re.fullmatch("c-[0-9a-f]{10}", name := one_line(name)):
+        conflict = book.conflicts.get(name)
+        return Answer(conflict_json(conflict), conflict_text(conflict))
+    book.catalog.refresh()
+    if not any(entry.kind not in RECORD_KINDS for entry in _entries(book, name)):
+        try:
+            return _record(book, find_record(book, name), check)
+        except NotFound:
+            book.catalog.refresh(sources=True)
+            if not _entries(book, name):
+                raise
+    book.catalog.refresh(sources=True)
+    if len(found := _entries(book, name)) != 1:
+        places = ", ".join(entry.key if entry.kind == "commit" else f"{entry.path}:{entry.line}" for entry in found)
+        raise NotFound(f"{name!r} names several entries: {places}" if found else f"{name!r} is no longer there")
+    return _record(book, book.catalog.get(found[0].key), check) if found[0].kind in RECORD_KINDS else _entry(found[0])
+
+
+def history(book: Lorebook, name: str) -> Answer:
+    events = book.catalog.history(find_record(book, name))
+    text = "\n".join(event_line(event, values=True) for event in events)
+    return Answer([event.to_data() for event in events], text or "No history: its file was written by hand.")
+
+
+def listing(book: Lorebook, kind: str | None = None, *, limit: int = 50, **filters: Any) -> Answer:
+    """Memories, tasks or conflicts. Without a `kind`, a status that only tasks have means tasks."""
+    if limit < 1:
+        raise InvalidInput(f"limit must be at least 1, not {limit}")
+    filters = {name: value for name, value in filters.items() if value}
+    statuses = {as_word(status) for status in as_names(filters.get("statuses"))}
+    kind = as_word(kind or ("task" if statuses & set(TASK_STATUSES) - {"deleted"} else "memory"))
+    kind = as_choice(_PLURALS.get(kind, kind), list(_PLURALS.values()))
+    board = filters.pop("board", None) if kind != "conflict" else None
+    if kind == "memory":
+        return memories_answer(book.memories.list(boards=board, limit=limit + 1, **filters), limit)
+    if extra := filters.keys() - ({"statuses", "types", "tags"} if kind == "task" else {"statuses"}):
+        raise InvalidInput(f"`{min(extra)}` does not apply to a list of {kind}s")
+    if kind == "conflict":
+        wanted = {as_choice(status, ("open", "resolved")) for status in statuses} or {"open"}
+        found = book.conflicts.open(limit=limit + 1) if "open" in wanted else []
+        return conflicts_answer(found + (book.conflicts.resolved() if "resolved" in wanted else []), limit)
+    from lorebook.board.report import task_json, task_line
+
+    tasks = book.tasks.list(board, limit=limit + 1, **filters)
+    return _rows([task_json(task) for task in tasks], [task_line(task) for task in tasks], limit, "No tasks.")
+
+
+def memories_answer(memories: Sequence[Memory], limit: int | None = None) -> Answer:
+    data = [item_json(memory.stored, memory.sightings) for memory in memories]
+    return _rows(data, [memory_line(memory.stored, memory.sightings) for memory in memories], limit, "No memories.")
+
+
+def conflicts_answer(conflicts: Sequence[Conflict], limit: int | None = None) -> Answer:
+    return _rows([*map(conflict_json, conflicts)], [*map(conflict_text, conflicts)], limit, "No conflicts.")
+
+
+def _rows(data: list[Any], lines: list[str], limit: int | None, nothing: str) -> Answer:
+    more = ["… there are more; raise the limit or add a filter."] * (limit is not None and len(lines) > limit)
+    return Answer(data[:limit], "\n".join(lines[:limit] + more) or nothing)
+
+
+def _entries(book: Lorebook, name: str) -> list[Found]:
+    return book.catalog.guarded(lambda: entries_named(book.catalog.db, name))
+
+
+def _record(book: Lorebook, stored: Stored, check: bool) -> Answer:
+    if stored.record.kind == "task":
+        from lorebook.board.report import task_json, task_text
+
+        task = book.tasks.get(stored.record.id)
+        progress, blocks = book.tasks.progress(task), book.tasks.dependents(task)
+        return Answer(task_json(task, progress, blocks), task_text(task, progress, blocks))
+    memory, events = book.memories.get(stored.record.id, check=check), book.catalog.history(stored)
+    conflicts = book.conflicts.open(about=[stored.record.id], limit=10)
+    more = {"history": [event.to_data() for event in events], "conflicts": [*map(conflict_json, conflicts)]}
+    data = item_json(stored, memory.sightings) | {"path": str(stored.path)} | more
+    return Answer(data, memory_text(memory, events, conflicts))
+
+
+def _entry(entry: Found) -> Answer:
+    location = None if entry.kind == "commit" else f"{entry.path}:{entry.line}"
+    time = None if entry.time is None else format_time(datetime.fromtimestamp(entry.time, UTC))
+    heading = " › ".join(filter(None, (entry.context if entry.kind == "document" else "", entry.title)))
+    data = {"id": entry.key, "kind": entry.kind, "title": entry.title, "heading": heading, "location": location}
+    about = ", ".join(filter(None, (entry.kind, location, time and time[:10])))
+    cut = f"\n… cut at {_TEXT_SHOWN:,} characters." * (len(entry.body) > _TEXT_SHOWN)
+    text = f"{one_line(f'{entry.key} [{about}] {heading}')}\n\n{entry.body[:_TEXT_SHOWN]}{cut}"
+    return Answer(data | {"time": time, "tags": entry.tags.splitlines(), "text": entry.body}, text.rstrip())

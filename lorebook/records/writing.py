@@ -1,0 +1,68 @@
+"""Writes that go to memories, learnings or tasks, whichever they are meant for."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from lorebook.errors import InvalidInput
+from lorebook.memory.fragments import strip_fragments
+from lorebook.memory.report import conflict_text, written_text
+from lorebook.memory.scopes import title_of
+from lorebook.memory.shapes import changed_json, conflict_json, written_json
+from lorebook.records.answer import Answer
+from lorebook.records.reading import find_record
+from lorebook.store.values import as_word
+
+if TYPE_CHECKING:
+    from lorebook import Lorebook
+
+_ACTIONS = {"delete": "deleted", "supersede": "superseded", "invalidate": "invalidated", "resolve": "resolved"}
+_VERBS = {"deleted": "Deleted", "superseded": "Superseded", "invalidated": "Invalidated", "resolved": "Resolved"}
+_TASKS_ONLY = ("note", "priority", "depends_on", "criteria", "constraints", "agent")
+
+
+def remember(book: Lorebook, type: str, statement: str, title: str | None = None, **fields: Any) -> Answer:
+    """Store a memory. Without a title it takes the start of its statement."""
+    fields = {name: value for name, value in fields.items() if value is not None}
+    if not (text := strip_fragments(statement)).strip():
+        raise InvalidInput("statement: must not be empty; say in a sentence or two what should be remembered")
+    put = book.learnings._put if as_word(type) == "learning" else None  # Gives it a handle and links it by topic.
+    written = book.memories.create(type, title or title_of(text), statement, put=put, **fields)
+    return Answer(written_json(written), written_text("Stored", written))
+
+
+def update(book: Lorebook, name: str, *, status: str | None = None, reason: str | None = None, **fields: Any) -> Answer:
+    """Change a memory or a task. `status` may also be an action, such as `restore` or `block`."""
+    record, status = find_record(book, name).record, as_word(status or "")
+    fields = {field: value for field, value in fields.items() if value is not None}
+    if record.kind == "task":
+        from lorebook.board.report import task_json
+
+        changed = book.tasks.update(
+            record.id, status="reopen" if status == "restore" else status, reason=reason, **fields
+        )
+        data = task_json(changed.task) | {"warnings": list(changed.warnings)}
+        return Answer(data, "\n".join((changed.message, *changed.warnings)))
+    if wrong := [field for field in _TASKS_ONLY if field in fields]:
+        raise InvalidInput(f"`{wrong[0]}` is for tasks, and {record.short_id} is a memory")
+    if status == "restore":
+        if fields:
+            raise InvalidInput("restore it first, and edit it in a call of its own")
+        written, verb = book.memories.restore(record.id, reason or ""), "Restored"
+    else:
+        if by := fields.get("by"):
+            fields["by"], status = find_record(book, by).record.id, status or "superseded"
+        status = _ACTIONS.get(status, status)
+        written = book.memories.update(record.id, status=status, reason=reason or "", **fields)
+        verb = _VERBS.get(status, "Confirmed" if fields.get("confirm") else "Updated")
+    return Answer(changed_json(written), written_text(verb, written))
+
+
+def resolve(book: Lorebook, name: str, keep: str | None = None, resolution: str = "", *, undo: bool = False) -> Answer:
+    if undo and keep:
+        raise InvalidInput("`undo` reopens a conflict; it does not go with `keep`")
+    conflicts = book.conflicts
+    conflict = conflicts.reopen(name, resolution) if undo else conflicts.resolve(name, keep=keep, resolution=resolution)
+    stores = ", ".join(dict.fromkeys(str(side.store) for side in (conflict.older, conflict.newer)))
+    data = conflict_json(conflict) | {"status": "open" if undo else "resolved", "store": stores}
+    return Answer(data, f"{conflict_text(conflict)}\n{'Reopened' if undo else 'Noted'} in {stores}")

@@ -1,0 +1,229 @@
+"""Evidence follows code that moves, and goes stale with code that changes."""
+
+import hashlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lorebook import Lorebook
+from lorebook.errors import InvalidInput
+from lorebook.records.check import check
+from lorebook.store.code_lines import Code
+from lorebook.store.record import Evidence
+from tests.support import commit_all, git, store, write
+
+TOTAL = "def total(lines):\n    return sum(price * count for price, count in lines)\n"
+CART = f"import math\n\nLIMIT = 20\n\n{TOTAL}\ndef tax(amount):\n    return math.ceil(amount / 5)\n"
+
+
+@pytest.fixture
+def cart(repo):
+    write(repo / "src/cart.py", CART)
+    commit_all(repo)
+    return repo / "src/cart.py"
+
+
+@pytest.fixture
+def cited(book, cart):
+    return book.memories.create("note", "Sums", "Totals are plain sums.", evidence="src/cart.py:5-6").id
+
+
+def seen(book, key):
+    """The state and place of a memory's evidence, on which every way of asking must agree."""
+    memory = book.memories.get(key)
+    (sighting,) = memory.sightings
+    listed = [found.record.id for found in book.memories.list(statuses="potentially_stale")]
+    active = [found.record.id for found in book.memories.list(statuses="active")]
+    assert sighting.stale == (memory.status == "potentially_stale") == (key in book.memories.stale_ids())
+    assert sighting.stale == (key in listed) == (key not in active)
+    return sighting.state, sighting.location
+
+
+def test_capture_notes_totems_hash_and_the_commit(book, repo, cited):
+    (evidence,) = book.memories.get(cited).record.evidence
+    assert (evidence.hash, evidence.commit) == (hashlib.sha256(TOTAL.encode()).hexdigest(), git(repo, "rev-parse", "@"))
+    assert seen(book, cited) == ("fresh", "src/cart.py:5-6")
+
+
+@pytest.mark.parametrize(
+    ("saved", "lines", "hashed"),
+    [
+        ("a\r\nb\r\nc\r\n", "1-2", "a\nb\n"),
+        ("a\rb\r", "2", "b\n"),
+        ("a\nb", "2", "b"),
+        ("\ufeffa\nb\n", "1", "\ufeffa\n"),
+        ("a\fb\u2028c\n", "2", "b\u2028"),
+    ],
+)
+def test_lines_are_hashed_as_totem_does(book, repo, saved, lines, hashed):
+    write(repo / "f.txt", saved)
+    (evidence,) = book.memories.build("note", "T", "S", evidence=f"f.txt:{lines}").evidence
+    assert evidence.hash == hashlib.sha256(hashed.encode()).hexdigest()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("# new\n" + CART, ("moved", "src/cart.py:6-7")),
+        ("\ufeff" + CART.replace("\n", "\r\n"), ("fresh", "src/cart.py:5-6")),
+        ("\ufeff" + TOTAL.rstrip(), ("moved", "src/cart.py:1-2")),
+        (CART.replace("LIMIT = 20", "LIMIT = 50"), ("fresh", "src/cart.py:5-6")),
+        (CART.replace("sum(", "max("), ("changed", "src/cart.py:5-6")),
+        ("", ("changed", "src/cart.py:5-6")),
+        (b"\xff\xfe" + CART.encode(), ("changed", "src/cart.py:5-6")),
+    ],
+)
+def test_edits_within_the_file(book, cart, cited, text, expected):
+    write(cart, text)
+    assert seen(book, cited) == expected
+
+
+@pytest.mark.parametrize("how", ["plain", "staged", "committed", "twice"])
+def test_a_renamed_file_is_followed(book, repo, cart, cited, how):
+    cart.unlink()
+    write(repo / "shop/basket.py", "# moved\n" + CART)
+    if how != "plain":
+        git(repo, "add", "-A")
+    if how in ("committed", "twice"):
+        commit_all(repo)
+    name = "shop/basket.py"
+    if how == "twice":
+        assert seen(book, cited) == ("moved", f"{name}:6-7")
+        (repo / name).rename(repo / (name := "shop/bag.py"))
+    assert seen(book, cited) == ("moved", f"{name}:6-7")
+    assert [hit.id for hit in book.search("", files=name)] == [cited]
+    assert f"{name}:6-7" in book.context("Rework it", files=[name]).text
+
+
+def test_code_that_was_renamed_and_changed_is_stale_at_its_new_place(book, repo, cart, cited):
+    cart.unlink()
+    write(repo / "src/basket.py", CART.replace("sum(", "max("))
+    commit_all(repo)
+    assert seen(book, cited) == ("changed", "src/basket.py:5-6")
+
+
+def test_code_that_turns_up_later_is_found(book, repo, cart, cited):
+    cart.unlink()
+    assert seen(book, cited) == ("missing", "src/cart.py:5-6")
+    write(repo / "src/sums.py", TOTAL)
+    git(repo, "add", "src/sums.py")
+    assert seen(book, cited) == ("moved", "src/sums.py:1-2")
+
+
+@pytest.mark.parametrize("has_git", [True, False])
+def test_renames_are_followed_before_the_first_commit_and_without_git(repo, tmp_path, has_git):
+    root = repo if has_git else tmp_path / "plain"
+    write(root / "cart.py", CART)
+    with Lorebook(root) as book:
+        key = book.memories.create("note", "Sums", "Totals are sums.", evidence="cart.py:5-6").id
+        (root / "cart.py").rename(root / "bag.py")
+        assert seen(book, key) == ("moved", "bag.py:5-6")
+
+
+def test_a_twin_elsewhere_in_the_file_does_not_hide_a_change(book, repo):
+    config = write(repo / "app.toml", "[a]\ntimeout = 30\n[b]\ntimeout = 30\n")
+    key = book.memories.create("note", "B", "B waits half a minute.", evidence="app.toml:4").id
+    write(config, "[a]\ntimeout = 30\n[b]\ntimeout = 600\n")
+    assert seen(book, key)[0] == "changed"
+    write(config, "[a]\ntimeout = 30\n\n[b]\ntimeout = 30\n")
+    assert seen(book, key) == ("moved", "app.toml:5")
+
+
+def test_switching_back_clears_staleness_and_nothing_is_written(book, repo, cart, cited):
+    commit_all(repo)
+    git(repo, "switch", "-qc", "other")
+    write(cart, CART.replace("sum(", "max("))
+    commit_all(repo)
+    assert seen(book, cited)[0] == "changed"
+    assert book.search("totals")[0].stale
+    git(repo, "switch", "-q", "main")
+    assert seen(book, cited)[0] == "fresh"
+    assert git(repo, "status", "--porcelain") == ""
+
+
+def test_check_shows_what_changed_and_confirming_takes_todays_lines(book, cart, cited):
+    write(cart, "# one\n# two\n" + CART.replace("    return sum(", "    assert lines\n    return fsum("))
+    answer = check(book)
+    assert not answer.data["ok"]
+    assert "-    return sum(" in answer.text
+    assert "+    return fsum(" in answer.data["stale"][0]["changes"][0]["diff"]
+    assert book.memories.update(cited, confirm=True).record.verified_commit
+    assert seen(book, cited) == ("fresh", "src/cart.py:7-9")
+    assert check(book).data["ok"]
+
+
+def test_code_that_is_gone_cannot_be_confirmed(book, cart, cited):
+    write(cart, CART.replace(TOTAL, ""))
+    with pytest.raises(InvalidInput, match="is gone; give the memory new `evidence`"):
+        book.memories.update(cited, confirm=True)
+    book.memories.update(cited, confirm=True, evidence="src/cart.py:3")
+    assert seen(book, cited) == ("fresh", "src/cart.py:3")
+
+
+def test_paths_work_from_a_subfolder(cart, monkeypatch):
+    monkeypatch.chdir(cart.parent)
+    with Lorebook() as book:
+        made = book.memories.create("note", "T", "S", evidence=["cart.py:3, src\\cart.py#L5-L6", f"{cart}:1"])
+    assert [s.location for s in made.sightings] == ["src/cart.py:3", "src/cart.py:5-6", "src/cart.py:1"]
+
+
+def test_a_callers_own_hash_is_believed(book, cart):
+    given = {"path": "src/cart.py", "startLine": 3, "end_line": 3, "kind": "configuration"}
+    assert book.memories.create("note", "A", "One.", evidence=[given]).sightings[0].state == "fresh"
+    old = given | {"contentHash": "0" * 64}
+    assert seen(book, book.memories.create("note", "B", "Two.", evidence=[old]).id)[0] == "changed"
+
+
+def test_an_implementation_is_anchored_by_its_metadata(book, cart):
+    metadata = {"subject": "total", "path": "src/cart.py", "start_line": 5, "end_line": 6}
+    assert seen(book, book.memories.create("implementation", "T", "S", metadata=metadata).id)[1] == "src/cart.py:5-6"
+
+
+@pytest.mark.parametrize(
+    ("place", "said"),
+    [
+        ("src/cart.py", "names no lines"),
+        ("src/cart.py:9-3", "not a range"),
+        ("src/cart.py:8-99", "ends at line 9"),
+        ("src/none.py:1", "no UTF-8 text file"),
+        ("src:1", "no UTF-8 text file"),
+        (".env:1", "ignored by git"),
+        (".git/config:1", "outside the project"),
+        ("../outside.txt:1", "outside the project"),
+    ],
+)
+def test_bad_evidence_is_refused(book, repo, cart, place, said):
+    write(repo / ".gitignore", ".env\n")
+    write(repo / ".env", "KEY=1\n")
+    write(repo.parent / "outside.txt", "text\n")
+    with pytest.raises(InvalidInput, match=said):
+        book.memories.create("note", "T", "S", evidence=place)
+
+
+def test_stored_evidence_opens_nothing_outside_the_project(book, repo):
+    write(repo.parent / "outside.txt", "private\n")
+    (repo / "link.txt").symlink_to(repo.parent / "outside.txt")
+    for stored in store(book, *({"title": "T", "evidence": f"{path}:1"} for path in ("link.txt", "../outside.txt"))):
+        assert seen(book, stored.record.id)[0] == "forbidden"
+    assert "private" not in check(book).text
+
+
+def test_another_branchs_evidence_does_not_fail_the_check(book, repo, cart, tmp_path):
+    git(repo, "worktree", "add", "-q", "-b", "side", tmp_path / "side")
+    write(tmp_path / "side/new.py", "x = 1\n")
+    with Lorebook(tmp_path / "side") as side:
+        side.memories.create("note", "T", "S", evidence="new.py:1")
+    assert (check(book).data["ok"], len(check(book).data["stale"])) == (True, 1)
+
+
+LINES = st.lists(st.text("ab é", max_size=3).map(lambda line: line + "\n"), max_size=6)
+
+
+@given(LINES, LINES.filter(bool), LINES, LINES)
+def test_code_is_found_whatever_is_put_above_it(before, body, after, added):
+    start, end = len(before) + 1, len(before) + len(body)
+    digest, aids = Code("".join(before + body + after)).fingerprint(start, end)
+    edited = Code("".join(added + before + body + after))
+    found = edited.find(Evidence("f", start, end, digest, extra=aids))
+    assert edited.text(found, found + end - start) == "".join(body)
