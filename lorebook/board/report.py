@@ -1,15 +1,21 @@
 """Tasks as JSON and as text."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lorebook.board.task import STATUSES, Claim, Need, Next, Outcome, Task
 from lorebook.store.history import Event
 from lorebook.store.record import DEFAULT_BOARD
 from lorebook.text import dates
 from lorebook.text.display import counted, one_line
+
+if TYPE_CHECKING:
+    from lorebook.board.boards import Board
+    from lorebook.memory.conflicts import Conflict
 
 _PROGRESS_SHOWN = 20
 
@@ -154,6 +160,20 @@ def waiting_text(found: Next) -> str:
     if any(n.status not in STATUSES or n.status == "cancelled" for task in found.waiting for n in task.waits_for):
         lines.append("A dependency that is cancelled, deleted, missing or ambiguous never ends: edit `depends_on`.")
     return "\n".join((*lines, *found.warnings))
+
+
+def board_json(board: Board) -> dict[str, Any]:
+    return {"name": board.name, "description": board.description, "counts": dict(board.counts)}
+
+
+def board_line(board: Board) -> str:
+    about = f" — {one_line(board.description, 120)}" if board.description else ""
+    return f"{board.name}: {counts_text(board.counts)}{about}"
+
+
+def conflict_line(conflict: Conflict) -> str:
+    sides = (f"{side.record.short_id} {one_line(side.record.title, 70)}" for side in (conflict.newer, conflict.older))
+    return f"{'Possible conflict' if conflict.possible else 'Conflict'} {conflict.id}: {' / '.join(sides)}"
 
 
 def bounded(lines: Sequence[str], characters: int, total: int | None = None) -> list[str]:

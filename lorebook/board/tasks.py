@@ -14,12 +14,13 @@ finished task are also memories, with its board, tags and files, and a link of k
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from lorebook.board import moves
 from lorebook.board.boards import Boards
-from lorebook.board.edits import Sentences, refuse_cycles, with_fields, with_needs
+from lorebook.board.edits import Sentences, as_paths, as_sentences, refuse_cycles, with_fields, with_needs
 from lorebook.board.task import OPEN, STATUSES, TYPES, Changed, Next, Task
 from lorebook.board.view import View
 from lorebook.errors import InvalidInput
@@ -220,22 +221,38 @@ class Tasks:
 
         The commits, and the changed files unless `files` gives them, are taken from git, counted from the claim.
         """
-        given = dict(locals())
-        from lorebook.board.finishing import Report, finish
+        from lorebook.board.finishing import Finisher, Report
 
-        return finish(self._workspace, self._memories, self.get(name, board), Report.of(self._project, given))
+        report = Report(
+            decisions=as_sentences(decisions),
+            patterns=as_sentences(patterns),
+            learnings=as_sentences(learnings),
+            notes=as_text(notes or "").strip(),
+            files=as_paths(self._project, files),
+            verified=verified,
+            verification=as_text(verification or "").strip(),
+            topics=as_names(topics),
+            event_at=event_at,
+        )
+        finisher = Finisher(self._workspace, self._memories, self._conflicts)
+        return finisher.finish(self.get(name, board), report, agent or "", from_git=from_git)
 
     def ingest(
         self, path: AnyPath | None = None, board: str | None = None, *, text: str | None = None, preview: bool = False
     ) -> Ingested:
         """Turn a Markdown plan, in a file or given as `text`, into tasks; or bring its tasks up to date."""
         from lorebook.board.ingest import ingest
+        from lorebook.board.plans.plan import parse_plan, read_plan
 
-        return ingest(self._catalog, path, text, board, preview=preview)
+        if bool(path) == bool(text):
+            raise InvalidInput("give either the plan's path or its text")
+        plan = read_plan(self._project, os.fspath(path)) if path else parse_plan(text or "")
+        return ingest(self._catalog, plan, board_name(board or DEFAULT_BOARD), preview=preview)
 
     def status(self, board: str | None = None) -> Status:
         """All that is needed to resume work. The result has `.data()` and `.text()`."""
-        from lorebook.board.status import gather_status
+        from lorebook.board.status import Survey
 
         view = self._view()
-        return gather_status(self._workspace, view, self.boards, self._conflicts, self.boards.existing(view, board))
+        board = self.boards.existing(view, board)
+        return Survey(self._workspace, view, board).status(self.boards, self._memories, self._conflicts)

@@ -6,12 +6,8 @@ from typing import Any, NamedTuple
 
 from lorebook.index.catalog import Catalog
 from lorebook.index.database import IN_LIST, listed
+from lorebook.index.schema import TASK_ORDER
 from lorebook.store.record import TASK_STATUSES
-
-# Highest priority, then fewest dependencies, then lowest handle.
-TASK_ORDER = """instr('chml', substr(data ->> '$.priority', 1, 1)),
-    ifnull(length(data -> '$.links') - length(replace(data -> '$.links', '"depends_on"', '')), 0),
-    length(handle), handle, board, id"""
 
 
 class TaskRow(NamedTuple):
@@ -60,7 +56,7 @@ class TaskIndex:
         if also := list(also):
             where = f"{_HERE} AND ({pending} OR id {IN_LIST}) ORDER BY {TASK_ORDER} LIMIT ? OFFSET ?"
             return self._rows(where, board, self._user, listed(also), limit, offset)
-        sql = f"""SELECT {_ROW} FROM records WHERE {_HERE} AND {pending}
+        sql = f"""SELECT {_ROW} FROM records INDEXED BY pending_tasks WHERE {_HERE} AND {pending}
             ORDER BY {TASK_ORDER} LIMIT ? OFFSET ?"""
         return list(map(TaskRow._make, self._query(sql, board, self._user, limit, offset)))
 
@@ -74,7 +70,9 @@ class TaskIndex:
         return bool(self._query(sql, board, self._user))
 
     def latest(self, board: str, limit: int) -> list[TaskRow]:
-        return self._rows(f"{_HERE} AND +kind = 'task' ORDER BY updated DESC LIMIT ?", board, self._user, limit)
+        """Those that last changed, leaving out tasks to which nothing has happened yet."""
+        where = f"{_HERE} AND +kind = 'task' AND (updated > created OR +status != 'pending')"
+        return self._rows(f"{where} ORDER BY updated DESC LIMIT ?", board, self._user, limit)
 
     def needs(self, ids: Iterable[str]) -> dict[str, list[str]]:
         """Each task's dependencies, as its file names them."""

@@ -1,0 +1,158 @@
+"""Finishing a task: its outcome, the memories that it leaves, and the tasks that it frees."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from lorebook.board.moves import Mover, check_move, without_blanks
+from lorebook.board.report import bounded, change_text, conflict_line, label, needs_text, some, task_json, task_line
+from lorebook.board.task import Task
+from lorebook.board.view import View
+from lorebook.board.work import Work, work_since
+from lorebook.memory.fragments import strip_fragments
+from lorebook.memory.learnings import Learnings
+from lorebook.store.record import Stored
+from lorebook.text import dates
+from lorebook.text.display import counted, one_line
+
+if TYPE_CHECKING:
+    from lorebook.memory.conflicts import Conflicts
+    from lorebook.memory.memories import Memories
+    from lorebook.workspace import Workspace
+
+_MOST_KEPT = 200
+"""Of files and of commits. A task that reformats a repository must still fit in its record."""
+_MOST_ANCHORS = 30
+
+
+@dataclass(frozen=True)
+class Report:
+    """What the caller says of the work."""
+
+    decisions: tuple[str, ...]
+    patterns: tuple[str, ...]
+    learnings: tuple[str, ...]
+    notes: str
+    files: tuple[str, ...]
+    verified: bool
+    verification: str
+    topics: tuple[str, ...]
+    event_at: str | None
+
+
+@dataclass(frozen=True)
+class Finished:
+    task: Task
+    memories: tuple[Stored, ...]
+    ready: tuple[Task, ...]
+    """The tasks that waited only for this one."""
+    warnings: tuple[str, ...]
+
+    @property
+    def message(self) -> str:
+        outcome = self.task.outcome
+        proof = "Verified" if outcome.verified else "Not verified"
+        commits = f" ({counted(len(outcome.commits), 'commit')})" if outcome.commits else ""
+        stored = [f"- {s.record.type} {s.record.short_id}: {one_line(s.record.title, 80)}" for s in self.memories]
+        ready = [f"- {task_line(task)}" for task in self.ready]
+        lines = (
+            change_text("Done", self.task),
+            f"{proof}: {one_line(outcome.verification, 200)}" if outcome.verification else f"{proof}.",
+            f"Changed: {one_line(some(outcome.files, 12), 1000)}{commits}" if outcome.files else "",
+            *(["Remembered:", *bounded(stored, 2500)] if stored else []),
+            *(["Now ready:", *bounded(ready, 2500)] if ready else ["No other task became ready."]),
+        )
+        return "\n".join(filter(None, lines))
+
+    def text(self) -> str:
+        return "\n".join((self.message, *self.warnings))
+
+    def data(self) -> dict[str, Any]:
+        return task_json(self.task) | {
+            "memories": [{"id": s.record.id, "type": s.record.type, "title": s.record.title} for s in self.memories],
+            "ready": [task_json(task) for task in self.ready],
+            "warnings": list(self.warnings),
+        }
+
+
+class Finisher:
+    def __init__(self, workspace: Workspace, memories: Memories, conflicts: Conflicts) -> None:
+        self._project, self._catalog, self._conflicts = workspace.project, workspace.catalog, conflicts
+        self._learnings = Learnings(workspace, memories)
+
+    def finish(self, task: Task, report: Report, agent: str, *, from_git: bool) -> Finished:
+        check_move(task, "finish")
+        work = self._work(task) if from_git else Work()
+        files = report.files or work.files
+        with self._catalog.change() as change:
+            view = View(self._catalog)
+            task = view.get(task.id)
+            mover = Mover(self._project, change, agent or (task.claim.agent if task.claim else ""))
+            warnings = _cautions(task, mover.agent, files)
+            outcome = self._outcome(task, report, work, files)
+            mover.move(task, "finish", _progress_line(outcome), {"outcome": outcome})
+            memories = self._learnings.record_outcome(
+                change,
+                task.record,
+                decisions=report.decisions,
+                patterns=report.patterns,
+                learnings=report.learnings,
+                files=tuple(dict.fromkeys((*task.record.files, *files)))[:_MOST_ANCHORS],
+                topics=report.topics,
+                event_at=report.event_at,
+                agent=mover.agent,
+                verified=report.verified,
+                commit=work.head,
+            )
+            freed = [other for other in view.dependents(task) if {need.id for need in other.waits_for} == {task.id}]
+            for other in freed:
+                if other.status == "blocked":
+                    mover.move(other, "unblock", f"{task.name} is done")
+                    warnings.append(f"{label(other)} was unblocked. It was blocked for: {one_line(other.reason, 200)}")
+        view = View(self._catalog)
+        ready = view.load(other.id for other in freed if other.status in ("pending", "blocked"))
+        warnings += [*change.warnings, *self._clashes(memories)]
+        return Finished(view.get(task.id), tuple(memories), tuple(ready), tuple(bounded(warnings, 3000)))
+
+    def _work(self, task: Task) -> Work:
+        """Counted from the claim. A task that was never claimed has no commits that are known to be its own."""
+        if task.claim and task.claim.at:
+            return work_since(self._project, task.claim.at, task.claim.commit)
+        return work_since(self._project, task.record.created or task.updated, None)
+
+    def _outcome(self, task: Task, report: Report, work: Work, files: tuple[str, ...]) -> dict[str, Any]:
+        """A task that was reopened adds to what it recorded before."""
+        earlier, checkout = task.outcome, self._project.checkout
+        decisions = (strip_fragments(text).strip() for text in (*earlier.decisions, *report.decisions))
+        return without_blanks(
+            at=dates.format_time(dates.now()),
+            summary=strip_fragments(report.notes).strip() or one_line("; ".join(work.subjects), 500) or earlier.summary,
+            decisions=tuple(dict.fromkeys(filter(None, decisions))),
+            files=tuple(dict.fromkeys((*earlier.files, *files)))[:_MOST_KEPT],
+            commits=tuple(dict.fromkeys((*earlier.commits, *work.commits)))[-_MOST_KEPT:],
+            branch=checkout.branch if checkout else "",
+            verified=report.verified,
+            verification=strip_fragments(report.verification).strip(),
+        )
+
+    def _clashes(self, memories: Sequence[Stored]) -> list[str]:
+        found = self._conflicts.open(about=[stored.record.id for stored in memories], limit=5) if memories else []
+        return [conflict_line(conflict) for conflict in found]
+
+
+def _cautions(task: Task, agent: str, files: tuple[str, ...]) -> list[str]:
+    holder = task.claim.agent if task.claim else ""
+    cautions = (
+        task.waits_for and f"It still waited for {needs_text(task.waits_for)}.",
+        holder not in ("", agent) and f"It was claimed by {holder}.",
+        len(files) > _MOST_KEPT and f"{len(files):,} files changed; the first {_MOST_KEPT} are recorded.",
+    )
+    return [caution for caution in cautions if isinstance(caution, str)]
+
+
+def _progress_line(outcome: dict[str, Any]) -> str:
+    proof = ": ".join(filter(None, ("Verified" * ("verified" in outcome), outcome.get("verification"))))
+    files = f"Files: {some(outcome['files'])}" if "files" in outcome else ""
+    return ". ".join(part.rstrip(".") for part in (outcome.get("summary"), proof, files) if part)

@@ -1,0 +1,127 @@
+"""The blocks of a plan that matter: headings, list items, and the lines that are only quoted."""
+
+import re
+from dataclasses import dataclass, field
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from lorebook.text.markdown import split_front_matter
+
+_FENCE = re.compile(r"\s*(`{3,})([^`]*)")
+_BOX = re.compile(r"\[([ xX✓✔~/-]?)\](?!\()\*?\s*")
+BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])\s+")
+
+
+@dataclass(eq=False)
+class Heading:
+    level: int
+    text: str
+    start: int
+    body: int
+    """The first line under it. Lines count from 0."""
+    parent: "Heading | None"
+    end: int
+    """Where its section ends, subsections included."""
+    children: list["Heading"] = field(default_factory=list)
+
+    @property
+    def own_end(self) -> int:
+        return self.children[0].start if self.children else self.end
+
+    @property
+    def trail(self) -> list["Heading"]:
+        """It and the headings above it, outermost first."""
+        return [*(self.parent.trail if self.parent else []), self]
+
+
+@dataclass(eq=False)
+class Item:
+    start: int
+    end: int
+    parent: "Item | None"
+    heading: Heading | None
+    text: str = ""
+    """Its first paragraph, without the checkbox."""
+    body: int = 0
+    ticked: bool | None = None
+    """None where it has no checkbox."""
+
+
+class Outline:
+    def __init__(self, text: str) -> None:
+        rest = split_front_matter(text)[2]
+        self.lines = ("\n" * text.count("\n", 0, len(text) - len(rest)) + rest).replace("\0", " ").split("\n")
+        self.headings: list[Heading] = []
+        self.items: dict[int, Item] = {}
+        """By first line."""
+        self.quoted: set[int] = set()
+        """Lines of code blocks and comments."""
+        # Without HTML blocks, a list right under `<details>` is still a list.
+        parser = MarkdownIt("commonmark").disable(["inline", "html_block", "code", "lheading"])
+        self._read(parser.parse("\n".join(self._visible_lines())))
+
+    @property
+    def boxes(self) -> list[Item]:
+        return [item for item in self.items.values() if item.ticked is not None]
+
+    def _read(self, tokens: list[Token]) -> None:
+        items: list[Item] = []
+        quotes = 0
+        for at, token in enumerate(tokens):
+            start, end = token.map or (0, 0)
+            quotes += token.nesting * token.type.startswith("blockquote")
+            if token.type == "fence":
+                self.quoted.update(range(start, end))
+            elif quotes:
+                continue
+            elif token.type == "heading_open" and not items and not self.lines[start].startswith(("    ", "\t")):
+                self._add_heading(int(token.tag[1]), tokens[at + 1].content, start, end)
+            elif token.type == "list_item_open":
+                item = Item(start, end, items[-1] if items else None, self.headings[-1] if self.headings else None)
+                if tokens[at + 1].type == "paragraph_open" and (span := tokens[at + 1].map):
+                    text = " ".join(tokens[at + 2].content.split())
+                    box = _BOX.match(text)
+                    item.text, item.body = text[box.end() if box else 0 :], span[1]
+                    item.ticked = box[1] in ("x", "X", "✓", "✔") if box else None
+                items.append(item)
+                self.items[start] = item
+            elif token.type == "list_item_close":
+                items.pop()
+
+    def _add_heading(self, level: int, text: str, start: int, body: int) -> None:
+        parent = self.headings[-1] if self.headings else None
+        while parent and parent.level >= level:
+            parent.end, parent = start, parent.parent
+        self.headings.append(heading := Heading(level, " ".join(text.split()), start, body, parent, len(self.lines)))
+        if parent:
+            parent.children.append(heading)
+
+    def _visible_lines(self) -> list[str]:
+        """The lines without comments, and with nested fences made valid.
+
+        Plans often quote Markdown that holds fences of the same length. Read strictly, the inner closing fence
+        ends the quotation, and the outer one opens a block that swallows the next task.
+        """
+        lines = [line.replace("\u00a0", " ") for line in self.lines]
+        opened: list[tuple[int, re.Match[str]]] = []
+        in_comment = nested = False
+        for number, line in enumerate(lines):
+            if in_comment or (not opened and line.lstrip().startswith("<!--")):
+                in_comment, lines[number] = "-->" not in line, ""
+                self.quoted.add(number)
+            elif (fence := _FENCE.fullmatch(line)) and (not opened or len(fence[1]) >= len(opened[-1][1][1])):
+                if not opened or fence[2].strip() or _opens_inside(opened[-1][1], lines[number - 1 : number + 2]):
+                    nested = bool(opened)
+                    opened.append((number, fence))
+                    continue
+                first, _ = opened.pop()
+                for edge in (first, number) if nested and not opened else ():
+                    lines[edge] = lines[edge].replace("```", "`" * 12, 1)
+        return lines
+
+
+def _opens_inside(outer: re.Match[str], around: list[str]) -> bool:
+    """Whether a bare fence in quoted Markdown opens a block: it follows a gap or a colon, and text follows it."""
+    before, after = around[0].strip(), "".join(around[2:]).strip()
+    return outer[2].strip() in ("markdown", "md") and (not before or before.endswith((":", ":**"))) and bool(after)

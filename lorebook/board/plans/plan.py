@@ -1,0 +1,58 @@
+"""A plan, read from a file or from text."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lorebook import limits
+from lorebook.board.plans.outline import Outline
+from lorebook.board.plans.parser import Planned, find_tasks
+from lorebook.board.plans.wiring import Wiring
+from lorebook.errors import InvalidFile, InvalidInput
+from lorebook.store.access import open_paths, relative_name
+from lorebook.store.files import read_text
+from lorebook.store.project import Project
+from lorebook.store.values import as_text
+from lorebook.text.display import one_line
+
+MOST_TASKS = 10_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    """Its path as records store it; for a plan given as text, `text:` and its title."""
+    tasks: list[Planned]
+    warnings: list[str]
+
+
+def read_plan(project: Project, path: str) -> Plan:
+    if "\0" in path:
+        raise InvalidInput(f"{path!r} is not a path")
+    name = relative_name(project, str(Path(path).expanduser()) if path.startswith("~/") else path)
+    file = project.root / name if project.reads_user_store else open_paths(project, [name]).get(name)
+    if file is None:
+        raise InvalidInput(f"this server reads only files in the project that git does not ignore, not {path}")
+    try:
+        found = file.is_file()
+    except OSError:
+        found = False
+    if not found:
+        raise InvalidInput(f"there is no plan file {one_line(name, 200)}; give its path from {project.root}")
+    return parse_plan(read_text(file, limits.DOCUMENT_BYTES), name)
+
+
+def parse_plan(text: str, name: str = "") -> Plan:
+    if len(text) > limits.DOCUMENT_BYTES:
+        raise InvalidInput(f"a plan is limited to {limits.DOCUMENT_BYTES:,} bytes")
+    outline = Outline(as_text(text).removeprefix("\ufeff"))
+    title = next((heading.text for heading in outline.headings if heading.level == 1), "")
+    name, tasks = name or f"text:{one_line(title, 100)}", find_tasks(outline)
+    if not tasks:
+        raise InvalidFile(
+            name, "holds no tasks; write each as a heading (`## Task 1: ...`) or a checkbox (`- [ ] ...`)"
+        )
+    if len(tasks) > MOST_TASKS:
+        raise InvalidFile(name, f"holds {len(tasks):,} tasks, and a plan is limited to {MOST_TASKS:,}")
+    wiring = Wiring(name, tasks)
+    wiring.wire(outline)
+    return Plan(name, tasks, wiring.warnings)

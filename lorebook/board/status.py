@@ -1,0 +1,170 @@
+"""The state of a project in one bounded answer, for whoever resumes work. It needs neither the model nor a graph."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from lorebook.board import report
+from lorebook.board.boards import Board, Boards
+from lorebook.board.report import ago, bounded, counts_text, label, task_line
+from lorebook.board.task import ACTIVE, STATUSES, Task
+from lorebook.board.view import View, board_order
+from lorebook.index.records import Selection
+from lorebook.memory.lifecycle import LIVE
+from lorebook.memory.upkeep import Upkeep
+from lorebook.store.history import Event
+from lorebook.store.record import Record
+from lorebook.text.display import counted, one_line
+
+if TYPE_CHECKING:
+    from lorebook.memory.conflicts import Conflict, Conflicts
+    from lorebook.memory.memories import Memories
+    from lorebook.workspace import Workspace
+
+_BOARDS, _TASKS, _RECENT, _ALERTS = 12, 10, 5, 3
+
+
+@dataclass(frozen=True)
+class Status:
+    """Lists hold only their first few items; the counts are whole."""
+
+    project: str
+    board: str
+    boards: Sequence[Board]
+    """All of them, those with work in progress first."""
+    memories: int
+    active: Sequence[Task]
+    """In progress, in review or blocked. Quiet claims come first."""
+    progress: Sequence[tuple[Task, Event]]
+    decisions: Sequence[Record]
+    conflict_count: int
+    conflicts: Sequence[Conflict]
+    stale_count: int
+    stale: Sequence[Record]
+    to_consolidate: int
+    unreadable: Sequence[str]
+    next: Task | None
+
+    @property
+    def counts(self) -> Counter[str]:
+        return sum((board.counts for board in self.boards), Counter())
+
+    def data(self) -> dict[str, Any]:
+        counts = self.counts
+        return {
+            "project": self.project,
+            "board": self.board or None,
+            "counts": {status: counts[status] for status in STATUSES},
+            "memories": self.memories,
+            "boardCount": len(self.boards),
+            "boards": [{"name": board.name, "counts": dict(board.counts)} for board in self.boards[:_BOARDS]],
+            "active": [_task_data(task) | {"quiet": task.quiet} for task in self.active],
+            "progress": [
+                {"task": label(task)} | report.progress_json(event) | {"message": one_line(event.message, 120)}
+                for task, event in self.progress
+            ],
+            "decisions": [_memory_data(record) for record in self.decisions],
+            "conflicts": {"count": self.conflict_count, "ids": [conflict.id for conflict in self.conflicts]},
+            "stale": {"count": self.stale_count, "first": [_memory_data(record) for record in self.stale]},
+            "toConsolidate": self.to_consolidate,
+            "unreadable": {"count": len(self.unreadable), "first": [one_line(p, 200) for p in self.unreadable[:3]]},
+            "next": self.next and _task_data(self.next),
+        }
+
+    def text(self) -> str:
+        counts = self.counts
+        boards = [f"{b.name}: {counts_text(b.counts)}" for b in self.boards[:_BOARDS]] if len(self.boards) > 1 else []
+        progress = [f"{label(task)}, {ago(e.at)}: {one_line(e.message, 140)}" for task, e in self.progress]
+        parts = (
+            self._heading(),
+            _section("Boards", boards, 1000, len(self.boards)),
+            _section("Under way", list(map(task_line, self.active)), 2200, sum(counts[status] for status in ACTIVE)),
+            "Release a quiet claim to hand its task out again." * any(task.quiet for task in self.active),
+            _section("Recent progress", progress, 1100),
+            _section("Recent decisions", list(map(_memory_line, self.decisions)), 800),
+            _section("Conflicts to resolve", list(map(report.conflict_line, self.conflicts)), 750, self.conflict_count),
+            _section("Stale memories", list(map(_memory_line, self.stale)), 500, self.stale_count),
+            _section("Unreadable files", [one_line(p, 200) for p in self.unreadable[:3]], 650, len(self.unreadable)),
+            f"To tidy: {self.to_consolidate:,}; run `lorebook consolidate`." if self.to_consolidate else "",
+            self._suggestion(),
+        )
+        return "\n\n".join(filter(None, parts))
+
+    def _heading(self) -> str:
+        only = self.boards[0] if len(self.boards) == 1 else None
+        about = f" — {one_line(only.description, 200)}" if only and only.description else ""
+        place = one_line(self.project, 300) + (f", board {only.name}{about}" if only else "")
+        return f"{place}\n{counts_text(self.counts).capitalize()}; {counted(self.memories, 'memory', 'memories')}."
+
+    def _suggestion(self) -> str:
+        if self.next:
+            return f"Next: {task_line(self.next)}"
+        if pending := self.counts["pending"]:
+            return f"Next: none is ready; {counted(pending, 'task waits', 'tasks wait')} for others."
+        return "" if self.counts else "Add a task, or ingest a plan, to start a board."
+
+
+class Survey:
+    """Gathers a `Status` for one board, or with "" for all."""
+
+    def __init__(self, workspace: Workspace, view: View, board: str) -> None:
+        self._workspace, self._catalog, self._view, self._board = workspace, workspace.catalog, view, board
+
+    def status(self, boards: Boards, memories: Memories, conflicts: Conflicts) -> Status:
+        catalog, stale, conflict_count = self._catalog, memories.stale_ids(), conflicts.count()
+        seen = boards.seen_in(self._view, self._board)
+        # Decisions that belong to no board hold for every board.
+        on = [self._board, ""] if self._board else []
+        decisions = Selection(
+            kind="memory", types=["decision"], statuses=LIVE, boards=on, order="created", limit=_RECENT
+        )
+        return Status(
+            project=str(self._workspace.project.root),
+            board=self._board,
+            boards=sorted(seen, key=lambda board: (not board.counts["in_progress"], not board.counts["pending"])),
+            memories=catalog.count(Selection(kind="memory", statuses=LIVE))[0][0],
+            active=self._active(),
+            progress=self._progress(),
+            decisions=[stored.record for stored in catalog.select(decisions)],
+            conflict_count=conflict_count,
+            conflicts=conflicts.open(limit=_ALERTS) if conflict_count else [],
+            stale_count=len(stale),
+            stale=[stored.record for stored in catalog.by_id(stale[:_ALERTS]).values()],
+            to_consolidate=Upkeep(self._workspace, conflicts).pending(),
+            unreadable=[str(problem) for problem in catalog.problems() if problem.is_record],
+            next=next(self._view.ready(self._board), None),
+        )
+
+    def _active(self) -> list[Task]:
+        rows = [row._replace(status=self._view.status(row)) for row in self._view.active(self._board)]
+        rows = sorted((row for row in rows if row.status in ACTIVE), key=lambda row: (board_order(row)[0], row.updated))
+        return self._view.load(row.id for row in rows[:_TASKS])
+
+    def _progress(self) -> list[tuple[Task, Event]]:
+        tasks = self._view.load(row.id for row in self._view.index.latest(self._board, _RECENT))
+        lines = [(task, event) for task in tasks for event in self._catalog.history(task.stored) if event.message]
+        return sorted(lines, key=lambda line: line[1].at, reverse=True)[:_RECENT]
+
+
+def _section(heading: str, lines: list[str], characters: int, total: int | None = None) -> str:
+    return "\n".join((f"{heading}:", *bounded([f"- {line}" for line in lines], characters, total))) if lines else ""
+
+
+def _memory_line(record: Record) -> str:
+    return f"{record.short_id} {one_line(record.title, 130)}"
+
+
+def _memory_data(record: Record) -> dict[str, Any]:
+    return {"id": record.short_id, "title": one_line(record.title, 100)}
+
+
+def _task_data(task: Task) -> dict[str, Any]:
+    named = {"id": task.record.short_id, "handle": task.record.handle, "board": task.board}
+    return named | {
+        "title": one_line(task.title, 70),
+        "status": task.status,
+        "state": one_line(report.state_text(task), 70),
+    }

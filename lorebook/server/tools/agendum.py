@@ -1,0 +1,201 @@
+"""agendum's tools, under its names and parameters. Its "project" is a board."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from lorebook.errors import InvalidInput
+from lorebook.server.tool import Tool, param
+from lorebook.server.tools import agendum_memory as memory
+
+if TYPE_CHECKING:
+    from lorebook import Lorebook
+    from lorebook.board.task import Changed
+
+_LISTED, _LISTING_CHARACTERS = 200, 9000
+
+
+def init(book: Lorebook, name: str = "") -> str:
+    with book.catalog.change() as change:
+        change.create_store(book.project.store)
+    return f"The store is ready in {book.project.store}. Add tasks with pm_add or pm_ingest."
+
+
+def project(book: Lorebook, action: str, name: str = "", description: str = "") -> str:
+    from lorebook.board.report import board_line, bounded, counts_text
+
+    boards, action = book.tasks.boards, memory.action_in(action, "create", "list", "get")
+    if action == "list":
+        return "\n".join(bounded([board_line(board) for board in boards.all()], _LISTING_CHARACTERS)) or "No projects."
+    if not name.strip():
+        raise InvalidInput(f"`{action}` needs the project's `name`")
+    if action == "create":
+        return f"Project {board_line(boards.create(name, description))}\nStored in {book.project.store}."
+    board = boards.get(name)
+    return f"{board.name}: {counts_text(board.counts)}\n\n{board.description}".strip()
+
+
+def status(book: Lorebook, project: str = "") -> str:
+    return book.tasks.status(project).text()
+
+
+def add(
+    book: Lorebook, project: str, acceptance_criteria: str = "", constraints: str = "", key_files: str = "", **more: Any
+) -> str:
+    from lorebook.board.prose import split_prose
+
+    fields = {name: value for name, value in more.items() if value or name == "title"}
+    fields |= {"criteria": split_prose(acceptance_criteria), "constraints": split_prose(constraints)}
+    return _said(book.tasks.add(board=project, files=key_files, **fields))
+
+
+def board(book: Lorebook, project: str, status: str = "", tag: str = "", type: str = "") -> str:
+    from lorebook.board.report import bounded, task_line
+
+    tasks = book.tasks.list(project, statuses=status, tags=tag, types=type, limit=_LISTED)
+    lines = [f"- {task_line(task)}" for task in tasks]
+    shown = bounded(lines, _LISTING_CHARACTERS)
+    if shown != lines or len(tasks) == _LISTED:
+        shown[-1] = "… and more; filter by status, tag or type."
+    return "\n".join(shown) or f"No items{' match' if status or tag or type else ' yet'}."
+
+
+def ingest(book: Lorebook, project: str, plan_file: str) -> str:
+    return book.tasks.ingest(plan_file, project).text()
+
+
+def next_item(book: Lorebook, project: str) -> str:
+    return book.packages.next(project).text
+
+
+def done(book: Lorebook, project: str, item_id: str, **given: Any) -> str:
+    from lorebook.board.prose import split_prose
+
+    names = {"files_changed": "files", "verification_notes": "verification", "auto_extract": "from_git"}
+    report = {names.get(name, name): value for name, value in given.items()}
+    report |= {name: split_prose(given.get(name, "")) for name in ("decisions", "patterns", "learnings")}
+    return book.tasks.finish(item_id, project, **report).text()
+
+
+def block(book: Lorebook, project: str, item_id: str, reason: str) -> str:
+    return _said(book.tasks.update(item_id, project, status="blocked", reason=reason))
+
+
+def _said(changed: Changed) -> str:
+    return "\n".join((changed.message, *changed.warnings))
+
+
+def _tool(name: str, description: str, run: Callable[..., str], /, *required: str, **defaults: Any) -> Tool:
+    """Required parameters are text. An optional one has the type of its default."""
+    kinds = {str: "string", bool: "boolean", int: "integer"}
+    params = {key: param("string") for key in required}
+    params |= {key: param(kinds[type(default)], default=default) for key, default in defaults.items()}
+    read_only = run in (status, board, memory.search)
+    return Tool(f"pm_{name}", description, run, params, required, read_only=read_only, takes_project=False)
+
+
+def _texts(names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), "")
+
+
+TOOLS = [
+    _tool("init", "Create the store. Optional: the first write does it too.", init, name="agendum"),
+    _tool(
+        "project",
+        "Manage projects, which are named boards of items. action: create, list or get.",
+        project,
+        "action",
+        **_texts("name description"),
+    ),
+    _tool(
+        "status",
+        "Call first to resume work: counts, items under way, recent progress and decisions, and the next item. "
+        "Leave out project to cover all.",
+        status,
+        project="",
+    ),
+    _tool(
+        "add",
+        "Add an item. type: dev, docs, ops, research, review, planning, personal or email. priority: critical, high, "
+        "medium or low. Separate tags, depends_on and key_files with commas; put each criterion or constraint on "
+        "its own line.",
+        add,
+        "project",
+        "title",
+        type="dev",
+        priority="medium",
+        **_texts("tags depends_on acceptance_criteria key_files constraints notes"),
+    ),
+    _tool(
+        "board",
+        "List a project's items. status: pending, in_progress, blocked, review, done or cancelled.",
+        board,
+        "project",
+        **_texts("status tag type"),
+    ),
+    _tool(
+        "ingest",
+        "Turn a Markdown plan (task headings or checklists) into items. Repeat after editing it: progress is kept.",
+        ingest,
+        "project",
+        "plan_file",
+    ),
+    _tool(
+        "next",
+        "Claim the next ready item and get its criteria, files, project rules and relevant memory.",
+        next_item,
+        "project",
+    ),
+    _tool(
+        "done",
+        "Finish an item. Decisions, patterns and learnings, each on its own line, become memories; topics and event_at "
+        "describe the learnings. Changed files and commits come from git unless auto_extract is false.",
+        done,
+        "project",
+        "item_id",
+        **_texts("decisions patterns files_changed notes learnings"),
+        verified=False,
+        verification_notes="",
+        auto_extract=True,
+        **_texts("topics event_at"),
+    ),
+    _tool("block", "Mark an item as blocked, and say what it waits for.", block, "project", "item_id", "reason"),
+    _tool(
+        "memory",
+        "Free-text memory. action: read, write (supersedes the scope's earlier free text), append or search. "
+        "scope: project, decisions, patterns or learnings.",
+        memory.memory,
+        "action",
+        **_texts("scope content query author"),
+    ),
+    _tool(
+        "learn",
+        "Store a learning, for one project or for all. Separate tags and topics with commas; entries that share two "
+        "topics are linked. event_at is when it happened.",
+        memory.learn,
+        "content",
+        **_texts("tags topics event_at source_project project"),
+    ),
+    _tool(
+        "search",
+        "Search memory, learnings and items in plain words. source_type: memory, learning or board_item.",
+        memory.search,
+        "query",
+        **_texts("project source_type"),
+        limit=10,
+    ),
+    _tool(
+        "consolidate",
+        "Strip leaked tool-call markup, merge duplicates, list possible contradictions and repair the index.",
+        memory.consolidate,
+        project="",
+    ),
+    _tool(
+        "supersede",
+        "Take a learning out of every search, keeping its file. Give project for a project's own learning.",
+        memory.supersede,
+        "entry_id",
+        **_texts("project reason replacement_id"),
+    ),
+]

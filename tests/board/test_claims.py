@@ -1,0 +1,166 @@
+"""No stash, checkout, worktree or second process hands a task out twice."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from lorebook import Lorebook
+from lorebook.errors import NotFound
+from tests.support import commit_all, git, write
+
+WORKER = """
+import json, sys, time
+from lorebook import Lorebook
+
+with Lorebook(sys.argv[1]) as book:
+    while (found := book.tasks.next(agent=sys.argv[2])).task or found.unfinished:
+        if found.task is None:
+            time.sleep(0.05)
+            continue
+        print(json.dumps(found.task.id))
+        if sys.argv[3] == "once":
+            break
+        book.tasks.finish(found.task.id, from_git=False)
+"""
+
+
+def workers(folders, mode, first=0):
+    commands = ([sys.executable, "-c", WORKER, folder, f"agent-{n}", mode] for n, folder in enumerate(folders, first))
+    started = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for command in commands]
+    claimed = [json.loads(line) for worker in started for line in worker.communicate(timeout=600)[0].splitlines()]
+    assert [worker.returncode for worker in started] == [0] * len(started)
+    return claimed
+
+
+def planned(book, count):
+    book.tasks.ingest(text="".join(f"## Task {n}: Job {n}\n" for n in range(1, count + 1)))
+    commit_all(book.project.root)
+
+
+def worktree(repo, name):
+    git(repo, "worktree", "add", "-q", "-b", name, repo.parent / name)
+    return repo.parent / name
+
+
+def claim(folder, **options):
+    with Lorebook(folder) as book:
+        task = book.tasks.next(**options).task
+    return task and task.title
+
+
+def test_eight_processes_drain_two_hundred_tasks(book, repo):
+    steps = (f"- [ ] T{n} Job {n}" + (f" (depends on T{n // 2}, T{n - 9})" if n > 10 else "") for n in range(1, 201))
+    book.tasks.ingest(text="\n".join(steps))
+    claimed = workers([repo] * 8, "drain")
+    assert len(claimed) == len(set(claimed)) == 200
+    tasks = book.tasks.list()
+    logs = {task.id: book.tasks.progress(task) for task in tasks}
+    assert sum(len(task.needs) for task in tasks) > 370
+    for task in tasks:
+        assert [event.action for event in logs[task.id]] == ["claim", "finish"]
+        assert all(logs[need.id][1].at <= logs[task.id][0].at for need in task.needs)
+
+
+def test_eight_processes_in_three_worktrees_with_a_stash_between(book, repo):
+    planned(book, 10)
+    folders = [repo, worktree(repo, "left"), worktree(repo, "right"), repo]
+    claimed = workers(folders, "once")
+    for folder in folders[:3]:
+        git(folder, "stash", "-q")
+    assert len({*claimed, *workers(folders, "once", first=4)}) == 8
+    assert book.tasks.status().counts == {"in_progress": 8, "pending": 2}
+
+
+def test_work_done_on_another_branch_counts(book, repo):
+    book.tasks.add("base")
+    book.tasks.add("top", depends_on="item-001")
+    commit_all(repo)
+    git(repo, "checkout", "-q", "-b", "feature")
+    book.tasks.next()
+    write(repo / "base.py", "x = 1\n")
+    commit_all(repo)
+    book.tasks.finish("item-001", decisions="Use one module")
+    commit_all(repo)
+    git(repo, "checkout", "-q", "main")
+    with Lorebook(repo) as main:
+        base = main.tasks.get("item-001")
+        assert (base.stored.record.status, base.status) == ("pending", "done")
+        assert (base.outcome.decisions, base.outcome.files) == (("Use one module",), ("base.py",))
+        assert [task.title for task in main.tasks.list(statuses="done")] == ["base"]
+    assert [claim(repo), claim(repo)] == ["top", None]
+
+
+def test_a_release_in_one_worktree_shows_in_the_other(book, repo):
+    planned(book, 1)
+    other = worktree(repo, "other")
+    assert claim(other, agent="ann") == "Job 1"
+    assert (claim(repo), claim(repo, agent="ann")) == (None, "Job 1")
+    book.tasks.update("item-001", status="release")
+    assert claim(other, agent="bob") == "Job 1"
+    assert (claim(repo), book.tasks.get("item-001").claim.agent) == (None, "bob")
+    book.tasks.finish("item-001")
+    with Lorebook(other) as there:
+        assert there.tasks.get("item-001").status == "done"
+        there.tasks.update("item-001", status="reopen")
+    assert claim(other) == "Job 1"
+
+
+def test_edits_by_hand_count_except_pending(book, repo):
+    planned(book, 1)
+    path = book.tasks.next().task.stored.path
+    text = path.read_text()
+    for written, holds in [("blocked", "blocked"), ("done", "done"), ("pending", "in_progress")]:
+        write(path, text.replace("in_progress", written))
+        assert book.tasks.get("item-001").status == holds
+    book.tasks.update("item-001", status="pending")
+    assert claim(repo) == "Job 1"
+
+
+def test_a_task_reopened_in_another_clone_is_handed_out_again(book, repo):
+    planned(book, 1)
+    book.tasks.finish("item-001")
+    commit_all(repo)
+    git(repo.parent, "clone", "-q", repo, "clone")
+    with Lorebook(clone := repo.parent / "clone") as theirs:
+        theirs.tasks.update("item-001", status="reopen")
+    commit_all(clone)
+    git(repo, "pull", "-q", clone)
+    assert [claim(repo), claim(repo)] == ["Job 1", None]
+
+
+def test_tasks_added_on_two_branches_merge(book, repo):
+    planned(book, 1)
+    for branch in ("left", "right"):
+        git(repo, "checkout", "-q", "-b", branch, "main")
+        with Lorebook(repo) as there:
+            there.tasks.finish(there.tasks.add(branch, depends_on="item-001").task.id, decisions=f"Go {branch}")
+        commit_all(repo)
+    git(repo, "merge", "-q", "--no-edit", "left")
+    with Lorebook(repo) as merged:
+        tasks = {task.title: task for task in merged.tasks.list(statuses="done")}
+        assert {title: task.name for title, task in tasks.items()} == {"left": "item-002", "right": "item-003"}
+        links = {memory.record.title: memory.record.linked("from_task") for memory in merged.memories.list()}
+        assert links == {f"Go {title}": [task.id] for title, task in tasks.items()}
+
+
+def test_one_handle_from_two_clones_is_an_error_and_links_stay_right(book, repo):
+    planned(book, 1)
+    git(repo.parent, "clone", "-q", repo, "clone")
+    for folder in (repo, repo.parent / "clone"):
+        with Lorebook(folder) as there:
+            there.tasks.add(f"base {folder.name}")
+            there.tasks.add(f"top {folder.name}", depends_on="item-002")
+        commit_all(folder)
+    git(repo, "pull", "-q", "--no-rebase", "--no-edit", repo.parent / "clone")
+    with Lorebook(repo) as merged:
+        with pytest.raises(NotFound, match="several records"):
+            merged.tasks.finish("item-002")
+        pairs = {(task.title, need.title) for task in merged.tasks.list() for need in merged.tasks.dependencies(task)}
+        assert pairs == {("top repo", "base repo"), ("top clone", "base clone")}
+
+
+def test_a_handle_is_never_used_again(book):
+    book.tasks.add("gone").task.stored.path.unlink()
+    assert book.tasks.add("new").task.name == "item-002"

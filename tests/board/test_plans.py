@@ -1,0 +1,217 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lorebook.board.plans.plan import parse_plan
+from lorebook.errors import InvalidFile
+
+HEADINGS = """\
+# Ferry bookings
+
+## Overview
+Only explains.
+
+## Task 1: Model the timetable
+
+Sailings repeat weekly.
+
+**Acceptance Criteria:**
+- A sailing has a port, a time and a boat
+- Summer time is handled
+  on both sides
+**Files:** src/timetable.py, tests/test_timetable.py
+
+## Task 2: Sell tickets
+**Depends:** Task 1
+**Priority:** High
+**Constraints:**
+- No card data is stored
+
+### Task 3: Print boarding passes
+#### Files
+- `src/print.py` (new)
+
+**Depends on:** Tasks 1-2
+"""
+
+STEPS = """\
+# Tide plan
+
+## File Structure
+- `tide.py`
+
+## Chunk 1: Reading
+
+### Task 1: Parse `tide.csv`
+
+**Files:**
+- Create: `src/tide.py`
+- Modify: `src/app.py:10-20` (near `main.run`)
+
+- [x] **Step 1:** Write the guide
+
+```markdown
+### Task 9: Only an example
+```bash
+tide --help
+```
+## Usage
+```
+
+- [x] **Step 2:** Commit
+
+### Task 2: Draw the curve
+
+- [x] **Step 1:** Quote a template
+
+```markdown
+Run:
+
+```
+## Task 8: Also an example
+```
+```
+
+- [ ] **Step 2:** Commit
+
+<!--
+### Task 7: Commented out
+-->
+## Self-Review
+- [ ] All is covered
+"""
+
+CODED = """\
+---
+description: tasks
+---
+## Format: `[ID] [P?] Description`
+- **[P]**: parallel
+
+## Phase 1: Setup
+- [X] T001 Create the layout in src/kiln/
+- [ ] T002 [P] [US1] Read the probe in `src/probe.py` and src/units.py, using Node.js
+  and read/write locks (depends on T001)
+- [ ] **T003** [P] ~~Add a fan~~ not needed
+
+## Phase 2: Firing
+- [ ] T005 [US2] Ramp the heat (depends on T001–T003)
+  - [ ] check the curve
+- [ ] T004 Cool down
+
+## Dependencies
+- T004 depends on T005
+- T002 and T003 can run in parallel
+
+## Validation
+- [ ] Every story has a test
+"""
+
+NUMBERED = """\
+## 1. Storage
+- [x] 1.1 Add `db/schema.sql`
+- [ ] 1.2 Migrate to Python 3.12, which depends on 3.11 being gone
+  - [ ] 1.2.1 Copy rows
+
+## 2. Release
+- [ ] 2. Publish
+  - [ ] 2.1 Tag it (after 1.2)
+  - [ ] 2.10 Announce
+"""
+
+
+def shape(text):
+    return [(t.label, t.title, t.done, [need.label for need in t.needs]) for t in parse_plan(text).tasks]
+
+
+def test_headings_with_fields():
+    assert shape(HEADINGS) == [
+        ("1", "Model the timetable", False, []),
+        ("2", "Sell tickets", False, ["1"]),
+        ("3", "Print boarding passes", False, ["1", "2"]),
+    ]
+    first, second, third = (task.values for task in parse_plan(HEADINGS).tasks)
+    assert first["notes"] == "Sailings repeat weekly."
+    assert first["criteria"] == ["A sailing has a port, a time and a boat", "Summer time is handled on both sides"]
+    assert (first["files"], third["files"]) == (["src/timetable.py", "tests/test_timetable.py"], ["src/print.py"])
+    assert (second["priority"], second["constraints"]) == ("high", ["No card data is stored"])
+
+
+def test_headings_with_steps_and_quoted_markdown():
+    assert shape(STEPS) == [("1", "Parse `tide.csv`", True, []), ("2", "Draw the curve", False, [])]
+    first, second = (task.values for task in parse_plan(STEPS).tasks)
+    assert first["files"] == ["src/tide.py", "src/app.py"]
+    assert first["notes"].endswith("**Step 2:** Commit")
+    assert "Also an example" in second["notes"]
+
+
+def test_checkboxes_with_ids():
+    assert [(label, done, needs) for label, _, done, needs in shape(CODED)] == [
+        ("T001", True, []),
+        ("T002", False, ["T001"]),
+        ("T003", False, []),
+        ("T005", False, ["T001", "T002", "T003"]),
+        ("T004", False, ["T005"]),
+    ]
+    tasks = [task.values for task in parse_plan(CODED).tasks]
+    assert [task["files"] for task in tasks[:3]] == [["src/kiln/"], ["src/probe.py", "src/units.py"], []]
+    assert (tasks[3]["title"], tasks[3]["tags"]) == ("Ramp the heat", ["us2"])
+    assert tasks[3]["notes"] == "- [ ] check the curve\n\nPart of: Phase 2: Firing"
+
+
+def test_numbered_checkboxes():
+    found = [(label, needs) for label, _, _, needs in shape(NUMBERED)]
+    assert found == [("1.1", []), ("1.2", ["1.2.1"]), ("1.2.1", []), ("2.1", ["1.2"]), ("2.10", [])]
+
+
+def test_plain_headings_and_plain_checkboxes():
+    text = "## Goal\nx\n## Backend\n### Add login\n### Add logout\n**Depends:** Add login\n## Write docs\n## Notes\n"
+    tasks = parse_plan(text + "### Cookies\n").tasks
+    assert [task.title for task in tasks] == ["Add login", "Add logout", "Write docs"]
+    assert tasks[1].needs == [tasks[0]]
+    assert [t[1:3] for t in shape("## Soon\n- [x] Oil it\n  - [ ] step\n- [ ] Sand it\n")] == [
+        ("Oil it", True),
+        ("Sand it", False),
+    ]
+
+
+def test_references_to_groups_and_repeated_numbers():
+    text = "## Phase 1\n### Task 1: a\n### Task 2: b\n## Phase 2\n### Task 1: c\nDepends: Phase 1\n"
+    tasks = parse_plan(text + "### Task 2: d\n**Depends**: Task 1 (the new one)\n**Dependencies:** numpy\n").tasks
+    assert [[need.title for need in task.needs] for task in tasks] == [[], [], ["a", "b"], ["c"]]
+
+
+@pytest.mark.parametrize("plan", [HEADINGS, STEPS, CODED, NUMBERED])
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: "\n\n" + text.replace("\n", "  \n").rstrip(),
+        lambda text: text.replace("\n- ", "\n* ").replace("Task", "TASK").replace("Depends", "depends"),
+    ],
+)
+def test_a_plan_reads_the_same_however_it_is_saved(plan, save):
+    assert shape(save(plan)) == shape(plan)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Just words.", "holds no tasks"),
+        ("\n## Task 1: a\n**Depends:** Task 7\n", ":2: unknown dependency: a -> Task 7"),
+        ("- [ ] T001 a (depends on T009)\n", "a -> T009"),
+    ],
+)
+def test_a_plan_that_cannot_be_used_says_why(text, cause):
+    with pytest.raises(InvalidFile, match=cause):
+        parse_plan(text)
+
+
+@given(st.lists(st.sampled_from((HEADINGS + STEPS + CODED + NUMBERED).split("\n")) | st.text(max_size=12)))
+def test_any_text_gives_titled_tasks_or_a_clear_error(lines):
+    try:
+        tasks = parse_plan("\n".join(lines)).tasks
+    except InvalidFile as error:
+        assert "holds no tasks" in str(error) or "unknown dependency" in str(error)
+    else:
+        assert all(task.values["title"] for task in tasks)
