@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from lorebook.memory.learnings import Learnings
     from lorebook.memory.memories import Memories
     from lorebook.memory.upkeep import Upkeep
+    from lorebook.projects import AllProjects
 
 
 @dataclass(frozen=True)
@@ -126,3 +127,10 @@ class Lorebook(Workspace):
         from lorebook.exchange.exchange import Exchange
 
         return Exchange(self, self.conflicts)
+
+    @cached_property
+    def all_projects(self) -> AllProjects:
+        """Search and status over every project that Lorebook has been used in."""
+        from lorebook.projects import AllProjects
+
+        return AllProjects(self)

@@ -15,8 +15,10 @@ from lorebook.store.project import Folders, Project, find_root
 from lorebook.store.settings import Settings, as_stages
 
 if TYPE_CHECKING:
+    from lorebook.index.anchors import Anchors
     from lorebook.index.vectors import Vectors
     from lorebook.retrieval.query_log import QueryLog
+    from lorebook.retrieval.request import Request
     from lorebook.retrieval.results import Results
     from lorebook.retrieval.searcher import Searcher
     from lorebook.store.evidence import WorkingTree
@@ -92,10 +94,24 @@ class Workspace:
         from lorebook.retrieval.request import make_request
 
         request = make_request(self.project, query, options)
-        results = self.searcher.search(request)
+        results = self.searcher.search(self._with_former_names(request))
         if log_as and self.catalog.settings.query_log:
             self.queries.add(request, log_as)
         return results
+
+    def _with_former_names(self, request: Request) -> Request:
+        """A memory cites a file by the name that it had then."""
+        if not (request.files or request.filters.paths):
+            return request
+        self.catalog.refresh()
+        files, paths = ((*names, *self.anchors.former_names(names)) for names in (request.files, request.filters.paths))
+        return replace(request, files=files, filters=replace(request.filters, paths=paths))
+
+    @cached_property
+    def anchors(self) -> Anchors:
+        from lorebook.index.anchors import Anchors
+
+        return Anchors(self.catalog, self.tree)
 
     @cached_property
     def queries(self) -> QueryLog:

@@ -14,7 +14,20 @@ from tests.support import new_repository
 settings.register_profile(
     "quick", max_examples=50, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
-settings.load_profile("quick")
+settings.register_profile("long", settings.get_profile("quick"), max_examples=5000)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="Run the fault and property tests at full length.")
+
+
+def pytest_configure(config):
+    settings.load_profile("long" if config.getoption("long") else "quick")
+
+
+@pytest.fixture(scope="session")
+def long(pytestconfig):
+    return pytestconfig.getoption("long")
 
 
 @pytest.fixture(scope="session")

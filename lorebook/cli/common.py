@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from lorebook.errors import NoProject
 from lorebook.text.display import printable
 
 if TYPE_CHECKING:
@@ -56,11 +57,16 @@ def chosen(name: str) -> Any:
     return click.get_current_context().meta.get(name)
 
 
-def open_book(**options: Any) -> Lorebook:
-    """The chosen project, which is closed when the command ends."""
+def open_book(*, anywhere: bool = False, **options: Any) -> Lorebook:
+    """The chosen project, which is closed when the command ends. With `anywhere`, no project means the user store."""
     from lorebook.book import Lorebook
 
-    book = Lorebook(chosen("project"), home=bool(chosen("home")), **options)
+    try:
+        book = Lorebook(chosen("project"), home=bool(chosen("home")), **options)
+    except NoProject:
+        if chosen("project") or not anywhere:
+            raise
+        book = Lorebook(home=True, **options)
     return click.get_current_context().with_resource(book)
 
 

@@ -1,16 +1,11 @@
 """`search`, and `queries`, its log."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from lorebook.cli.common import emit, in_colour, names_option, open_book, paint, shared_options, wants_json, warn
 from lorebook.text.display import one_line, printable
-
-if TYPE_CHECKING:
-    from lorebook import Results
 
 
 class _TextCommand(click.Command):
@@ -39,6 +34,7 @@ class _TextCommand(click.Command):
 @click.option("--since", metavar="DATE", help="Only entries from this date on.")
 @click.option("--until", metavar="DATE", help="Only entries up to this date.")
 @names_option("--file", "--files", "files", help="Also bring the memories anchored in these files.")
+@click.option("--all", "everywhere", is_flag=True, help="Search every project that Lorebook has been used in.")
 @click.option("--now", metavar="DATE", help="What time phrases count from.")
 @names_option("--off", help="Stages to switch off: spelling, keyword, vector, graph, rescore, time, abstain.")
 @click.option("--include-stale", is_flag=True, expose_value=False, help="As in totem. Stale memories always show.")
@@ -50,12 +46,18 @@ class _TextCommand(click.Command):
 @click.option("--expect", multiple=True, metavar="ID", help="Save the query as an eval case with this right answer.")
 @shared_options
 def search_command(
-    words: tuple[str, ...], query: str | None, last: int | None, expect: tuple[str, ...], **options: Any
+    words: tuple[str, ...],
+    query: str | None,
+    last: int | None,
+    expect: tuple[str, ...],
+    everywhere: bool,
+    **options: Any,
 ) -> None:
     """Find the entries that answer a question."""
-    from lorebook.retrieval.report import account_json, results_text
+    from lorebook.records.hits import search_json
+    from lorebook.retrieval.report import results_text
 
-    book = open_book()
+    book = open_book(anywhere=everywhere)
     text = " ".join(filter(None, (query, *words)))
     options = {name: value for name, value in options.items() if value is not None}
     if last is not None:
@@ -68,23 +70,16 @@ def search_command(
         raise click.UsageError('Give a query, such as: lorebook search "why did we drop redis?"')
     if expect:
         warn([f"Saved as a case; run it with: lorebook eval {book.expect(text, expect, options.get('now'))}"])
-    results = book.search(text, **options, log_as=None if last or options.get("why_not") else "cli")
+    search = book.all_projects.search if everywhere else book.search
+    results = search(text, **options, log_as=None if last or options.get("why_not") else "cli")
     if wants_json():
         warn(results.notices)
-    detailed = options["explain"] or "why_not" in options
+    explain = options["explain"]
     emit(
-        lambda: (
-            account_json(results) | {"hits": _hits(results, options["explain"])} if detailed else _hits(results, False)
-        ),
-        lambda: results_text(results, explain=options["explain"], paint=_highlight),
+        lambda: search_json(book, results, explain=explain),
+        lambda: results_text(results, explain=explain, paint=_highlight),
         painted=True,
     )
-
-
-def _hits(results: Results, explain: bool) -> list[dict[str, Any]]:
-    from lorebook.retrieval.report import hit_json
-
-    return [hit_json(hit, explain=explain) for hit in results]
 
 
 def _highlight(text: str, role: str) -> str:

@@ -31,7 +31,7 @@ T = TypeVar("T")
 EVERY_STATUS = tuple(dict.fromkeys((*MEMORY_STATUSES, *TASK_STATUSES)))
 
 
-class _Pace:
+class Pace:
     """When to look at the files again: always while that is cheap, and at least once a second."""
 
     def __init__(self) -> None:
@@ -58,10 +58,12 @@ class Catalog:
         self.db = Database(project.cache / f"{project.worktree_key}.index", schema.INDEX, self.lock)
         self.databases = [self.db]
         """All that is discarded when one is found damaged."""
+        self.read_only = False
+        """Whether `change` is refused."""
         self._overrides = overrides or (lambda settings: settings)
         self._settings_files = [str(path) for path in settings_files(project)]
         self._settings: tuple[list[int | None], Settings] | None = None
-        self._records_pace, self._sources_pace = _Pace(), _Pace()
+        self._records_pace, self._sources_pace = Pace(), Pace()
         self._listing: Listing | None = None
         self._generation = None
 
@@ -113,6 +115,8 @@ class Catalog:
         if self._generation != (generation := self.db.meta("generation")):
             self._generation, self._records_pace.next, self._sources_pace.next = generation, 0, 0
             register_project(self.project)
+            if self.db.meta("root") != str(self.project.root):
+                self.db.set_meta("root", str(self.project.root))
         behind = stamp != self.db.meta("stamp")
         if force or behind or self._records_pace.due:
             with self._records_pace.looking():
@@ -141,6 +145,8 @@ class Catalog:
         """
         from lorebook.store.changeset import Changeset
 
+        if self.read_only:
+            raise InvalidInput("the store is open read-only here; nothing was changed")
         with ExitStack() as locks:
             locks.enter_context(journal.locked(self.project))
             if user and not self.project.is_user_store:

@@ -108,7 +108,8 @@ class Database:
             status = self.path.stat()
         except OSError:
             return None
-        return status.st_ino if status.st_size else None
+        # SQLite would read the missing end of a truncated page as zeros.
+        return status.st_ino if status.st_size and not status.st_size % 512 else None
 
     def _open(self) -> apsw.Connection:
         if connection := self._connect():

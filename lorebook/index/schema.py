@@ -2,6 +2,11 @@
 
 from lorebook.text.terms import TOKENIZER
 
+# Highest priority, then fewest dependencies, then lowest handle.
+TASK_ORDER = """instr('chml', substr(data ->> '$.priority', 1, 1)),
+    ifnull(length(data -> '$.links') - length(replace(data -> '$.links', '"depends_on"', '')), 0),
+    length(handle), handle, board, id"""
+
 INDEX = f"""
 -- Revision 1. Raise it when the way text becomes entries, terms or passages changes.
 
@@ -26,6 +31,7 @@ CREATE INDEX records_by_type ON records(kind, type, status);
 CREATE INDEX records_by_board ON records(kind, board, status);
 CREATE INDEX records_by_update ON records(updated);
 CREATE INDEX records_by_creation ON records(created);
+CREATE INDEX pending_tasks ON records({TASK_ORDER}) WHERE kind = 'task' AND status = 'pending';
 
 -- What a search can return. Ids are never used twice, and an entry whose text changes gets a new one.
 CREATE TABLE entries(

@@ -122,6 +122,6 @@ class SourceList:
         if own != settings.user_sources:
             path = user_file(project)
             try:
-                replace_text(path, edited_config(path, {"root": str(project.root), "sources": list(own) or None}))
+                replace_text(path, edited_config(path, {"root": str(project.main_root), "sources": list(own) or None}))
             except OSError as error:
                 raise InvalidFile(path, f"cannot be written ({error.strerror})") from error

@@ -25,10 +25,12 @@ class Vectors:
         self._db = catalog.db
         self._cache: VectorCache | None = None
 
-    def model(self, *, retry: bool = False) -> Embedder:
+    def model(self, *, retry: bool = False, download: bool = True) -> Embedder:
         """Raises `ModelUnavailable`."""
         settings = self._catalog.settings
-        return load_model(settings.model, self._catalog.project.folders.models, settings.model_path, retry=retry)
+        return load_model(
+            settings.model, self._catalog.project.folders.models, settings.model_path, retry=retry, download=download
+        )
 
     def model_if_available(self) -> Embedder | None:
         with suppress(ModelUnavailable):

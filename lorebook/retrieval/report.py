@@ -36,12 +36,14 @@ def _heading(hit: Hit) -> str:
 
 def _hit_lines(rank: int, hit: Hit, paint: Paint) -> list[str]:
     record = hit.record
-    labels = [hit.type if hit.kind == "memory" else hit.kind, record.handle if record else ""]
-    labels += [
+    labels = (
+        hit.type if hit.kind == "memory" else hit.kind,
+        record.handle if record else "",
         hit.row.status if hit.row.status != "active" else "",
         hit.origin if record and hit.origin != "project" else "",
-    ]
-    labels += [f"{hit.time:%Y-%m-%d}" if hit.time else ""]
+        f"{hit.time:%Y-%m-%d}" if hit.time else "",
+        f"in {hit.repository}" if hit.repository else "",
+    )
     # A section's id is its path and heading, which the location and the title already show.
     where = [hit.short_id if hit.kind != "document" else "", hit.location if hit.origin != "user" else ""]
     flags = "".join(paint(f" [{flag}]", "warning") for flag in ("weak", "stale") if getattr(hit, flag))
@@ -99,6 +101,7 @@ def hit_json(hit: Hit, *, explain: bool = False) -> dict[str, Any]:
         "weak": hit.weak,
         "stale": hit.stale,
         "origin": hit.origin,
+        **({"repository": hit.repository} if hit.repository else {}),
         "location": hit.location or None,
         "path": hit.path or None,
         "startLine": start,

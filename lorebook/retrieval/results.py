@@ -42,6 +42,8 @@ class Hit:
     row: Row = field(repr=False)
     _passage: int | None = field(repr=False)
     _stems: frozenset[str] = field(repr=False)
+    repository: str = ""
+    """In a search of all projects, the root of the one that the hit is from."""
 
     @property
     def short_id(self) -> str:

@@ -90,6 +90,12 @@ class Project:
         return self.store == self.folders.home
 
     @property
+    def main_root(self) -> Path:
+        """The project in the clone's main worktree, which outlasts the linked ones."""
+        main = self.checkout and self.checkout.main_root
+        return main / self.root.relative_to(self.checkout.root) if self.checkout and main else self.root
+
+    @property
     def key(self) -> str:
         """Names the clone, whichever worktree this is."""
         return short_digest(str(self.state))

@@ -12,7 +12,7 @@ from typing import Any
 from lorebook import limits
 from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.store.files import read_if_there, replace_text
-from lorebook.store.project import CONFIG, Project
+from lorebook.store.project import CONFIG, Folders, Project
 from lorebook.store.record import FORMAT
 from lorebook.store.values import as_choice, as_flag, as_list, as_mapping, as_names, as_text, as_word
 from lorebook.text.models import DEFAULT_MODEL
@@ -71,6 +71,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 _EVERYWHERE = ("stages", "exclude", "documents", "git_log", "query_log")
 USER_KEYS = (*_EVERYWHERE, "model", "model_path")
 PROJECT_KEYS = (*_EVERYWHERE, "sources")
+_OWN_KEYS = ("root", "sources")
 
 
 def user_file(project: Project) -> Path:
@@ -82,7 +83,16 @@ def register_project(project: Project) -> None:
     """Note that Lorebook is used here. A read-only home folder only loses the note."""
     if not project.is_user_store and not user_file(project).exists():
         with suppress(OSError):
-            replace_text(user_file(project), f"root: {json.dumps(str(project.root), ensure_ascii=False)}\n")
+            replace_text(user_file(project), f"root: {json.dumps(str(project.main_root), ensure_ascii=False)}\n")
+
+
+def known_projects(folders: Folders) -> dict[Path, Path]:
+    """The root that each project's file in the user's folder names."""
+    roots = {}
+    for path in sorted(folders.projects.glob("*.yaml")):
+        with suppress(InvalidFile, KeyError):
+            roots[path] = Path(read_config(path, _OWN_KEYS)["root"])
+    return roots
 
 
 def settings_files(project: Project) -> list[Path]:
@@ -95,7 +105,7 @@ def load_settings(project: Project) -> Settings:
     if not project.is_user_store:
         layers.append(read_config(project_config, PROJECT_KEYS))
     layers.append(_environment())
-    settings = Settings(user_sources=read_config(own, ("root", "sources")).get("sources", ()))
+    settings = Settings(user_sources=read_config(own, _OWN_KEYS).get("sources", ()))
     for layer in layers:
         stages = layer.pop("stages", {})
         off = frozenset(stage for stage in STAGES if not stages.get(stage, stage not in settings.off))

@@ -53,7 +53,7 @@ def source_files(project: Project, source: Source, exclude: Iterable[str]) -> li
     if not path.is_dir():
         return [path]
     names = _folder_files(path, MARKDOWN if source.kind == DOCUMENTS else TEXT)
-    excluded = glob_rules([*exclude, f"{STORE}/"]) if names else None
+    excluded = glob_rules([*exclude, f"{STORE}/", "**/skills/lorebook/"]) if names else None
     # Globs are written from the project's root, unless they would hide the very folder that was named.
     prefix = f"{project.show(path)}/" if path != project.root and path.is_relative_to(project.root) else ""
     if excluded and prefix and excluded.match_file(prefix):

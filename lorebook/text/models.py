@@ -18,7 +18,9 @@ _loaded: dict[tuple[str, Path], "Embedder"] = {}
 _lock = threading.Lock()
 
 
-def load_model(name: str, cache: Path, local_copy: Path | None = None, *, retry: bool = False) -> "Embedder":
+def load_model(
+    name: str, cache: Path, local_copy: Path | None = None, *, retry: bool = False, download: bool = True
+) -> "Embedder":
     """The model, from `local_copy` or else from `cache`, into which it is downloaded when missing or broken.
 
     A failed download is remembered for a while, so that searches stay quick offline; `retry` tries at once.
@@ -32,6 +34,10 @@ def load_model(name: str, cache: Path, local_copy: Path | None = None, *, retry:
                 if local_copy:
                     cause = f"the model in {local_copy} cannot be loaded ({one_line(str(error), 160)})"
                     raise ModelUnavailable(f"{cause}; check the model_path setting") from error
+                if not download:
+                    raise ModelUnavailable(
+                        f"the model {name} is missing or broken; `lorebook index` downloads it"
+                    ) from error
                 _loaded[key] = _download(name, cache, retry=retry)
         return _loaded[key]
 

@@ -5,19 +5,20 @@ from functools import cache
 from typing import Any
 
 # What follows `keep` is masked. Each pattern starts with fixed text, which keeps a scan linear.
+# Tags are lower-cased first, so prefixes in capitals match in lower case too.
 _KINDS = {
     "private key": r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
     r"(?:(?:[^-]|-(?!----)){0,20000}+-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
     r"|(?:(?:\s|\\n)++[A-Za-z0-9+/=]{16,}+)++)",
     "GitHub token": r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{40,})",
     "GitLab token": r"\bglpat-[\w-]{20,}",
-    "AWS access key": r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b",
+    "AWS access key": r"\b(?:(?:AKIA|ASIA)[0-9A-Z]{16}|akia[0-9a-z]{16})\b",
     "AWS secret key": r"(?P<keep>(?i:secret_?access_?key)[\"']?\s{0,9}[=:]\s{0,9}[\"']?)[A-Za-z0-9/+]{40}",
     "Slack token": r"\b(?:xox[abeprs]|xapp)-\d[\w-]{10,}",
     "Slack webhook": r"(?P<keep>hooks\.slack\.com/services/)T\w+/B\w+/\w+",
     "Stripe key": r"\b(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,}",
     "API key": r"\bsk-(?:(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|[A-Za-z0-9]{32,})",
-    "Google key": r"\b(?:AIza[\w-]{35}|ya29\.[\w-]{30,})",
+    "Google key": r"\b(?:(?i:AIza)[\w-]{35}|ya29\.[\w-]{30,})",
     "npm token": r"\bnpm_[A-Za-z0-9]{36,}",
     "PyPI token": r"\bpypi-AgE[\w-]{30,}",
     "Hugging Face token": r"\bhf_[A-Za-z0-9]{30,}",

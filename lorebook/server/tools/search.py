@@ -10,10 +10,11 @@ if TYPE_CHECKING:
     from lorebook import Lorebook
 
 
-def search(book: Lorebook, query: str, limit: int = 8, explain: bool = False, **options: Any) -> str:
+def search(book: Lorebook, query: str, limit: int = 8, explain: bool = False, all: bool = False, **options: Any) -> str:
     from lorebook.retrieval.report import results_text
 
-    return results_text(book.search(query, limit, explain=explain, log_as="mcp", **options), explain=explain)
+    find = book.all_projects.search if all else book.search
+    return results_text(find(query, limit, explain=explain, log_as="mcp", **options), explain=explain)
 
 
 TOOLS = [
@@ -34,6 +35,7 @@ TOOLS = [
             "paths": param("array"),
             "since": param("string", "Date"),
             "until": param("string", "Date"),
+            "all": param("boolean", "Every project of the user's"),
             "explain": param("boolean"),
         },
         required=("query",),
