@@ -2,12 +2,14 @@
 
 import json
 import string
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
+from lorebook.context.sections import IN_ORDER
 from lorebook.context.tokens import PIECE, PIECES_FILE
 
 MODELS = {
@@ -29,12 +31,13 @@ def main() -> None:
     words = {word for word in words if word.isascii() and PIECE.fullmatch(word) and "|" not in word}
     characters = {chr(point) for point in range(0xA1, 0xD800) if chr(point).isprintable()}
     spaced = {f" {character}" for character in (*characters, *string.punctuation.replace("|", ""))}
-    by_cost: dict[int, list[str]] = {1: [], 2: []}
-    for piece in sorted(words | characters | spaced):
+    headings = {f" {word}" for section in IN_ORDER for word in section.heading.split()} | {"lorebook"}
+    by_cost: dict[int, list[str]] = defaultdict(list)
+    for piece in sorted(words | characters | spaced | headings):
         cost = max(count(piece) for count in counters)
-        if cost in by_cost and cost < len(piece.encode()):
+        if 0 < cost < len(piece.encode()) and (cost <= 2 or piece in headings):
             by_cost[cost].append(piece)
-    pieces = {cost: "|".join(found) for cost, found in by_cost.items()}
+    pieces = {cost: "|".join(found) for cost, found in sorted(by_cost.items())}
     data = {"derived from the vocabularies of": MODELS, "pieces": pieces}
     PIECES_FILE.write_text(json.dumps(data, ensure_ascii=False, indent=1) + "\n", "utf-8")
 

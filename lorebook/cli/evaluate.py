@@ -38,17 +38,20 @@ def eval_command(
     """Measure how well search answers labelled questions.
 
     Each DIR is in BEIR layout: corpus.jsonl, queries.jsonl and qrels/test.tsv. One without a corpus, such as
-    .lorebook/evals, is run against your project. With no DIR, the fixtures that ship with Lorebook are run.
+    .lorebook/evals, is run against your project. With no DIR, the fixtures that ship with Lorebook are run,
+    and contexts are scored as well.
     """
     from lorebook.evals import Setup, evaluate
+    from lorebook.evals.context import score_context
     from lorebook.evals.report import report_data, report_text
     from lorebook.evals.trec import write_runs
 
     setup = Setup(chosen("project"), bool(chosen("home")), off, model)
     with progress_bars() as progress:
         evaluation = evaluate(folders, setup, ablate=ablate, progress=progress)
+    context = None if folders else score_context(setup)
     warn(evaluation.warnings)
-    emit(lambda: report_data(evaluation, worst), lambda: report_text(evaluation, worst))
+    emit(lambda: report_data(evaluation, worst, context), lambda: report_text(evaluation, worst, context))
     if runs:
         warn([f"Wrote {counted(len(write_runs(evaluation, runs)), 'run file')} in {runs}."])
     if fail_under is not None:

@@ -23,7 +23,7 @@ _STALE = Group("stale warning", "`lorebook check`")
 _UNREADABLE = Group("unreadable record", "`lorebook doctor`")
 _NOTICE = Group("notice", "`lorebook doctor`")
 _STATES = {"changed": "has changed", "missing": "is gone", "forbidden": "is ignored or outside the project"}
-_URGENT = 2.0  # Above any score of totem's formula.
+URGENT = 2.0  # Above any score of totem's formula.
 
 
 @dataclass
@@ -41,14 +41,14 @@ class Alerts:
         """Those that involve the candidates, and after them, if wanted, the `others`."""
         if not (total := conflicts.count()):
             return
-        found = conflicts.open(about=[c.id for c in candidates], limit=self.most if others else None)
-        if not others:
-            total = len(found)
-        elif len(found) < min(total, self.most):
-            found = list({conflict.id: conflict for conflict in found + conflicts.open(limit=self.most)}.values())
-        self.unlisted[_CONFLICT] += total - len(found := found[: self.most])
+        near = conflicts.open(about=[c.id for c in candidates], limit=self.most if others else None)
+        more = conflicts.open(limit=self.most) if others and len(near) < min(total, self.most) else []
+        found = list({conflict.id: conflict for conflict in near + more}.values())[: self.most]
+        self.unlisted[_CONFLICT] += (total if others else len(near)) - len(found)
         for turn, conflict in enumerate(found):
-            self._add(CONFLICTS, _CONFLICT, turn, _conflict_forms(conflict))
+            # A conflict that is only possible, and far from the task, waits for the constraints and invariants.
+            score = 0.0 if turn >= len(near) and conflict.possible else _urgency(turn)
+            self.items.append(Item("", CONFLICTS, _conflict_forms(conflict), _CONFLICT, score, Need.ALWAYS, False))
             self.conflicts.append(conflict_json(conflict))
 
     def add_stale(self, candidates: Sequence[Candidate]) -> None:
@@ -74,11 +74,11 @@ class Alerts:
             self.warnings.append(one_line(notice))
 
     def _add(self, section: Section, group: Group, turn: int, forms: tuple[str, ...]) -> None:
-        self.items.append(Item("", section, forms, group, urgency(turn), Need.ALWAYS))
+        self.items.append(Item("", section, forms, group, _urgency(turn), Need.ALWAYS, relevant=False))
 
 
-def urgency(turn: int) -> float:
-    return _URGENT + 1 / (1 + turn)
+def _urgency(turn: int) -> float:
+    return URGENT + 1 / (1 + turn)
 
 
 def about_vectors(results: "Results") -> list[str]:

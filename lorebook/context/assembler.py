@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 DEFAULT_BUDGET = 2000
 _KINDS = ("memory", "document", "commit", "row")
 _LINE_TOKENS = 25  # About what an item's shortest form takes.
-_HITS = (50, 200)
+_HITS = (60, 200)
+_TOKENS_PER_HIT = 40  # The hits beyond one for so many tokens get only the room that is left over.
 _MORE = Group("more item", "raise the budget")
 _ECHO = Group("", "")
 
@@ -85,18 +86,18 @@ class ContextAssembler:
         self._catalog.refresh()
         notes = alerts.Alerts(request.most)
         verdicts = self._search(request, notes)
-        candidates = [Candidate.found(verdict) for verdict in verdicts if verdict.relevant]
+        hits = [Candidate.found(verdict) for verdict in verdicts if verdict.relevant]
         totals: Counter[Group] = Counter()
+        listed, standing = ([], []) if quiet else (self._listed(request), self._standing(request, totals))
+        candidates = scored([*hits, *standing, *listed], self._workspace.tree, request.tags)
+        leading = {c.id for c in (hits[: max(budget // _TOKENS_PER_HIT, 3)] if request.task else hits + listed)}
+        items = {_item(c, wanted=c.id in leading): c for c in candidates}
         if not quiet:
-            candidates += self._standing(request, totals) + self._listed(request)
-        candidates = scored(candidates, self._workspace.tree, request.tags)
-        items = {_item(candidate, request, turn): candidate for turn, candidate in _in_turns(candidates)}
-        if not quiet:
-            notes.add_conflicts(self._conflicts, candidates, others=True)
+            notes.add_conflicts(self._conflicts, [c for c in candidates if c.id in leading], others=True)
             notes.add_stale(candidates)
             notes.add_unreadable(self._catalog.problems())
         unlisted = totals - Counter(item.group for item in items) + notes.unlisted
-        extras = [] if quiet else [*_echo(request, found=any(item.relevant for item in items)), *notes.items]
+        extras = [] if quiet else [*_echo(request, found=bool(hits or listed)), *notes.items]
         packed = Packer(sections.IN_ORDER, budget, estimate_tokens).pack([*items, *extras], unlisted)
         text = "" if quiet and not packed.shown else packed.text
         choices = [_choice(item, candidate, packed, request) for item, candidate in items.items()]
@@ -115,8 +116,9 @@ class ContextAssembler:
         if not (request.task or request.files):
             return []
         limit = min(max(request.budget // (2 * _LINE_TOKENS), _HITS[0]), _HITS[1])
+        query = " ".join((request.task, *request.tags))
         kinds = ("memory",) if request.types else _KINDS
-        results = self._workspace.search(request.task, limit, kinds=kinds, types=request.types, files=request.files)
+        results = self._workspace.search(query, limit, kinds=kinds, types=request.types, files=request.files)
         notes.add_notices(alerts.about_vectors(results))
         return judge(results, strict=request.quiet)
 
@@ -150,32 +152,21 @@ def _standing_kinds(request: _Request) -> list[Standing]:
     return [kind for kind in STANDING if kind is BLOCKING or not request.types or kind.type in request.types]
 
 
-def _in_turns(candidates: Sequence[Candidate]) -> list[tuple[int, Candidate]]:
-    """Each with the number of blocking ambiguities before it."""
-    turn, numbered = 0, []
-    for candidate in candidates:
-        numbered.append((turn, candidate))
-        turn += BLOCKING.covers(candidate.record)
-    return numbered
-
-
-def _item(candidate: Candidate, request: _Request, turn: int) -> Item:
+def _item(candidate: Candidate, *, wanted: bool) -> Item:
     record = candidate.record
     section = sections.OF_TYPE.get(record.type, sections.NOTES) if record else sections.SOURCES
     if BLOCKING.covers(record):
         item = candidate.item(sections.BLOCKING_AMBIGUITIES, BLOCKING.group, Need.ALWAYS)
-        return replace(item, score=alerts.urgency(turn))
+        return replace(item, score=alerts.URGENT + item.score, relevant=wanted)
     if kind := next((kind for kind in STANDING if kind.covers(record)), None):
-        return candidate.item(section, kind.group, Need.ALWAYS)
-    if candidate.hit or not request.task:
-        return replace(candidate.item(section, _MORE), relevant=True)
-    return replace(candidate.item(section, _MORE, Need.SPARE), relevant=True)
+        return replace(candidate.item(section, kind.group, Need.ALWAYS), relevant=wanted)
+    return candidate.item(section, _MORE, Need.WANTED if wanted else Need.SPARE)
 
 
 def _echo(request: _Request, *, found: bool) -> list[Item]:
     """The task, and a word if nothing bears on it."""
     forms = [shrinking(*(quoted(one_line(request.task, size)) for size in (300, 60)))] if request.task else []
-    items = [Item("", sections.TASK, form, _ECHO, 1.5, Need.ALWAYS) for form in forms]
+    items = [Item("", sections.TASK, form, _ECHO, alerts.URGENT - 0.1, Need.ALWAYS) for form in forms]
     return items if found else [*items, Item("", alerts.NOTICES, ("- Nothing relevant is stored.",), _ECHO)]
 
 

@@ -51,7 +51,7 @@ class Candidate:
         else:
             assert self.hit
             forms, said = passage_forms(self.hit), self.hit.text
-        return Item(self.id, section, forms, group, self.score, need, self.hit is not None, said)
+        return Item(self.id, section, forms, group, self.score, need, gist=said)
 
 
 def scored(candidates: Iterable[Candidate], tree: WorkingTree, tags: Sequence[str]) -> list[Candidate]:

@@ -9,7 +9,7 @@ from lorebook.context.duplicates import Duplicates
 from lorebook.text.display import counted
 
 _ALWAYS_SHARE = 1 / 3  # Of the room: a hundred conflicts must not crowd out what the task needs.
-_FULL_SHARE = 1 / 2  # Of what is then left, for the best items in full. The rest start as lines.
+_FULL_SHARE = 1 / 4  # Of what is then left, for the best items in full. The rest start as lines.
 _WHOLE = ""
 
 
@@ -142,7 +142,8 @@ class _Page:
         return next((line for line in lines if self._measure(line) <= self._room), "")
 
     def _share(self, share: float) -> dict[str, int]:
-        return {part: used + int(share * (self._limits[part] - used)) for part, used in self._used.items()}
+        rooms = {part: max(limit - self._used[part], 0) for part, limit in self._limits.items()}
+        return {part: limit - int((1 - share) * rooms[part]) for part, limit in self._limits.items()}
 
     def _start(self, items: list[Item], limits: Mapping[str, int]) -> None:
         """Give those that have no place yet their shortest form."""

@@ -1,6 +1,7 @@
 """Which of a search's hits bear on a task, and totem's formula for ordering them."""
 
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ _WEAK_SHARE = 0.45  # and that a weak one needs.
 _LONE_SHARE = 0.7  # Where every hit is weak, or the context is to be quiet.
 _SURE = 0.3
 """The confidence from which a weak best hit is believed, though it shares no word with the task."""
+_LEADERS, _AREA = 5, 0.25
 _NOT_CLOSENESS = ("literal", "files", "stale")
 
 _TAGS, _IMPORTANCE, _CONFIDENCE, _RECENCY, _SIMILARITY = 0.3, 0.25, 0.15, 0.1, 0.2
@@ -35,12 +37,10 @@ class Verdict:
 
 
 def judge(results: "Results", *, strict: bool = False) -> list[Verdict]:
-    """Only the hits' standing among themselves counts, and whether the search is sure of them."""
-    best = max(map(_closeness, results), default=0.0)
+    """Most similar first. Only the hits' standing among themselves counts, and whether the search is sure of them."""
     sure = any((hit.confidence or 0) >= _SURE for hit in results)
     verdicts = []
-    for hit in results:
-        share = max(_closeness(hit), 0.0) / best if best > 0 else 0.0
+    for hit, share in zip(results, _standings(results), strict=True):
         weak = hit.weak or (hit.confidence is None and _words_held(hit, results) < 0.5)
         if "files" in hit.signals:
             verdicts.append(Verdict(hit, True, (1 + share) / 2, "anchored in a given file"))
@@ -54,7 +54,29 @@ def judge(results: "Results", *, strict: bool = False) -> list[Verdict]:
             else:
                 relevant = share >= (_WEAK_SHARE if weak else _STRONG_SHARE)
             verdicts.append(Verdict(hit, relevant, share, f"{'weak ' * weak}match, {share:.0%} of the best"))
-    return verdicts
+    return sorted(verdicts, key=lambda verdict: -verdict.similarity)
+
+
+def _standings(hits: Sequence["Hit"]) -> list[float]:
+    """Each hit's score as a share of the best, lifted if it has the tags of the leading hits.
+
+    A task needs what is known about its area, not only what matches its words. A tag that most hits have names no area.
+    """
+    shares = _of_best([_closeness(hit) for hit in hits])
+    area: dict[str, float] = defaultdict(float)
+    for hit, share in zip(hits[:_LEADERS], shares, strict=False):
+        for tag in hit.tags:
+            area[tag] += share**2
+    holders = Counter(tag for hit in hits for tag in hit.tags)
+    strongest = max([*area.values(), 1.0])
+    lift = {tag: min(2 * (1 - holders[tag] / len(hits)), 1) * weight / strongest for tag, weight in area.items()}
+    lifts = (max((lift.get(tag, 0.0) for tag in hit.tags), default=0.0) for hit in hits)
+    return _of_best([share + _AREA * more for share, more in zip(shares, lifts, strict=True)])
+
+
+def _of_best(values: list[float]) -> list[float]:
+    best = max(values, default=0.0)
+    return [max(value, 0.0) / best if best > 0 else 0.0 for value in values]
 
 
 def _closeness(hit: "Hit") -> float:

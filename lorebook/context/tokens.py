@@ -1,7 +1,7 @@
 """An estimate of how many tokens a text takes, which errs on the high side.
 
 Counting characters cannot do both: prose has five characters a token, a hash barely one. So `pieces.json` lists the
-words and characters that several real tokenizers all keep whole, and whatever it lacks is priced near its worst case.
+most that several real tokenizers take for common words and characters, and the rest is priced near its worst case.
 """
 
 import json
@@ -45,9 +45,8 @@ def _cost(piece: str) -> int:
 
 
 def _word_cost(word: str) -> int:
-    """One token for the longest start that is known, and the price of random letters for the rest."""
+    """The price of the longest start that is known, and that of random letters for the rest."""
     start = next((size for size in range(min(len(word), _LONGEST_WORD), 1, -1) if word[:size] in _known()), 1)
-    if not (rest := len(word) - start):
-        return 1
+    cost, rest = _known().get(word[:start], 1), len(word) - start
     # A short ending often moves the cut as well: `Charged` is not `Charge` and `d`, but three tokens.
-    return 1 + max(2, math.ceil(rest * (_PER_CAPITAL if word.isupper() else _PER_LETTER)))
+    return cost + (max(2, math.ceil(rest * (_PER_CAPITAL if word.isupper() else _PER_LETTER))) if rest else 0)

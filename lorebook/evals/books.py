@@ -23,10 +23,13 @@ class Setup:
 
     def open(self, dataset: Dataset) -> Lorebook:
         if dataset.corpus:
-            return Lorebook(home=True, folders=_folders_for(dataset.corpus), off=self.off, model=self.model)
+            return self.open_for(dataset.corpus)
         store = dataset.folder.resolve().parent
         project = self.project or (store.parent if store.name == STORE else None)
         return Lorebook(project, home=self.home, off=self.off, model=self.model)
+
+    def open_for(self, corpus: Path) -> Lorebook:
+        return Lorebook(home=True, folders=_folders_for(corpus), off=self.off, model=self.model)
 
 
 def _folders_for(corpus: Path) -> Folders:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from lorebook.evals.context import ContextScore
 from lorebook.evals.metrics import DEPTH, Difference, Scores
 from lorebook.evals.results import Abstention, Evaluation, Outcome, Run
 from lorebook.text.display import one_line
@@ -12,11 +13,12 @@ _MEASURES = (f"nDCG@{DEPTH}", f"Recall@{DEPTH}", f"MRR@{DEPTH}")
 _POOLED = "(pooled)"
 
 
-def report_data(evaluation: Evaluation, worst: int) -> dict[str, Any]:
+def report_data(evaluation: Evaluation, worst: int, context: ContextScore | None = None) -> dict[str, Any]:
     run = evaluation.run
     return {
         **_groups_data(run, None),
         "ablations": {name: _groups_data(other, run) for name, other in evaluation.ablations.items()},
+        "context": context and asdict(context),
         "worst": [_outcome_data(outcome) for outcome in run.worst(worst)],
         "warnings": list(evaluation.warnings),
     }
@@ -51,7 +53,7 @@ def _outcome_data(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def report_text(evaluation: Evaluation, worst: int) -> str:
+def report_text(evaluation: Evaluation, worst: int, context: ContextScore | None = None) -> str:
     run = evaluation.run
     sets = _with_pooled(run)
     categories = {name: part for name, part in run.by_category().items() if part.answerable}
@@ -59,6 +61,7 @@ def report_text(evaluation: Evaluation, worst: int) -> str:
         _scores_table("Set", sets),
         _scores_table("Category", categories),
         _abstention_table(sets),
+        _context_table(context) if context else "",
         _ablation_text(evaluation),
         _worst_text(run.worst(worst)),
     ]
@@ -103,6 +106,15 @@ def _abstention_table(runs: Mapping[str, Run]) -> str:
     ]
     counts = ("no hits", "only weak")
     return _table(["Abstention", "Answerable", *counts, "Unanswerable", *counts], rows)
+
+
+def _context_table(score: ContextScore) -> str:
+    rows = [
+        ["Lorebook", f"{score.held:.1%}", f"{score.held_in_full:.1%}"],
+        ["totem's formula with word overlap", f"{score.baseline:.1%}", f"{score.baseline_in_full:.1%}"],
+    ]
+    legend = f"Of the {score.needed} memories that {score.tasks} tasks need, in a store of {score.memories}."
+    return f"{_table([f'Context of {score.budget:,} tokens', 'Held', 'In full'], rows)}\n{legend}"
 
 
 def _ablation_text(evaluation: Evaluation) -> str:
