@@ -31,7 +31,8 @@ def expand(reader: Reader, seeds: dict[int, float], allowed: Mask) -> list[Reach
     """The allowed neighbours of weighted seeds, best first."""
     pairs: dict[tuple[int, int], float] = defaultdict(float)
     best: dict[int, tuple[float, Edge]] = {}
-    for edge in reader.links(list(seeds)) + reader.shared_topics(list(seeds), _MOST_MEMBERS):
+    ids = list(seeds)
+    for edge in reader.links(ids) + reader.adjacent(ids) + reader.shared_topics(ids, _MOST_MEMBERS):
         if allowed[edge.target] and (weight := strength(edge, reader.snapshot.size)):
             pair = pairs[edge.source, edge.target] = min(1.0, pairs[edge.source, edge.target] + weight)
             if (score := pair * seeds[edge.source]) > best.get(edge.target, (0.0,))[0]:

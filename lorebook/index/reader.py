@@ -13,6 +13,7 @@ from lorebook.store.record import Record
 from lorebook.store.record_data import from_checked_data
 
 _TITLE_WEIGHT = 3.0
+_BROAD = 50
 _COMMON = 200  # Counting a term costs time in proportion to the count, so counts above this are kept a while.
 
 
@@ -64,6 +65,7 @@ class Reader:
         self.snapshot = Snapshot()
         self._masks: dict[Filters, Mask] = {}
         self._counts: dict[str, int] = {}
+        self._broad_tags: list[str] | None = None
         self._counted_at = 0
 
     def update(self) -> None:
@@ -74,7 +76,7 @@ class Reader:
             changes = self.snapshot.version[1] + self.snapshot.version[3]
             if before[:1] != self.snapshot.version[:1] or changes - self._counted_at > self.snapshot.size // 1000:
                 self._counts.clear()
-                self._counted_at = changes
+                self._broad_tags, self._counted_at = None, changes
 
     def allowed(self, filters: Filters) -> Mask:
         if filters not in self._masks:
@@ -110,6 +112,14 @@ class Reader:
                 self._counts[stem] = count
         return count
 
+    def broad_tags(self) -> list[str]:
+        """Tags that divide the index into large parts, as speakers do a conversation or projects a tracker."""
+        if self._broad_tags is None:
+            sql = "SELECT topic FROM topics WHERE is_tag GROUP BY topic HAVING count(*) BETWEEN ? AND ?"
+            size = self.snapshot.size
+            self._broad_tags = self.db.column(sql, max(_BROAD, size // 20), size * 3 // 4)
+        return self._broad_tags
+
     def spellings(self, initials: str, shortest: int, longest: int) -> list[str]:
         """Words that some entry holds or once held."""
         sql = f"SELECT word FROM spellings WHERE initial {IN_LIST} AND length BETWEEN ? AND ?"
@@ -137,17 +147,22 @@ class Reader:
         return self.db.rows(f"SELECT entry, number, vector FROM passages WHERE entry {IN_LIST}", listed(ids))
 
     def links(self, ids: list[int]) -> list[Edge]:
-        """Links from and to these entries, and the entries next to them. Each edge starts at one of them."""
+        """Links from and to these entries. Each edge starts at one of them."""
         # Rows of a corpus cite rows of the same file: another corpus may use the same ids.
         same_corpus = "(a.kind != 'row' OR b.kind != 'row' OR a.file = b.file)"
         sql = f"""WITH seeds AS (SELECT entries.* FROM json_each(?) CROSS JOIN entries ON entries.id = value)
             SELECT a.id, b.id, l.kind FROM seeds a CROSS JOIN links l ON l.entry = a.id
                 CROSS JOIN entries b ON b.key = l.target WHERE {same_corpus}
             UNION ALL SELECT a.id, b.id, l.kind || ' (reverse)' FROM seeds a CROSS JOIN links l ON l.target = a.key
-                CROSS JOIN entries b ON b.id = l.entry WHERE {same_corpus}
-            UNION ALL SELECT a.id, b.id, iif(b.position > a.position, 'next', 'previous') FROM seeds a
-                CROSS JOIN entries b ON b.thread = a.thread AND b.position IN (a.position - 1, a.position + 1)"""
+                CROSS JOIN entries b ON b.id = l.entry WHERE {same_corpus}"""
         return [Edge(*row) for row in self.db.rows(sql, listed(ids)) if row[0] != row[1]]
+
+    def adjacent(self, ids: list[int]) -> list[Edge]:
+        """Edges to the entries before and after these in their threads."""
+        sql = """SELECT a.id, b.id, iif(b.position > a.position, 'next', 'previous')
+            FROM json_each(?) CROSS JOIN entries a ON a.id = value
+            CROSS JOIN entries b ON b.thread = a.thread AND b.position IN (a.position - 1, a.position + 1)"""
+        return [Edge(*row) for row in self.db.rows(sql, listed(ids))]
 
     def shared_topics(self, ids: list[int], most: int) -> list[Edge]:
         """Edges through each topic of these entries that at most `most` entries have."""

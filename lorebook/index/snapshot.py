@@ -78,6 +78,9 @@ class Snapshot:
         self._signs = _with_room(self._signs if start else np.zeros((len(words), 0), np.uint64), end)
         self._owners[:, start:end], self._signs[:, start:end], self._passages = (entries, vectors), words, end
 
+    def dated(self, start: float, end: float) -> Mask:
+        return self.alive & (self.time >= start) & (self.time < end)
+
     def nearest(self, signs: bytes, allowed: Mask, count: int) -> tuple[list[int], list[int]]:
         """The entries and vector ids of the allowed passages that share the most signs with the query."""
         owners = self._owners[:, : self._passages]

@@ -8,10 +8,11 @@ from lorebook.store.entry import RECORD_KINDS
 from lorebook.text.terms import WORD
 
 _LITERAL = 2.0  # More than the rest of a score can differ by, so that a whole literal match comes first.
-_NAMED_TAG = 0.3
-_ANCHORED = 0.5
-_RECORD = 0.15
-_STUB = -0.4
+_SCOPE = 0.3
+_NAMED_TAG = 0.08
+_ANCHORED = 0.4
+_RECORD = 0.1
+_STUB = -0.3
 _STUB_WORDS = 5
 
 
@@ -21,8 +22,12 @@ def add_bonuses(candidates: Iterable[Candidate], query: Query, off: frozenset[st
     for candidate in candidates:
         row, parts = candidate.row, candidate.parts
         if candidate.literal:
-            parts["literal"] = _LITERAL * min(candidate.literal, 1.0) ** 2
-        if "graph" not in off and row.tags and any(f"-{tag}-" in said for tag in row.tags.split("\n")):
+            # Steep, because a name that is only part of the query, as `p53` is of a claim, must not decide.
+            parts["literal"] = _LITERAL * min(candidate.literal, 1.0) ** 4
+        tags = row.tags.split("\n") if row.tags and "graph" not in off else []
+        if not query.scopes.isdisjoint(tags):
+            parts["scope"] = _SCOPE
+        elif any(f"-{tag}-" in said for tag in tags):
             parts["tag"] = _NAMED_TAG
         if "files" in candidate.signals:
             parts["files"] = _ANCHORED

@@ -107,6 +107,24 @@ _GRAMMAR: dict[str, Callable[[dict[str, str], datetime], Span]] = {
 }
 _HINT = re.compile(rf"\b(?:{_PARTS['MONTH']}|{_PARTS['YEAR']}|last|past|ago|this|\w{{2,6}}day)\b", re.IGNORECASE)
 
+_ASKS_WHEN = re.compile(
+    r"(?:when (?:did|was|were|is|are|will|has|have)|how long|(?:[io]n )?(?:what|which) (?:year|month|date|day))\b",
+    re.IGNORECASE,
+)
+_SAYS_WHEN = re.compile(
+    rf"\b(?:yesterday|today|tonight|tomorrow|ago|recently|{'|'.join(_WEEKDAYS)}|{_PARTS['YEAR']}|(?!may){_PARTS['MONTH']}"
+    rf"|(?:last|next|this|past) (?:{_PARTS['UNIT']}|night|weekend|spring|summer|autumn|fall|winter))\b"
+)
+
+
+def asks_when(query: str) -> bool:
+    return _ASKS_WHEN.match(query) is not None
+
+
+def says_when(text: str) -> bool:
+    """Whether the start of an entry's text puts a date on something."""
+    return _SAYS_WHEN.search(text[:600].lower()) is not None
+
 
 def find_period(text: str, now: datetime) -> Period | None:
     """The first time phrase that the grammar knows, in text with single spaces."""

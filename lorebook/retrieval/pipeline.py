@@ -14,15 +14,14 @@ from lorebook.retrieval.bonuses import add_bonuses
 from lorebook.retrieval.candidate import Candidate, Ranking, Signal
 from lorebook.retrieval.fusion import fuse, fused_score
 from lorebook.retrieval.keyword import keyword_ranking, literal_ranking, literal_share
-from lorebook.retrieval.query import Query, idf
+from lorebook.retrieval.neighbours import add_neighbours
+from lorebook.retrieval.query import Query, token_weights
 from lorebook.retrieval.recency import add_time
 from lorebook.retrieval.request import Request
-from lorebook.retrieval.rescore import compare, rescore, score_by_rank
+from lorebook.retrieval.rescore import blend, compare, score_by_rank, signal_weights
 from lorebook.retrieval.staleness import mark_stale
 from lorebook.retrieval.vector import VectorSearch
 from lorebook.store.evidence import WorkingTree
-from lorebook.text.embedder import Floats
-from lorebook.text.terms import stem
 
 DEPTH = 100
 CANDIDATES = 60
@@ -59,7 +58,7 @@ class Pipeline:
         """The candidates that are worth showing, best first."""
         self._gather()
         self._choose()
-        self._rescore(list(self.vectors.embedding.words) if self.vectors else [])
+        self._rescore()
         everyone = self.candidates.values()
         add_bonuses(everyone, self.query, self.off, mixed=self._mixed)
         mark_stale(everyone, tree)
@@ -103,7 +102,7 @@ class Pipeline:
         if self.query.period.latest:
             known = np.sort(times[self.allowed & (times <= self.query.now.timestamp())])
             start = known[-max(_RESERVED, len(known) // 10) :][0] if len(known) else end
-        return (times >= start) & (times < end)
+        return self.reader.snapshot.dated(start, end)
 
     def _best_of(self, among: Mask, count: int) -> Ranking:
         """The best few of a part of the index, by vector if possible."""
@@ -126,17 +125,12 @@ class Pipeline:
             )
         self._watch.lap("fuse")
 
-    def _rescore(self, token_words: list[str]) -> None:
-        weights = self._token_weights(token_words)
-        matches = compare(self.candidates, self.vectors, weights) if self.vectors else {}
-        if "rescore" in self.off or weights is None or not matches:
-            score_by_rank(self.candidates)
+    def _rescore(self) -> None:
+        candidates, vectors = self.candidates, self.vectors
+        matches = vectors and compare(candidates, vectors, token_weights(vectors.embedding.words, self.reader))
+        if "rescore" in self.off or not matches:
+            score_by_rank(candidates)
             return
-        edges = [] if "graph" in self.off else self.reader.links(list(self.candidates))
-        rescore(self.candidates, matches, weights, [edge for edge in edges if edge.target in self.candidates], self.off)
-
-    def _token_weights(self, token_words: list[str]) -> Floats | None:
-        if not token_words:
-            return None
-        weights = np.array([idf(self.reader, self.reader.frequency(stem(w))) for w in token_words], np.float32)
-        return weights / np.float32(weights.sum())
+        weights = blend(candidates, signal_weights(self.rankings.get("keyword", []), self.off))
+        if "graph" not in self.off:
+            add_neighbours(candidates, self.reader.links(list(candidates)), matches, weights["late"])

@@ -2,18 +2,23 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+import numpy as np
+
 from lorebook.index.reader import Reader
 from lorebook.retrieval.periods import Period, find_period
+from lorebook.text.embedder import Floats
 from lorebook.text.terms import STOP_WORDS, WORD, identifiers, is_unspaced, normalised, stem, words
 
 _MOST_TERMS = 32
 _MOST_LITERALS = 8
 _MOST_CORRECTIONS = 6
+_STOP_WORD_IDF = 0.5
 _QUOTED = re.compile(r'(?<!\w)(?:"([^"]{2,200})"|“([^”]{2,200})”|`([^`]{2,200})`)')
 _PLAIN_WORD = re.compile(r"(?<![\w./-])[A-Za-z][a-z]{3,23}(?![\w/-]|\.\w)")
 
@@ -58,12 +63,14 @@ class Literal:
 class Query:
     text: str
     meaning: str
-    """What is embedded: the text, corrected and without its time phrase."""
+    """What is embedded: the text, corrected and without its time phrase and scopes."""
     terms: tuple[Term, ...]
     literals: tuple[Literal, ...]
     corrections: dict[str, str]
     period: Period | None
     now: datetime
+    scopes: frozenset[str]
+    """Broad tags that it calls by name, such as a person's. They say where to look, not what for."""
 
 
 def idf(reader: Reader, entries: int) -> float:
@@ -76,8 +83,14 @@ def analyse(text: str, now: datetime, reader: Reader, off: frozenset[str], is_wo
     quoted = [next(filter(None, groups)) for groups in _QUOTED.findall(text)]
     unquoted = _QUOTED.sub(" ", text)
     period = None if "time" in off else find_period(unquoted, now)
-    if period and _content_words(rest := text.replace(period.phrase, " ", 1)):
+    # Where nothing is dated in the period, its phrase may be the subject: "get today's date".
+    if (
+        period
+        and reader.snapshot.dated(*period.bounds).any()
+        and _content_words(rest := text.replace(period.phrase, " ", 1))
+    ):
         meaning, unquoted = " ".join(rest.split()), unquoted.replace(period.phrase, " ", 1)
+    scopes, meaning = (frozenset(), meaning) if "graph" in off else _without_scopes(meaning, reader)
     literals = [Literal(phrase, True) for phrase in quoted] + [Literal(name, False) for name in identifiers(unquoted)]
     corrections = {} if "spelling" in off else _corrections(_PLAIN_WORD.findall(unquoted), reader, is_word)
     if corrections:
@@ -86,7 +99,19 @@ def analyse(text: str, now: datetime, reader: Reader, off: frozenset[str], is_wo
     dated = period.phrase if period and any(map(str.isdigit, period.phrase)) and " ago" not in period.phrase else ""
     terms = _terms(_content_words(f"{meaning} {dated}") or words(meaning), reader)
     usable = tuple(literal for literal in literals if literal.words)[:_MOST_LITERALS]
-    return Query(text, meaning, terms, usable, corrections, period, now)
+    return Query(text, meaning, terms, usable, corrections, period, now, scopes)
+
+
+def _without_scopes(text: str, reader: Reader) -> tuple[frozenset[str], str]:
+    """The broad tags that the text writes as names, and the rest of it. `api` or `test` in passing is no name."""
+    scopes = set()
+    for tag in reader.broad_tags():
+        name = r"[ -]".join(re.escape(word.capitalize()) for word in tag.split("-"))
+        rest, count = re.subn(rf"(?<![\w./-]){name}(?:['’]s)?(?![\w/-]|\.\w)", "", text)
+        if count and _content_words(rest):
+            scopes.add(tag)
+            text = " ".join(rest.split())
+    return frozenset(scopes), text
 
 
 def _content_words(text: str) -> list[str]:
@@ -94,6 +119,15 @@ def _content_words(text: str) -> list[str]:
     # The lone last character of an unspaced run adds nothing to the pair before it.
     pairs = {word[1] for word in found if len(word) == 2 and is_unspaced(word)}
     return [word for word in found if word not in pairs]
+
+
+def token_weights(token_words: Sequence[str], reader: Reader) -> Floats:
+    """The share of each of the query's tokens in late interaction: its word's rarity, split between its pieces."""
+    # A stop word may be rare in an index, as "how" is in code, and still says little.
+    rarity = {w: _STOP_WORD_IDF if w in STOP_WORDS else idf(reader, reader.frequency(stem(w))) for w in token_words}
+    pieces = Counter(token_words)
+    weights = np.array([rarity[word] / pieces[word] for word in token_words], np.float32)
+    return weights / weights.sum()
 
 
 def _terms(content: list[str], reader: Reader) -> tuple[Term, ...]:

@@ -3,12 +3,15 @@
 from collections.abc import Collection
 
 from lorebook.retrieval.candidate import Candidate
+from lorebook.retrieval.periods import asks_when, says_when
 from lorebook.retrieval.query import Query
 
+_DAY = 86400
 _IN_PERIOD = 0.4
 _LATEST = 0.3
-_NUDGE = 0.03
-_HALF_LIFE = 180 * 86400
+_NUDGE = 0.08
+_HALF_LIFE = 90 * _DAY
+_SAYS_WHEN = 0.15
 
 
 def add_time(candidates: Collection[Candidate], query: Query) -> None:
@@ -18,9 +21,18 @@ def add_time(candidates: Collection[Candidate], query: Query) -> None:
         for candidate, time in dated:
             if start <= time < end:
                 candidate.parts["time"] = _IN_PERIOD
-    elif dated:
-        # Ages count from the newest candidate, so that a store keeps its order as it grows old.
-        newest = min(max(time for _, time in dated), query.now.timestamp())
-        for candidate, time in dated:
+    else:
+        _add_recency(dated, query)
+    if asks_when(query.text):
+        for candidate in candidates:
+            if says_when(candidate.row.body):
+                candidate.parts["when"] = _SAYS_WHEN
+
+
+def _add_recency(dated: list[tuple[Candidate, float]], query: Query) -> None:
+    now = query.now.timestamp()
+    for candidate, time in dated:
+        # What is dated after the question is not recent. A day's slack covers time zones and clocks.
+        if time < now + _DAY:
             weight = _LATEST * max(candidate.score, 0.0) if query.period else _NUDGE
-            candidate.parts["time"] = weight * _HALF_LIFE / (_HALF_LIFE + abs(newest - time))
+            candidate.parts["time"] = weight * _HALF_LIFE / (_HALF_LIFE + max(now - time, 0.0))

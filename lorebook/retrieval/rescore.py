@@ -1,41 +1,50 @@
-"""Rescoring: the candidates' keyword, vector and late-interaction scores blended, with help from neighbours."""
+"""Rescoring: keyword, vector and late-interaction scores, blended by how far this query's words can be trusted."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from lorebook.index.reader import Edge
-from lorebook.retrieval.candidate import Candidate
+from lorebook.retrieval.candidate import Candidate, Ranking
 from lorebook.retrieval.fusion import K
 from lorebook.retrieval.late import best_matches
 from lorebook.retrieval.vector import VectorSearch
 from lorebook.text.embedder import Floats
 
-_WEIGHTS = {"keyword": 0.15, "vector": 0.2, "late": 0.65}
-_BORROWED = 0.6  # Of the difference, where a neighbour matches a query token better.
-_NEIGHBOUR = 0.15
-_THREAD = 0.2
+_LEAST_VECTOR = 0.1
+_MOST_VECTOR = 0.9
+_KEYWORD = 0.15  # Of what the vector leaves. Late interaction has the rest.
+_RUNNER_UP = 10
+_FEW = 0.4
 _PASSAGES = 3
 
 
-def compare(candidates: dict[int, Candidate], search: VectorSearch, weights: Floats | None) -> dict[int, Floats]:
-    """Give each candidate its cosine and late score. Returns its best match for each of the query's tokens."""
-    passages = search.passages(list(candidates))
-    for entry, found in passages.items():
-        candidates[entry].cosine, candidates[entry].passage, _ = found[0]
-    tried = [(entry, number, vector) for entry, found in passages.items() for _, number, vector in found[:_PASSAGES]]
-    if search.embedding.tokens is None or weights is None:
-        return {}
+@dataclass(frozen=True)
+class TokenMatches:
+    """How well each candidate that has vectors matches each token of the query."""
+
+    entries: list[int]
+    cosines: Floats
+    """A row for each of `entries`, a column for each token."""
+    weights: Floats
+    """Of the tokens. They add up to 1."""
+
+
+def compare(candidates: dict[int, Candidate], search: VectorSearch, weights: Floats) -> TokenMatches | None:
+    """Give each candidate its cosine, its late score and its best passage."""
+    tried = []
+    for entry, passages in search.passages(list(candidates)).items():
+        candidates[entry].cosine, candidates[entry].passage, _ = passages[0]
+        tried += [(entry, number, vector) for _, number, vector in passages[:_PASSAGES]]
     bits = search.cache.token_bits([vector for _, _, vector in tried])
-    if not (tried := [passage for passage in tried if passage[2] in bits]):
-        return {}
-    matches = best_matches(search.embedding.tokens, [bits[vector] for _, _, vector in tried])
-    best: dict[int, Floats] = {}
-    for (entry, number, _), row, late in zip(tried, matches, (matches @ weights).tolist(), strict=True):
+    if search.embedding.tokens is None or not (tried := [passage for passage in tried if passage[2] in bits]):
+        return None
+    cosines = best_matches(search.embedding.tokens, [bits[vector] for _, _, vector in tried])
+    best: dict[int, int] = {}
+    for row, ((entry, number, _), late) in enumerate(zip(tried, (cosines @ weights).tolist(), strict=True)):
         candidate = candidates[entry]
         if candidate.late is None or late > candidate.late:
             candidate.late, candidate.passage, best[entry] = late, number, row
-    return best
+    return TokenMatches(list(best), cosines[list(best.values())], weights)
 
 
 def score_by_rank(candidates: dict[int, Candidate]) -> None:
@@ -44,50 +53,27 @@ def score_by_rank(candidates: dict[int, Candidate]) -> None:
         candidate.parts = {name: signal.share * (K + 1) / 2 for name, signal in candidate.signals.items()}
 
 
-def rescore(
-    candidates: dict[int, Candidate],
-    matches: dict[int, Floats],
-    weights: Floats,
-    edges: list[Edge],
-    off: frozenset[str],
-) -> None:
-    helped = dict(matches)
-    for edge in edges:
-        if edge.source in matches and edge.target in matches:
-            own, theirs = matches[edge.source], matches[edge.target]
-            helped[edge.source] = np.maximum(helped[edge.source], own + _BORROWED * (theirs - own))
-    everyone = candidates.values()
-    keyword = _spread([c.signals["keyword"].score if "keyword" in c.signals else 0.0 for c in everyone])
-    columns = {
-        "keyword": keyword,
-        "vector": _spread([c.cosine for c in everyone]),
-        "late": _spread([float(helped[entry] @ weights) if entry in helped else None for entry in candidates]),
-    }
-    for at, candidate in enumerate(everyone):
-        # An entry that has no vectors yet is taken to do as well by them as it does by keyword.
-        values = {name: keyword[at] if column[at] is None else column[at] for name, column in columns.items()}
-        candidate.parts = {name: _WEIGHTS[name] * (value or 0.0) for name, value in values.items() if name not in off}
-    if "graph" not in off:
-        _add_neighbours(candidates, edges)
+def signal_weights(keyword: Ranking, off: frozenset[str]) -> dict[str, float]:
+    """Where BM25 singles out a few entries, the words decide; where it cannot tell them apart, the meaning does."""
+    if len(keyword) > _RUNNER_UP:
+        flatness = keyword[_RUNNER_UP][1] / keyword[0][1]
+    else:
+        flatness = _FEW if keyword or "keyword" in off else 1.0
+    vector = 0.0 if "vector" in off else _LEAST_VECTOR + (_MOST_VECTOR - _LEAST_VECTOR) * flatness
+    return {"keyword": (1 - vector) * _KEYWORD, "vector": vector, "late": (1 - vector) * (1 - _KEYWORD)}
 
 
-def _spread(values: Sequence[float | None]) -> list[float | None]:
-    """Min-max scaling."""
-    known = [value for value in values if value is not None]
-    low, high = min(known, default=0.0), max(known, default=0.0)
-    return [None if v is None else (v - low) / (high - low) if high > low else float(v > 0) for v in values]
-
-
-def _add_neighbours(candidates: dict[int, Candidate], edges: list[Edge]) -> None:
-    own = {entry: candidate.score for entry, candidate in candidates.items()}
-    threads: dict[int | None, float] = {}
-    for entry, candidate in candidates.items():
-        threads[candidate.row.thread] = max(threads.get(candidate.row.thread, 0.0), own[entry])
-    for entry, candidate in candidates.items():
-        # An entry outside any thread is a thread of one.
-        candidate.parts["thread"] = _THREAD * (
-            own[entry] if candidate.row.thread is None else threads[candidate.row.thread]
-        )
-    for edge in edges:
-        parts = candidates[edge.source].parts
-        parts["neighbour"] = max(parts.get("neighbour", 0.0), _NEIGHBOUR * own[edge.target])
+def blend(candidates: dict[int, Candidate], weights: dict[str, float]) -> dict[str, float]:
+    """Give each candidate its first three parts, scaled so that the best has 1. Returns the weights, scaled alike."""
+    rows = [
+        (c.signals["keyword"].score if "keyword" in c.signals else 0.0, c.cosine, c.late) for c in candidates.values()
+    ]
+    scores = np.array(rows, np.float64).clip(0)
+    scores[:, 0] /= scores[:, 0].max() or 1
+    # An entry that has no vectors yet is taken to stand as high by them as it does by keyword.
+    scores = np.where(np.isnan(scores), scores[:, :1] * np.nanmax(scores, axis=0), scores)
+    scaled = np.array(list(weights.values()))
+    scaled /= (scores @ scaled).max() or 1
+    for candidate, parts in zip(candidates.values(), (scores * scaled).tolist(), strict=True):
+        candidate.parts = dict(zip(weights, parts, strict=True))
+    return dict(zip(weights, scaled.tolist(), strict=True))
