@@ -8,18 +8,21 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lorebook.errors import LorebookError, NoProject
 
 if TYPE_CHECKING:
     from lorebook import Lorebook
+    from lorebook.server.tool import Tool
 
 _FIRST_PAUSE = 0.5  # Lets the handshake go first.
 _BUSY_PAUSE, _IDLE_PAUSE, _IDLE_AFTER = 1.0, 30.0, 300.0
 
 
 class Books:
+    """For one user's own agent, which may name any project."""
+
     def __init__(self, project: str | None = None, *, home: bool = False) -> None:
         self._project, self._home = project, home
         self._open: dict[Path | None, Lorebook] = {}
@@ -31,13 +34,26 @@ class Books:
         """Whether the command line chose the project, so that the client's roots need not be asked for."""
         return bool(self._project or self._home)
 
+    def offers(self, tool: Tool) -> bool:
+        return True
+
+    def run(self, tool: Tool, arguments: dict[str, Any], project: str | None = None, roots: Sequence[Path] = ()) -> str:
+        """Run a tool, whose arguments have been checked, in the project that the call is about."""
+        try:
+            book = self.get(project, roots)
+        except NoProject:
+            if project or not (arguments.get("user") or arguments.get("all")):
+                raise
+            book = self._book(None)  # The call is not about any one project.
+        return tool.run(book, **arguments)
+
     def get(self, project: str | None = None, roots: Sequence[Path] = ()) -> Lorebook:
         """The call's project, else the command line's, else the client's root, else the one around here."""
         from lorebook.store.project import find_root
 
         self._used = time.monotonic()
         if not project and self._home:
-            return self.user_store()
+            return self._book(None)
         if named := project or self._project:
             return self._book(Path(named).expanduser().resolve())
         for root in roots:
@@ -47,17 +63,17 @@ class Books:
                 return self._book(root)
         return self._book(find_root(Path.cwd()))
 
-    def user_store(self) -> Lorebook:
-        return self._book(None)
-
     def _book(self, root: Path | None) -> Lorebook:
+        """The project at `root`, or the user store."""
         from lorebook.book import Lorebook
 
         with self._lock:
-            if root not in self._open:
-                self._open[root] = Lorebook(root, home=root is None)
-                self._open[root].searcher.fills_backlog = False
-            return self._open[root]
+            return self._open.get(root) or self._keep(root, Lorebook(root, home=root is None))
+
+    def _keep(self, root: Path | None, book: Lorebook) -> Lorebook:
+        book.searcher.fills_backlog = False
+        self._open[root] = book
+        return book
 
     @contextmanager
     def kept_current(self) -> Iterator[None]:

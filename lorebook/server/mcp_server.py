@@ -14,7 +14,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from lorebook import __version__
-from lorebook.errors import InvalidInput, LorebookError, NoProject
+from lorebook.errors import InvalidInput, LorebookError
 from lorebook.server.books import Books
 from lorebook.server.tool import Tool
 from lorebook.server.tools import tools_in
@@ -38,6 +38,7 @@ def make_server(books: Books, tools: dict[str, Tool]) -> Server[Any]:
             annotations=types.ToolAnnotations(read_only_hint=True) if tool.read_only else None,
         )
         for tool in tools.values()
+        if books.offers(tool)
     ]
 
     async def list_tools(ctx: ServerRequestContext[Any], params: Any) -> types.ListToolsResult:
@@ -53,7 +54,7 @@ def make_server(books: Books, tools: dict[str, Tool]) -> Server[Any]:
             project = arguments.pop("project", None) if tool.takes_project else None
             if (roots := [] if project or books.has_default else await _roots(ctx, params)) is None:
                 return types.InputRequiredResult(input_requests={"roots": types.ListRootsRequest()})
-            text, failed = await anyio.to_thread.run_sync(_run, books, tool, arguments, project, roots), False
+            text, failed = await anyio.to_thread.run_sync(books.run, tool, arguments, project, roots), False
         except LorebookError as error:
             text, failed = f"Error: {error}", True
         return types.CallToolResult(content=[types.TextContent(type="text", text=printable(text))], is_error=failed)
@@ -61,16 +62,6 @@ def make_server(books: Books, tools: dict[str, Tool]) -> Server[Any]:
     return Server(
         "lorebook", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
     )
-
-
-def _run(books: Books, tool: Tool, arguments: dict[str, Any], project: str | None, roots: list[Path]) -> str:
-    try:
-        book = books.get(project, roots)
-    except NoProject:
-        if project or not (arguments.get("user") or arguments.get("all")):
-            raise
-        book = books.user_store()  # The call is not about any one project.
-    return tool.run(book, **arguments)
 
 
 async def _roots(ctx: ServerRequestContext[Any], params: types.CallToolRequestParams) -> list[Path] | None:

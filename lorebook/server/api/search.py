@@ -1,0 +1,33 @@
+"""Search and context."""
+
+from typing import Any
+
+from lorebook.book import Lorebook
+from lorebook.retrieval.report import account_json, hit_json
+from lorebook.server.api.endpoint import like_tool
+from lorebook.server.tool import param
+
+
+def search(book: Lorebook, query: str, explain: bool = False, log: bool = True, **options: Any) -> Any:
+    options.pop("all", None)  # Only false comes this far.
+    results = book.search(query, explain=explain, log_as="http" if log else None, **options)
+    return account_json(results) | {"hits": [hit_json(hit, explain=explain) for hit in results]}
+
+
+def context(book: Lorebook, **options: Any) -> Any:
+    return book.context(**options).to_json()
+
+
+ENDPOINTS = [
+    like_tool(
+        "GET /api/search",
+        "search",
+        search,
+        statuses=param("array"),
+        off=param("array"),
+        now=param("string"),
+        why_not=param("string"),
+        log=param("boolean"),
+    ),
+    like_tool("GET /api/context", "context", context),
+]

@@ -1,0 +1,22 @@
+// Values as the page words them.
+
+export const words = (name) => name.replaceAll("_", " ");
+
+export const number = (value) => value.toLocaleString("en");
+
+export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;
+
+export const shortId = (id) => (id.length === 36 ? id.slice(0, 8) : id);
+
+export const day = (time) => time?.slice(0, 10);
+
+export const minute = (time) => `${day(time)} ${time.slice(11, 16)}`;
+
+export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(3)}`;
+
+/** Any JSON value on one line. */
+export function plain(value) {
+  if (Array.isArray(value)) return value.map(plain).join(", ");
+  if (value?.constructor !== Object) return String(value ?? "none");
+  return Object.entries(value).map(([key, item]) => `${key}: ${plain(item)}`).join("; ");
+}

@@ -1,0 +1,45 @@
+// One hit of a search.
+
+import { el, marked } from "../dom.js";
+import { day } from "../format.js";
+import { recordLink } from "../route.js";
+import { flag, tagLink, typeLabel } from "./labels.js";
+import { explanation, scoreBar } from "./score.js";
+
+/** `moved` is how many places it rose against the full pipeline, or null if that did not list it. */
+export function hitRow(hit, { rank, moved, longest }) {
+  const isRecord = hit.kind === "memory" || hit.kind === "task";
+  const details = el("div.details.explanation", { hidden: true }, explanation(hit));
+  const score = el(
+    "button.score",
+    { "aria-expanded": "false", "aria-label": `Explain the score, ${hit.score.toFixed(2)}`, onclick: toggle },
+    scoreBar(hit, longest),
+    el("span.mono", hit.score.toFixed(2)),
+  );
+  function toggle() {
+    details.hidden = !details.hidden;
+    score.ariaExpanded = !details.hidden;
+  }
+  return el(
+    "li.row.hit",
+    el("span.rank", rank, movement(moved)),
+    recordLink("a.item.title", hit.id, hit.heading || hit.id),
+    score,
+    el("p.snippet", marked(hit.snippet, hit.highlights)),
+    el(
+      "p.meta",
+      typeLabel(hit),
+      ["weak", "stale"].filter((name) => hit[name]).map(flag),
+      isRecord ? hit.origin !== "project" && el("span.type", hit.origin) : el("span", hit.location),
+      hit.time && el("span", day(hit.time)),
+      hit.tags.map(tagLink),
+    ),
+    details,
+  );
+}
+
+function movement(moved) {
+  const title = "Against the ranking with every stage on";
+  if (moved === null) return el("small.up", { title }, "new");
+  return moved !== 0 && el(moved > 0 ? "small.up" : "small.down", { title }, `${moved > 0 ? "↑" : "↓"}${Math.abs(moved)}`);
+}

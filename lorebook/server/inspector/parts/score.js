@@ -1,0 +1,68 @@
+// A hit's score: the bar that splits it by stage, and the full account.
+
+import { el, facts } from "../dom.js";
+import { signed } from "../format.js";
+
+// Each part of a score: the stage whose colour it takes, and what it stands for.
+const PARTS = {
+  keyword: ["keyword", "shares words with the query"],
+  literal: ["keyword", "holds the query word for word"],
+  vector: ["vector", "close in meaning"],
+  late: ["rescore", "matches the query token by token"],
+  graph: ["graph", "reached through the graph"],
+  link: ["graph", "linked to a good match"],
+  context: ["graph", "its neighbours match more of the query"],
+  thread: ["graph", "how well its thread matches"],
+  reply: ["graph", "follows a good match"],
+  scope: ["graph", "the query is about one of its tags"],
+  tag: ["graph", "the query names one of its tags"],
+  time: ["time", "recent, or in the period asked for"],
+  when: ["time", "says when something happened"],
+  files: ["other", "anchored in a given file"],
+  record: ["other", "a record among documents"],
+  stale: ["other", "the code that it cites has changed"],
+  stub: ["other", "a heading with almost no text"],
+};
+const ORDER = [...Object.keys(PARTS), undefined];
+
+function parts(hit) {
+  const place = (name) => ORDER.indexOf(name in PARTS ? name : undefined);
+  return Object.entries(hit.explanation.parts)
+    .sort(([a, x], [b, y]) => (x < 0) - (y < 0) || place(a) - place(b))
+    .map(([name, value]) => {
+      const [stage, meaning] = PARTS[name] ?? ["other", ""];
+      return { name, value, meaning, stage: value < 0 ? "penalty" : stage };
+    });
+}
+
+/** How long a hit's bar is. What a penalty takes away is drawn hatched, after the rest. */
+export const barLength = (hit) => parts(hit).reduce((sum, { value }) => sum + Math.abs(value), 0);
+
+export function scoreBar(hit, longest) {
+  const segment = ({ name, value, stage }) =>
+    el("i", {
+      "data-stage": stage,
+      title: `${name} ${signed(value)}`,
+      style: { width: `${(100 * Math.abs(value)) / longest}%` },
+    });
+  return el("span.bar", parts(hit).map(segment));
+}
+
+export function explanation(hit) {
+  const { signals, pairs, graphPath, confidence } = hit.explanation;
+  const row = ({ name, value, stage, meaning }) =>
+    el("tr", el("td.mono", signed(value)), el("th", el("i.dot", { "data-stage": stage }), name), el("td.dim", meaning));
+  const signal = ([name, { rank, score, share }]) =>
+    el("div", `${name} #${rank} `, el("span.dim", `score ${score.toFixed(3)}, RRF ${share.toFixed(4)}`));
+  const pair = ({ query, entry, cosine }) => el("span.pair", `${query} ~ ${entry} `, el("span.dim", cosine.toFixed(2)));
+  return [
+    el("table", parts(hit).map(row), el("tr.sum", el("td.mono", hit.score.toFixed(3)), el("th", "score"), el("td"))),
+    facts([
+      ["Found by", Object.entries(signals).map(signal)],
+      ["Paired", pairs.map(pair)],
+      ["Graph", graphPath],
+      ["Confidence", confidence?.toFixed(2)],
+      ["Location", hit.location],
+    ]),
+  ];
+}

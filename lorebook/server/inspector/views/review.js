@@ -1,0 +1,108 @@
+// What needs a person: conflicts and stale memories, each settled in a click.
+
+import { get, send } from "../api.js";
+import { byId, el, empty, section } from "../dom.js";
+import { day, shortId } from "../format.js";
+import { loader } from "../loader.js";
+import { evidence } from "../parts/evidence.js";
+import { flag, standing, typeLabel } from "../parts/labels.js";
+import { recordLink } from "../route.js";
+import { toast } from "../toast.js";
+
+export function countReview({ total }) {
+  byId("to-review").textContent = total;
+  byId("to-review").hidden = !total;
+}
+
+export function reviewView(project) {
+  const body = el("div.review");
+  const load = loader(body, async () => {
+    const queue = await get("/inspector/review");
+    const { conflicts, stale, total } = queue;
+    countReview(queue);
+    if (!total) return empty("Nothing to review: no memories conflict, and all evidence matches the code.");
+    return [
+      project.readOnly && el("p.notice", "This server is read-only, so nothing can be settled here."),
+      conflicts.length > 0 && section("Conflicts", conflicts.map((conflict) => conflictCase(conflict, action))),
+      stale.length > 0 && section("Stale memories", stale.map((record) => staleCase(record, action))),
+      total > conflicts.length + stale.length && el("p.notice", "More follow as you settle these."),
+    ];
+  });
+
+  /** A button that settles a case. The focus then goes to the case that takes its place. */
+  function action(label, done, settle, undo) {
+    async function onclick({ target, detail }) {
+      if (detail > 1) return; // The second click of two would settle the next case.
+      const place = [...body.querySelectorAll(".case")].indexOf(target.closest(".case"));
+      target.closest(".case").inert = true;
+      await settle().then(() => toast(done, undo && revert), report);
+      await load();
+      const cases = body.querySelectorAll(".case");
+      (cases[Math.min(place, cases.length - 1)]?.querySelector(".item") ?? byId("view")).focus();
+    }
+    const report = (error) => toast(error.message);
+    const revert = () => undo().then(load, report);
+    return el("button", { onclick, disabled: project.readOnly }, label);
+  }
+  load();
+  return body;
+}
+
+function claim(record, text) {
+  return [
+    recordLink("a.item.title", record.id, text(record.title)),
+    el("p.text", text(record.statement ?? "")),
+    el("p.meta", typeLabel(record), standing(record), el("span", day(record.createdAt)), el("span.mono", shortId(record.id))),
+  ];
+}
+
+function conflictCase({ id, possible, condition, sides }, action) {
+  const path = `/conflicts/${encodeURIComponent(id)}`;
+  const settle = (label, done, choice) =>
+    action(label, done, () => send("POST", path, choice), () => send("POST", path, { undo: true }));
+  const side = (record, at) =>
+    el(
+      "div.side",
+      claim(record, differing(sides[1 - at])),
+      settle("Keep this one", `Kept “${record.title}” and superseded the other.`, { keep: record.id }),
+    );
+  return el(
+    "article.case",
+    el("header", flag(possible ? "possible conflict" : "conflict"), el("span.dim", condition), settle("Keep both", "Kept both.", { keep: "both" })),
+    el("div.sides", sides.map(side)),
+  );
+}
+
+/** A function that marks, in a text, the words that the other record does not have. */
+function differing(other) {
+  const split = (text) => text.split(/([\p{L}\p{N}]+)/u);
+  const theirs = new Set(split(`${other.title} ${other.statement ?? ""}`.toLowerCase()));
+  return (text) => {
+    const pieces = split(text);
+    const own = (piece, at) => at % 2 === 1 && !theirs.has(piece.toLowerCase());
+    const mostlyShared = pieces.filter(own).length <= pieces.length / 4; // Half of the pieces are words.
+    return pieces.map((piece, at) => (mostlyShared && own(piece, at) ? el("mark", piece) : piece));
+  };
+}
+
+function staleCase(record, action) {
+  const update = (changes) => () => send("PATCH", `/records/${record.id}`, changes);
+  const name = `“${record.title}”`;
+  const remaining = record.evidence.map(({ today }) => today).filter(Boolean);
+  const gone = remaining.length < record.evidence.length;
+  const confirm = update({ confirm: true, ...(gone && { evidence: remaining }) });
+  const invalidate = update({ status: "invalidated", reason: "Reviewed: no longer true" });
+  return el(
+    "article.case",
+    el(
+      "div.side",
+      claim(record, (text) => text),
+      record.evidence.filter((item) => item.stale).map(evidence),
+      el(
+        "div.controls",
+        action(gone ? "Still true, without that code" : "Still true", `Confirmed ${name}.`, confirm),
+        action("No longer true", `Invalidated ${name}.`, invalidate, update({ status: record.status, reason: "Undone" })),
+      ),
+    ),
+  );
+}

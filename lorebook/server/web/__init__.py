@@ -1,0 +1,1 @@
+"""The shared HTTP server: its guards, its routes and its process."""

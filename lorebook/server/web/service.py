@@ -1,0 +1,124 @@
+"""The server as a process: its socket, its clean stop, and the note by which `lorebook ui` finds it."""
+
+import json
+import os
+import signal
+import socket
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from lorebook.errors import InvalidInput
+from lorebook.server.shared_book import SharedBook
+from lorebook.server.web.credentials import Credentials, load_token, new_ticket, token_file
+from lorebook.store.files import replace_text, short_digest
+from lorebook.store.project import Project
+
+_STOP_SECONDS = 30
+_LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where a server listens, and how it was started."""
+
+    host: str
+    port: int
+    read_only: bool
+    user_store: bool
+
+    @property
+    def url(self) -> str:
+        host = _LOOPBACK_OF.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+    def sign_in_link(self, project: Project) -> str:
+        return f"{self.url}/?ticket={new_ticket(load_token(project), self.port)}"
+
+
+class Service:
+    """Listens from the moment it is made, and answers once it runs."""
+
+    def __init__(
+        self, shared: SharedBook, host: str, port: int, tool_sets: Iterable[str], allowed_hosts: Iterable[str] = ()
+    ) -> None:
+        import uvicorn
+
+        from lorebook.server.web.app import make_app
+
+        self._project = project = shared.book.project
+        token = load_token(project)
+        shared.book.catalog.settings  # noqa: B018  A store that cannot be served says so now, not on every call.
+        self._socket = _listen(host, port)
+        self.address = Address(*self._socket.getsockname()[:2], shared.read_only, project.reads_user_store)
+        credentials = Credentials(token, self.address.port)
+        config = uvicorn.Config(
+            make_app(shared, tool_sets, credentials, (host, self.address.host, *allowed_hosts)),
+            log_level="warning",
+            access_log=False,
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,  # Longer than clients keep an idle connection, so that it is they who close it.
+            timeout_graceful_shutdown=_STOP_SECONDS,
+        )
+        self._server = uvicorn.Server(config)
+
+    def run(self) -> None:
+        """Serve until stopped. Calls that have begun are finished."""
+        with self._socket, _announced(self._project, self.address):
+            self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+    def stop_on_signals(self) -> None:
+        """uvicorn raises a signal again once it has stopped, which would otherwise end the process as a failure."""
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: self.stop())
+
+
+def running_server(project: Project) -> Address | None:
+    """The server of this project, if there is one. Its lock shows that the port is still its own."""
+    note = _note(project)
+    if note.exists():
+        try:
+            with FileLock(note.with_suffix(".lock"), timeout=0):
+                return None
+        except Timeout:
+            with suppress(OSError, ValueError, TypeError):
+                return Address(**json.loads(note.read_text("utf-8")))
+    return None
+
+
+def _note(project: Project) -> Path:
+    return token_file(project).with_name(f"{short_digest(str(project.root))}.json")
+
+
+@contextmanager
+def _announced(project: Project, address: Address) -> Iterator[None]:
+    note = _note(project)
+    lock = FileLock(note.with_suffix(".lock"))
+    with suppress(Timeout):  # An earlier server of this project stays the one that is found.
+        lock.acquire(timeout=0)
+        replace_text(note, json.dumps(asdict(address)))
+    try:
+        yield
+    finally:
+        if lock.is_locked:
+            note.unlink(missing_ok=True)
+            lock.release()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
+        raise InvalidInput(f"cannot listen on {host}, port {port} ({cause}); choose another --port or --host") from None
+    # Connections inherit this. Without it, each answer waits 40 ms between its headers and its body.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
