@@ -1,0 +1,1 @@
+"""Lorebook measured beside LanceDB. Run it with `python -m benchmarks`."""

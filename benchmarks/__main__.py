@@ -1,0 +1,31 @@
+"""The benchmark's command."""
+
+import os
+import platform
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+import click
+
+from benchmarks.stores import Bench
+
+PARTS = ("relevance", "search", "processes", "indexing", "features", "projects")
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--work", type=click.Path(path_type=Path), default=".bench", help="Keeps stores and vectors between runs."
+)
+@click.option("--only", type=click.Choice(PARTS), multiple=True, help="Run only these parts.")
+def main(data: Path, work: Path, only: tuple[str, ...]) -> None:
+    """Measure both products on the BEIR-layout folders in DATA. The one named `pile` is used for speed."""
+    bench = Bench(data.resolve(), work.resolve())
+    os.environ.update(LOREBOOK_HOME=str(bench.work / "home"), LOREBOOK_CACHE=str(bench.work / "cache"))
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, LanceDB {version('lancedb')}")
+    for part in only or PARTS:
+        import_module(f"benchmarks.{part}").run(bench)
+
+
+main()

@@ -1,0 +1,105 @@
+"""The projects that are timed: the first rows of `pile` as a source, and the same rows as record files."""
+
+import json
+import shutil
+import subprocess
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from lorebook import Lorebook
+from lorebook.evals.dataset import read_dataset
+from lorebook.store.corpus import read_jsonl
+from lorebook.store.record import Evidence
+from lorebook.store.record_data import from_data
+
+Row = dict[str, Any]
+_TYPES = ("decision", "gotcha", "note", "pattern")
+_CODE_FILES = 100
+
+
+def git(folder: Path, *arguments: str) -> None:
+    identity = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.org", "-c", "gc.auto=0")
+    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+@dataclass
+class Bench:
+    data: Path
+    work: Path
+
+    @cached_property
+    def queries(self) -> list[str]:
+        return [query.text for query in read_dataset(self.data / "pile").queries]
+
+    def pile(self, count: int) -> list[Row]:
+        corpus = read_dataset(self.data / "pile").corpus
+        assert corpus
+        return [row for _, row in islice(read_jsonl(corpus), count)]
+
+    def rows(self, count: int) -> Path:
+        """A project whose one source is that many rows, all with vectors."""
+        corpus = self.work / f"rows-{count}/corpus.jsonl"
+        if not corpus.exists():
+            corpus.parent.mkdir(parents=True, exist_ok=True)
+            corpus.write_text("".join(f"{json.dumps(row)}\n" for row in self.pile(count)))
+        with Lorebook(corpus.parent) as book:
+            book.index(corpus)
+        return corpus.parent
+
+    def records(self, count: int) -> Path:
+        """A fresh clone, free to be changed, of a repository with that many records."""
+        original, clone = self.work / f"records-{count}", self.work / f"clone-{count}"
+        if not original.exists():
+            self.repository(original, self.pile(count), vectors_from=self.rows(max(count, 1000)))
+        shutil.rmtree(clone, ignore_errors=True)
+        git(self.work, "clone", "-q", str(original), str(clone))
+        _index(clone, vectors_from=original)
+        return clone
+
+    def repository(self, folder: Path, rows: Sequence[Row], vectors_from: Path) -> None:
+        """One record in ten is a task, and one in ten a memory that cites code."""
+        (folder / "src").mkdir(parents=True)
+        git(folder, "init", "-q", "-b", "main")
+        for file in range(_CODE_FILES):
+            (folder / f"src/m{file}.py").write_text("".join(f"value_{file}_{n} = {n}\n" for n in range(200)))
+        with Lorebook(folder) as book, book.catalog.change() as change:
+            cited = iter(book.tree.capture(_evidence(n) for n in range(len(rows) // 10 + 1)))
+            for number, row in enumerate(rows):
+                record = from_data(_record(number, row))
+                change.add(replace(record, evidence=(next(cited),)) if number % 10 == 5 else record)
+        git(folder, "add", "-A")
+        git(folder, "commit", "-qm", "Add records")
+        _index(folder, vectors_from)
+
+
+def _evidence(number: int) -> Evidence:
+    start = number // _CODE_FILES * 10 + 1
+    return Evidence(f"src/m{number % _CODE_FILES}.py", start, start + 5)
+
+
+def _record(number: int, row: Row) -> Row:
+    about = row["metadata"]
+    task = {"kind": "task", "handle": f"item-{number // 10 + 1:03}", "status": "done" if number % 20 else "pending"}
+    return {
+        "id": str(uuid.uuid5(uuid.NAMESPACE_URL, row["_id"])),
+        "title": row["title"][:500].strip() or row["_id"],
+        "statement": row["text"],
+        "tags": about.get("tags"),
+        "created": about.get("created_at"),
+        **(task if number % 10 == 0 else {"type": _TYPES[number % len(_TYPES)]}),
+    }
+
+
+def _index(folder: Path, vectors_from: Path) -> None:
+    """Index a project afresh, with another's vectors so that the same text is not embedded again."""
+    with Lorebook(vectors_from) as donor, Lorebook(folder) as book:
+        shutil.rmtree(book.project.cache, ignore_errors=True)
+        book.project.cache.mkdir(parents=True)
+        for path in donor.project.cache.glob("*.vectors"):
+            shutil.copy(path, book.project.cache)
+        book.index()
