@@ -20,7 +20,7 @@ from lorebook.board.plans.parser import PART_OF, Planned
 from lorebook.board.plans.plan import Plan
 from lorebook.board.report import bounded, some
 from lorebook.board.task import OPEN, Task
-from lorebook.board.view import View
+from lorebook.board.view import View, handle_order
 from lorebook.errors import InvalidFile, InvalidInput, NotFound
 from lorebook.index.catalog import Catalog
 from lorebook.index.handles import next_handles
@@ -92,7 +92,7 @@ class _Comparison:
 
     def __init__(self, catalog: Catalog, plan: Plan, board: str) -> None:
         self._project, self._view, self._plan, self._board = catalog.project, View(catalog), plan, board
-        rows = sorted(self._view.rows(board, TASK_STATUSES), key=lambda row: (len(row.handle), row.handle))
+        rows = sorted(self._view.rows(board, TASK_STATUSES), key=handle_order)
         by_plan: dict[str, list[Task]] = defaultdict(list)
         for task in self._view.load(row.id for row in rows):
             by_plan[str(_source(task.record).get("file", ""))].append(task)

@@ -11,7 +11,7 @@ from lorebook.board import report
 from lorebook.board.boards import Board, Boards
 from lorebook.board.report import ago, bounded, counts_text, label, task_line
 from lorebook.board.task import ACTIVE, STATUSES, Task
-from lorebook.board.view import View, board_order
+from lorebook.board.view import View, status_order
 from lorebook.index.records import Selection
 from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.upkeep import Upkeep
@@ -93,6 +93,12 @@ class Status:
         )
         return "\n\n".join(filter(None, parts))
 
+    def line(self) -> str:
+        """For a list of projects."""
+        active = f"; under way: {one_line(self.active[0].title, 60)}" if self.active else ""
+        suggested = f"; next: {one_line(self.next.title, 60)}" if self.next else ""
+        return f"{one_line(self.project, 200)}: {counts_text(self.counts)}{active}{suggested}"
+
     def _heading(self) -> str:
         only = self.boards[0] if len(self.boards) == 1 else None
         about = f" — {one_line(only.description, 200)}" if only and only.description else ""
@@ -140,7 +146,7 @@ class Survey:
 
     def _active(self) -> list[Task]:
         rows = [row._replace(status=self._view.status(row)) for row in self._view.active(self._board)]
-        rows = sorted((row for row in rows if row.status in ACTIVE), key=lambda row: (board_order(row)[0], row.updated))
+        rows = sorted((row for row in rows if row.status in ACTIVE), key=lambda row: (status_order(row), row.updated))
         return self._view.load(row.id for row in rows[:_TASKS])
 
     def _progress(self) -> list[tuple[Task, Event]]:

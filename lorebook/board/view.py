@@ -92,7 +92,7 @@ class View:
     def dependents(self, task: Task) -> list[Task]:
         """The tasks that depend on this one, however their files name it."""
         names = [task.record.handle, *(task.id[:end] for end in range(1, len(task.id) + 1))]
-        rows = sorted(self.index.naming(names), key=board_order)
+        rows = sorted(self.index.naming(names), key=handle_order)
         return [other for other in self.load(r.id for r in rows) if any(n.id == task.id for n in other.needs)]
 
     def graph(self, start: Iterable[str]) -> tuple[dict[str, list[str]], dict[str, str]]:
@@ -113,7 +113,7 @@ class View:
         noted = set(self._ledger.ids())
         rows = self.index.on(board, [*statuses, *OPEN], types, tags)
         rows = [row._replace(status=self.status(row)) if row.id in noted else row for row in rows]
-        return sorted((row for row in rows if row.status in statuses), key=board_order)
+        return sorted((row for row in rows if row.status in statuses), key=lambda r: (status_order(r), handle_order(r)))
 
     def active(self, board: str) -> list[TaskRow]:
         """Tasks that are, or in some copy of their file were, in progress, blocked or in review."""
@@ -144,5 +144,9 @@ class View:
             offset, size = offset + size, size * 4
 
 
-def board_order(row: TaskRow) -> tuple[int, str, int, str, str]:
-    return (*STATUSES, "deleted").index(row.status), row.board, len(row.handle), row.handle, row.id
+def handle_order(row: TaskRow) -> tuple[str, int, str, str]:
+    return row.board, len(row.handle), row.handle, row.id
+
+
+def status_order(row: TaskRow) -> int:
+    return (*STATUSES, "deleted").index(row.status)

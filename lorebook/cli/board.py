@@ -207,12 +207,12 @@ def done_command(task: str, **report: Any) -> None:
 
 @board_command.command("note")
 @click.argument("task")
-@click.argument("text")
+@click.argument("note")
 @_agent
 @_common
-def note_command(task: str, text: str, **options: Any) -> None:
+def note_command(task: str, **options: Any) -> None:
     """Add a line to a task's progress log."""
-    _show_change(open_book().tasks.update(task, note=text, **options))
+    _show_change(open_book().tasks.update(task, **options))
 
 
 def _add_move(action: str, help: str) -> None:

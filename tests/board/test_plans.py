@@ -181,6 +181,17 @@ def test_references_to_groups_and_repeated_numbers():
     assert [[need.title for need in task.needs] for task in tasks] == [[], [], ["a", "b"], ["c"]]
 
 
+def test_remarks_around_labels_and_references():
+    text = "## TASK-01: a\n## Task 2 (R7): b\n**Depends on:** TASK-01, which adds 2 tables, 9 views. Not Task 3.\n"
+    assert shape(text + "## Task 3: c ✅\n**Depends:** None (can start now)\n") == [
+        ("01", "a", False, []),
+        ("2", "b", False, ["01"]),
+        ("3", "c", True, []),
+    ]
+    tasks = parse_plan("- [ ] T001 Sum it. **Acceptance**: It adds up.\n  - [ ] T001a Test (depends on T001)\n").tasks
+    assert (tasks[0].values["criteria"], tasks[0].needs, tasks[1].needs) == (["It adds up."], [], [tasks[0]])
+
+
 @pytest.mark.parametrize("plan", [HEADINGS, STEPS, CODED, NUMBERED])
 @pytest.mark.parametrize(
     "save",

@@ -9,17 +9,19 @@ _NUMBER = r"\d{1,6}[a-z]?(?:\.\d{1,6}[a-z]?){0,4}"
 _CODE = rf"(?-i:[A-Z]{{1,2}}-?)?{_NUMBER}"
 _AFTER = r"(?![\w/%]|[.-]\w)"
 _END = rf"{_AFTER}[*_\]`]*\s*(?:[:：.)—–-](?!\w[./]))?[*_]*\s*"
-_WORDED = re.compile(rf"[^\w]*{_TASK}\s*#?({_CODE}|(?-i:[A-Z])(?=\s*[:.—–-]\s)){_END}", re.I)
+_ASIDE = r"(?:\s*[(\[][^()\[\]]{1,30}[)\]](?=\s*[:：]))?"
+_WORDED = re.compile(rf"[^\w]*{_TASK}[\s#-]*({_CODE}|(?-i:[A-Z])(?=\s*[:.—–-]\s)){_ASIDE}{_END}", re.I)
 _CODED = re.compile(
     rf"[*_\[`~]*(T-?{_NUMBER.replace('[a-z]', '[A-Za-z]')}(?:[-_](?![T\d])[A-Za-z]\w{{0,9}}|-\d\b)?){_END}"
 )
 _NUMBERED = re.compile(rf"[*_\[`~]*(\d{{1,3}}[a-z]?(?:\.\d{{1,4}}[a-z]?){{1,4}}|\d{{1,3}}(?=[.)](?:\s|\*))){_END}")
 GROUP = re.compile(r"\W*((?:phase|chunk|part|stage|milestone|sprint|wave|section)\s*(?:\d[\d.]{0,8}|[A-Z]\b))", re.I)
-_ONE = rf"(?:{_TASK}\s*)?#?{_CODE}"
+_ONE = rf"(?:{_TASK}[\s-]*)?#?{_CODE}"
 _REFERENCE = re.compile(
-    rf"(?<![\w.-])(?:{_TASK}\s*)?#?({_CODE})(?:\s*(?:[-–—~]|\.\.|to|through)\s*(?:{_TASK}\s*)?({_CODE}))?{_AFTER}", re.I
+    rf"(?<![\w.-])(?:{_TASK}[\s-]*)?#?({_CODE})(?:\s*(?:[-–—~]|\.\.|to|through)\s*(?:{_TASK}[\s-]*)?({_CODE}))?{_AFTER}",
+    re.I,
 )
-REFERENCES = rf"{_ONE}(?:\s*(?:[-–—~,&+/]|\.\.|,?\s*and|to|through)\s*{_ONE}){{0,200}}{_AFTER}"
+REFERENCES = rf"{_ONE}(?>\s*(?:(?:, )?and|[-–—~,&+/]|\.\.|to|through)\s*{_ONE}){{0,200}}{_AFTER}"
 """A pattern for one or more references in a row."""
 
 

@@ -29,6 +29,7 @@ _EXPLAINING = re.compile(
 )
 _FINISHED = re.compile(r"^\[[xX]\]|[✅✔✓]\ufe0f?(?:\s*(?i:done|completed?)\b)?|[(\[](?i:done|completed?)[)\]]$")
 _MARKS = re.compile(r"(?:\s*[*`]{0,2}\[[\w ,/?-]{1,20}\](?!\()[*`]{0,2})*")
+_INLINE_CRITERION = re.compile(r"\*\*(?:acceptance(?: criteria)?|done when)(?::\*\*|\*\*:)(.+?)(?=\*\*|$)", re.I)
 _NEEDS_REMARK = re.compile(r"\s*\((?:depends on|blocked by)[^()]{0,200}\)", re.I)
 
 
@@ -46,6 +47,8 @@ class Planned:
     prose: str = ""
     """A checkbox's own sentence."""
     tags: tuple[str, ...] = ()
+    parts: list["Planned"] = field(default_factory=list)
+    """The tasks that are nested in it, for which it waits."""
     needs: list["Planned | str"] = field(default_factory=list)
     """Tasks of the plan, or names of tasks that are already on a board."""
 
@@ -81,7 +84,7 @@ def find_tasks(outline: Outline) -> list[Planned]:
         return _from_headings(outline, labelled)
     unlabelled = [h for h in outline.headings if h.level in (2, 3) and not _explains(h)]
     described = any(_own_body(outline, heading).describes_work for heading in unlabelled)
-    stepped = any(re.match(r"\W*Step\b", box.text, re.I) for box in outline.boxes)
+    stepped = any(re.match(r"\W*Step \d", box.text, re.I) for box in outline.boxes)
     if any(style != "numbered" or re.match(r"\W*\d+\.\d", box.text) for box, style in boxes):
         return _from_boxes(outline)
     if unlabelled and (described or stepped or not outline.boxes):
@@ -118,7 +121,7 @@ def _from_headings(outline: Outline, labelled: list[Heading]) -> list[Planned]:
         if _is_task(outline, heading, marked, holding, chosen):
             chosen[heading] = None
     ticks = [(box.start, bool(box.ticked)) for box in outline.boxes]
-    ends = [heading.start for heading in chosen][1:] + [len(outline.lines)]
+    ends = [*(heading.start for heading in chosen), len(outline.lines)][1:]
     tasks = []
     for heading, following in zip(chosen, ends, strict=False):
         end = min(heading.end, following)
@@ -178,7 +181,7 @@ def _from_boxes(outline: Outline) -> list[Planned]:
         skipped = frozenset(line for child in inner[box] for line in range(child.start, child.end))
         tasks[box] = _box_task(outline, box, skipped)
     for box, task in tasks.items():
-        task.needs += [tasks[child] for child in inner[box]]
+        task.parts = [tasks[child] for child in inner[box]]
     return list(tasks.values())
 
 
@@ -203,6 +206,8 @@ def _box_task(outline: Outline, box: Item, skipped: frozenset[int]) -> Planned:
         clause = re.match(rf"(.{{30,{_TITLE_WIDTH}}}?)(?<!e\.g)(?<!i\.e)(?:[.:;] | — )", title)
         title = clause[1] if clause else one_line(title, _TITLE_WIDTH)
     body = read_body(outline, first, box.end, skipped)
+    if criterion := _INLINE_CRITERION.search(prose):
+        body.fields.setdefault("criteria", []).insert(0, criterion[1].strip())
     groups = (*_groups(box.heading), *([one_line(_plain(box.parent.text), _TITLE_WIDTH)] if box.parent else []))
     return Planned(title, label.text if label else "", box.start + 1, body, groups, bool(box.ticked), prose, tags)
 

@@ -61,7 +61,7 @@ class Wiring:
             ):
                 self._read_rule(item.text.replace("*", "").replace("`", ""))
         for task in self._tasks:
-            task.needs = list(dict.fromkeys(task.needs))
+            task.needs = list(dict.fromkeys((*task.needs, *(part for part in task.parts if task not in part.needs))))
 
     def _read_rule(self, text: str) -> None:
         """A line such as `T005 depends on T003` in a section about dependencies."""
@@ -79,11 +79,12 @@ class Wiring:
             self._extend(task, [other for other in self._tasks if other.line < task.line])
             return
         whole = value.lower().rstrip(".") in self._by_title
-        for part in (
-            [value] if whole else re.split(r"[,;]|\band\b(?=\s+(?:[Tt]ask|[Pp]hase|item-))", _unremarked(value))
-        ):
-            if part := part.strip(" .").removeprefix("and "):
-                self._read_part(task, part, strict=strict)
+        parts = [value] if whole else re.split(r"[,;]|\band\b(?=\s+(?:[Tt]ask|[Pp]hase|item-))", _unremarked(value))
+        for at, part in enumerate(part.strip(" .").removeprefix("and ") for part in parts):
+            # After the first comma, a sentence may go on: `Task 1, which adds 2 tables`.
+            listed = at == 0 or re.fullmatch(rf"{REFERENCES}|task.*|\S*\d", part, re.I)
+            if part and (listed or not part[0].isdigit()):
+                self._read_part(task, part, strict=strict and bool(listed))
 
     def _read_part(self, task: Planned, part: str, *, strict: bool) -> None:
         if titled := self._by_title.get(part.lower()):
@@ -135,7 +136,7 @@ class Wiring:
 
 
 def _unremarked(value: str) -> str:
-    return re.sub(r"\([^()]*\)|\s[—–]\s(?!(?:Task |T)?\d).*", "", value)
+    return re.sub(r"\([^()]*\)|\s[—–]\s(?!(?:Task |T)?\d).*|\. .*", "", value)
 
 
 def _phase_key(name: str) -> str:

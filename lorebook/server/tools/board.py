@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from lorebook import Lorebook
 
 
-def status(book: Lorebook, board: str | None = None) -> str:
-    return book.tasks.status(board).text()
+def status(book: Lorebook, board: str | None = None, all: bool = False) -> str:
+    return (book.all_projects.status() if all else book.tasks.status(board)).text()
 
 
 def add_task(book: Lorebook, title: str, **fields: Any) -> str:
@@ -38,7 +38,7 @@ TOOLS = [
         "Call first to resume work: tasks under way, recent progress and decisions, conflicts, stale memories "
         "and the next task.",
         status,
-        {"board": param("string", "Default: all")},
+        {"board": param("string", "Default: all"), "all": param("boolean", "Every project")},
         read_only=True,
     ),
     Tool(
