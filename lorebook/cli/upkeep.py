@@ -1,0 +1,65 @@
+"""`learn`, `consolidate` and `undo`."""
+
+from typing import Any
+
+import click
+
+from lorebook.cli.common import emit, names_option, open_book, shared_options
+
+_dry_run = click.option("--dry-run", is_flag=True, help="Report what would change, and change nothing.")
+
+
+@click.command("learn")
+@click.argument("text")
+@names_option("--tags", "--tag", help="Labels to filter by.")
+@names_option("--topics", "--topic", help="What it is about. Learnings that share two topics are linked.")
+@click.option("--board", metavar="NAME", help="Keep it with one board. Default: the whole project.")
+@click.option("--event-at", metavar="DATE", help="When it happened. Default: now.")
+@click.option("--author", metavar="NAME", help="Who learned it.")
+@click.option("--user", is_flag=True, help="Keep it in the user store, for every project.")
+@shared_options
+def learn_command(text: str, **options: Any) -> None:
+    """Store a lesson.
+
+    TEXT is the lesson, or `-` to read it from standard input.
+    """
+    from lorebook import limits
+    from lorebook.memory.shapes import item_json
+
+    book = open_book()
+    content = click.get_text_stream("stdin").read(limits.RECORD_BYTES + 1) if text == "-" else text
+    learned = book.learnings.add(content, **options)
+    stored, record = learned.stored, learned.stored.record
+    said = "Stored" if learned.created else "Already stored as"
+    lines = [f"{said} {record.handle or 'a learning'} ({record.short_id}) in {book.project.show(stored.path)}"]
+    lines += [f"Linked to {other.record.short_id} {other.record.title}" for other in learned.linked]
+    more = {"duplicate": not learned.created, "path": str(stored.path), "warnings": list(learned.warnings)}
+    emit(lambda: item_json(stored) | more, lambda: "\n".join([*lines, *learned.warnings]))
+
+
+@click.command("consolidate")
+@click.option("--board", metavar="NAME", help="Only this board's records.")
+@_dry_run
+@shared_options
+def consolidate_command(board: str | None, dry_run: bool) -> None:
+    """Merge duplicates, strip leaked markup, repair the index.
+
+    Memories that only look alike are kept, and listed if they may conflict. `lorebook undo ID` takes a change back.
+    """
+    report = open_book().upkeep.consolidate(board, dry_run=dry_run)
+    emit(report.to_data, report.text)
+
+
+@click.command("undo")
+@click.argument("record", metavar="ID")
+@click.option("--change", "number", type=int, metavar="N", help="Undo the Nth event of `lorebook history ID` instead.")
+@click.option("--reason", default="", help="Why, for the history.")
+@_dry_run
+@shared_options
+def undo_command(record: str, number: int | None, reason: str, dry_run: bool) -> None:
+    """Take back a record's last change.
+
+    Run it again to go further back. Undoing a creation deletes the memory; `restore` brings it back.
+    """
+    undone = open_book().upkeep.undo(record, number, reason=reason, dry_run=dry_run)
+    emit(undone.to_data, undone.text)

@@ -1,0 +1,92 @@
+"""What every reader of another store hands to the importer."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from lorebook import limits
+from lorebook.errors import InvalidFile, InvalidInput
+from lorebook.store.history import Event
+from lorebook.store.record import Link, Record
+from lorebook.store.record_data import from_data
+from lorebook.store.record_file import parse_record, render_record
+from lorebook.store.values import as_text
+from lorebook.text.display import one_line
+
+MOST_BYTES = 500_000_000
+MOST_RECORDS = 100_000
+_SAME_WRITE = timedelta(milliseconds=5)
+
+
+@dataclass
+class Incoming:
+    record: Record
+    history: list[Event]
+    place: str
+    """The file and the place in it, for errors."""
+
+    def link(self, target: str, kind: str) -> None:
+        self.record = replace(self.record, links=(*self.record.links, Link(target, kind)))
+
+    def dated(self, updated: datetime | None) -> None:
+        """Let the history end at the time of the last change, of which no more is known."""
+        self.history.sort(key=lambda event: event.at)
+        if updated and updated > (last := self.history[-1]).at:
+            if updated - last.at < _SAME_WRITE and last.action == "create":
+                self.history[-1] = replace(last, at=updated)
+            elif updated - last.at >= _SAME_WRITE:
+                self.history.append(Event("update", "Changed before it was imported.", at=updated))
+
+
+@dataclass
+class Batch:
+    format: str
+    """`lorebook`, `totem` or `agendum`."""
+    records: list[Incoming] = field(default_factory=list)
+    boards: dict[str, str] = field(default_factory=dict)
+    """Each board's description."""
+    warnings: list[str] = field(default_factory=list)
+    personal: bool = False
+    """It is the user's own memory, which stays out of projects."""
+
+
+@contextmanager
+def reading(place: str | Path) -> Iterator[None]:
+    """Name the place in whatever is wrong with the input."""
+    try:
+        yield
+    except InvalidFile:
+        raise
+    except InvalidInput as error:
+        raise InvalidFile(place, one_line(str(error), 500)) from None
+    except RecursionError:
+        raise InvalidFile(place, f"nested deeper than the limit of {limits.NESTING} levels") from None
+
+
+def check_count(number: int, source: str | Path) -> None:
+    if number > MOST_RECORDS:
+        raise InvalidFile(source, f"holds {number:,} records, and the limit for one import is {MOST_RECORDS:,}")
+
+
+def foreign_record(fields: dict[str, Any], unknown: Mapping[str, Any]) -> Record:
+    """A record from another program's fields. Unknown keys are kept, and so is all of a title that is too long."""
+    title = " ".join(as_text(fields.get("title") or "").split())
+    if len(title) > limits.TITLE_CHARACTERS:
+        details = f"{title}\n\n{as_text(fields.get('details') or '')}"
+        fields = fields | {"title": one_line(title, limits.TITLE_CHARACTERS), "details": details}
+    extra = {key if _is_free(key) else f"imported_{key}": value for key, value in unknown.items()}
+    return from_data(fields | {"extra": extra})
+
+
+@lru_cache(maxsize=1000)
+def _is_free(key: str) -> bool:
+    """Whether a record's file can hold the key without its being read as one of the record's own fields."""
+    record, path = Record(id="a", type="note", title="a", status="active", extra={key: "b"}), Path("memories/a.md")
+    try:
+        return parse_record(render_record(record, path), Path(), path) == record
+    except InvalidFile:
+        return False

@@ -1,0 +1,117 @@
+"""What consolidation would change: leaked fragments to strip, and true duplicates to merge. Nothing here writes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from lorebook.index import upkeep
+from lorebook.memory.fragments import strip_fragments
+from lorebook.memory.learnings import with_labels_of
+from lorebook.memory.lifecycle import LIVE
+from lorebook.memory.likeness import Likeness, fingerprint, is_personal
+from lorebook.memory.scopes import FREE_TEXT, title_of
+from lorebook.memory.undo import standing
+from lorebook.store.record import RETIRED, Record, Stored
+
+if TYPE_CHECKING:
+    from lorebook.workspace import Workspace
+
+_PROVENANCE = ("author", "sourceBoard", FREE_TEXT)
+
+
+@dataclass(frozen=True)
+class Strip:
+    stored: Stored
+    clean: Record
+
+
+@dataclass(frozen=True)
+class Merge:
+    duplicate: Stored
+    into: Stored
+
+
+class Consolidation:
+    """Covers the store in use, and no sibling worktree's or the user's. A change that was undone is not made again."""
+
+    def __init__(self, workspace: Workspace, board: str = "") -> None:
+        self._catalog, self._likeness, self._board = workspace.catalog, Likeness(workspace), board
+        self._likeness.catch_up()
+        self.strips = list(self._strips())
+        self.merges = list(self._merges())
+
+    def _eligible(self, records: Iterable[Stored]) -> list[Stored]:
+        own = (s for s in records if s.store == self._catalog.project.store and self._board in ("", s.record.board))
+        return sorted(own, key=lambda stored: (stored.record.created or stored.updated, stored.record.id))
+
+    def _declined(self, stored: Stored, action: str) -> bool:
+        events = standing(self._catalog.history(stored))
+        return any(str(event.data.get("undoes")).startswith(f"{action} ") for event in events)
+
+    def _strips(self) -> Iterator[Strip]:
+        ids = self._catalog.guarded(lambda: upkeep.ids_with_markup(self._catalog.db))
+        for stored in self._eligible(self._catalog.by_id(ids).values()):
+            changes = stored.record.status not in RETIRED and (clean := _stripped(stored.record)) != stored.record
+            if changes and not self._declined(stored, "strip"):
+                yield Strip(stored, clean)
+
+    def _merges(self) -> Iterator[Merge]:
+        found = self._catalog.by_id(self._catalog.guarded(lambda: upkeep.ids_with_twins(self._catalog.db)))
+        cleaned = {strip.clean.id: replace(strip.stored, record=strip.clean) for strip in self.strips}
+        for wanted in {_fingerprint(stored) for stored in cleaned.values()}:
+            found |= {stored.record.id: stored for stored in self._likeness.identical(wanted)}
+        groups: dict[str, list[Stored]] = defaultdict(list)
+        for stored in self._eligible((found | cleaned).values()):
+            if stored.record.kind == "memory" and stored.record.status in LIVE:
+                groups[_fingerprint(stored) + _substance(stored.record)].append(stored)
+        for group in groups.values():
+            keeper = next((stored for stored in group if FREE_TEXT not in stored.record.metadata), group[0])
+            others = (stored for stored in group if stored is not keeper)
+            yield from (Merge(stored, keeper) for stored in others if not self._declined(stored, "merge"))
+
+
+def merged(keeper: Record, duplicate: Record) -> Record:
+    """The memory that stays, with whatever only its duplicate had."""
+    cited = {(evidence.path, evidence.hash) for evidence in keeper.evidence}
+    return replace(
+        with_labels_of(keeper, duplicate),
+        evidence=(*keeper.evidence, *(e for e in duplicate.evidence if (e.path, e.hash) not in cited)),
+        importance=max(keeper.importance, duplicate.importance),
+    )
+
+
+def _fingerprint(stored: Stored) -> str:
+    return fingerprint(stored.record, personal=is_personal(stored))
+
+
+def _substance(record: Record) -> str:
+    """What must also be equal, since a merge would lose it."""
+    metadata = sorted((key, repr(value)) for key, value in record.metadata.items() if key not in _PROVENANCE)
+    return repr((record.details.split(), metadata, record.extra, record.criteria, record.constraints))
+
+
+def _stripped(record: Record) -> Record:
+    statement = strip_fragments(record.statement)
+    if record.kind == "memory" and record.statement and not (statement or record.details):
+        return replace(record, status="deleted")
+    made_from_text = statement and record.title == title_of(record.statement)
+    return replace(
+        record,
+        title=title_of(statement) if made_from_text else strip_fragments(record.title) or record.title,
+        statement=statement,
+        details=strip_fragments(record.details),
+        criteria=tuple(filter(None, map(strip_fragments, record.criteria))),
+        constraints=tuple(filter(None, map(strip_fragments, record.constraints))),
+        metadata=_stripped_value(record.metadata),
+    )
+
+
+def _stripped_value(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _stripped_value(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_stripped_value(item) for item in value]
+    return strip_fragments(value) if isinstance(value, str) else value
