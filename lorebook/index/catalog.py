@@ -122,7 +122,7 @@ class Catalog:
             with self._records_pace.looking():
                 sync_records(self.db, self.project)
             if behind:
-                self.db.set_meta("stamp", stamp)
+                self.db.set_meta_if_free("stamp", stamp)
         if not sources:
             return 0
         from lorebook.index.source_sync import list_sources, sync_sources

@@ -66,6 +66,15 @@ class Database:
     def set_meta(self, key: str, value: Any) -> None:
         self.rows("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
 
+    def set_meta_if_free(self, key: str, value: Any) -> None:
+        """For a note that only saves work later."""
+        with self.lock, suppress(apsw.BusyError):
+            self.connection.set_busy_timeout(0)
+            try:
+                self.set_meta(key, value)
+            finally:
+                self.connection.set_busy_timeout(_BUSY_MILLISECONDS)
+
     def last_id(self, table: str) -> int:
         return self.value("SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0
 

@@ -3,6 +3,7 @@
 import os
 import stat
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ def known_files(db: Database, *, records: bool) -> dict[str, tuple[str, str, int
     return {row[0]: row[1:] for row in rows}
 
 
-def differences(db: Database, found: dict[str, Seen], *, records: bool) -> list[str]:
+def differences(db: Database, found: Mapping[str, tuple[str, str, int]], *, records: bool) -> list[str]:
     """The paths that are new, changed or gone."""
     known = known_files(db, records=records)
     if known == found:

@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,46 +12,37 @@ from lorebook.index.database import IN_LIST, Database, listed
 from lorebook.index.entries import replace_entries
 from lorebook.index.files import Seen, differences, forget_files, note_file, settled_signature, storable
 from lorebook.store.entry import Entry, record_entry
-from lorebook.store.files import read_text, signature, signature_of
+from lorebook.store.files import read_text, signature_of
 from lorebook.store.history import event_times, history_name
-from lorebook.store.project import RECORD_FOLDERS, Origin, Project
+from lorebook.store.project import Origin, Project
 from lorebook.store.record import RETIRED, Record
 from lorebook.store.record_data import to_data
+from lorebook.store.scan import record_folders
 
 
 def sync_records(db: Database, project: Project) -> None:
     """Look at every record file, and read those that changed."""
     origins = project.origins()
-    found = {path: seen for origin in origins for path, seen in _scan(project, origin)}
+    folders = [(origin, folder) for origin in origins for folder in record_folders(origin.store)]
     # History files are only ever replaced, so an unchanged folder means unchanged files.
     histories = repr([signature_of(origin.store / "history") for origin in origins])
-    if differences(db, found, records=True) or histories != db.meta("histories"):
-        with db.transaction():
-            paths = {*differences(db, found, records=True), *_with_new_history(db)}
-            index_record_files(db, project, sorted(paths))
-            db.set_meta("histories", histories)
-
-
-def _scan(project: Project, origin: Origin) -> Iterator[tuple[str, Seen]]:
-    store = str(origin.store)
-    folders = [origin.store / name for name in RECORD_FOLDERS if not (origin.store / name).is_symlink()]
-    while folders:
-        shown = project.show(folder := folders.pop())
-        try:
-            items = list(os.scandir(folder))
-        except OSError:
-            continue
-        for item in items:
-            name = item.name
-            if name.startswith(".") or not storable(name):
-                continue
-            if item.is_dir(follow_symlinks=False):
-                folders.append(folder / name)
-            elif name[-3:].lower() == ".md":
-                try:
-                    yield (f"{shown}/{name}", Seen(store, origin.name, signature(item.stat(follow_symlinks=False))))
-                except FileNotFoundError:
-                    continue
+    look = repr([histories, origins, hash(tuple((folder.signature, *folder.files.values()) for _, folder in folders))])
+    if look == db.meta("look"):
+        return
+    found = {}
+    for origin, folder in folders:
+        shown, store = project.show(folder.path), str(origin.store)
+        found |= {f"{shown}/{n}": (store, origin.name, s) for n, s in folder.files.items() if storable(shown + n)}
+    # If the files agree with the index, noting that is no reason to wait for a writer.
+    if histories == db.meta("histories") and not differences(db, found, records=True):
+        db.set_meta_if_free("look", look)
+        return
+    with db.transaction():
+        paths = differences(db, found, records=True)
+        paths += _with_new_history(db) if histories != db.meta("histories") else []
+        index_record_files(db, project, sorted(set(paths)))
+        db.set_meta("histories", histories)
+        db.set_meta("look", look)
 
 
 def _with_new_history(db: Database) -> list[str]:
@@ -63,6 +53,7 @@ def _with_new_history(db: Database) -> list[str]:
 def index_record_files(db: Database, project: Project, paths: list[str]) -> None:
     """Read these files as they are now. The caller holds a write transaction."""
     origins = project.origins()
+    db.set_meta("look", None)
     sql = f"SELECT record FROM files WHERE is_record = 1 AND path {IN_LIST} AND record IS NOT NULL"
     affected = dict.fromkeys(db.column(sql, listed(paths)))
     read: dict[int, Record] = {}

@@ -1,0 +1,37 @@
+"""The record files of a store, with their signatures. Every command starts with this, so it is kept lean."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from lorebook.store.files import signature, signature_of
+from lorebook.store.project import RECORD_FOLDERS
+
+
+class Folder(NamedTuple):
+    path: Path
+    signature: int
+    """Changes when a file is added, removed or renamed."""
+    files: dict[str, int]
+
+
+def record_folders(store: Path) -> Iterator[Folder]:
+    """Hidden names are passed over, and no link to a folder is followed."""
+    waiting = [store / name for name in RECORD_FOLDERS if not (store / name).is_symlink()]
+    while waiting:
+        path = waiting.pop()
+        folder = Folder(path, signature_of(path) or 0, {})
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(path) as items:
+            for item in items:
+                if (name := item.name)[0] == ".":
+                    continue
+                if item.is_dir(follow_symlinks=False):
+                    waiting.append(path / name)
+                elif name.endswith((".md", ".MD", ".Md")):
+                    try:
+                        folder.files[name] = signature(item.stat(follow_symlinks=False))
+                    except FileNotFoundError:
+                        continue
+        yield folder
