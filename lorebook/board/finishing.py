@@ -153,6 +153,7 @@ def _cautions(task: Task, agent: str, files: tuple[str, ...]) -> list[str]:
 
 
 def _progress_line(outcome: dict[str, Any]) -> str:
-    proof = ": ".join(filter(None, ("Verified" * ("verified" in outcome), outcome.get("verification"))))
+    proof = "Verified" if "verified" in outcome else "Not verified"
+    proof += f" ({outcome['verification']})" if "verification" in outcome else ""
     files = f"Files: {some(outcome['files'])}" if "files" in outcome else ""
     return ". ".join(part.rstrip(".") for part in (outcome.get("summary"), proof, files) if part)

@@ -106,14 +106,15 @@ def state_text(task: Task) -> str:
     return ", ".join(filter(None, (holder, f"{'QUIET, last heard' if task.quiet else 'active'} {ago(task.updated)}")))
 
 
-def task_line(task: Task) -> str:
-    marks = ", ".join(filter(None, (words(task.status), task.record.priority * (task.record.priority != "medium"))))
-    state = state_text(task)
-    return f"{label(task)} [{marks}] {one_line(task.title, 100)}" + (f" — {state}" if state else "")
+def task_line(task: Task, *, marked: bool = True) -> str:
+    priority = "" if task.record.priority == "medium" else f", {task.record.priority}"
+    marks, state = f" [{words(task.status)}{priority}]" if marked else "", state_text(task)
+    return f"{label(task)}{marks} {one_line(task.title, 100)}" + (f" — {state}" if state else "")
 
 
 def change_text(word: str, task: Task) -> str:
-    return f"{word}: {task_line(task)}\nid {task.record.short_id}, in {task.stored.path}"
+    line = task_line(task, marked=word.lower() != task.status)
+    return f"{word}: {line}\nid {task.record.short_id}, in {task.stored.path}"
 
 
 def task_text(task: Task, progress: Sequence[Event] = (), blocks: Sequence[Task] = ()) -> str:

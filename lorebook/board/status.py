@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from lorebook.memory.memories import Memories
     from lorebook.workspace import Workspace
 
-_BOARDS, _TASKS, _RECENT, _ALERTS = 12, 10, 5, 3
+_BOARDS, _TASKS, _RECENT, _ALERTS = 10, 8, 5, 3
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ class TaskIndex:
 
     def latest(self, board: str, limit: int) -> list[TaskRow]:
         """Those that last changed, leaving out tasks to which nothing has happened yet."""
-        where = f"{_HERE} AND +kind = 'task' AND (updated > created OR +status != 'pending')"
+        where = f"{_HERE} AND +kind = 'task' AND updated > created"
         return self._rows(f"{where} ORDER BY updated DESC LIMIT ?", board, self._user, limit)
 
     def needs(self, ids: Iterable[str]) -> dict[str, list[str]]:

@@ -60,6 +60,9 @@ def test_native_tools_on_tasks(repo):
         assert "- Dry, even\n- Red" in client.call("next_task", agent="ann")
         assert "Blocked" in client.call("update", id="item-001", status="blocked", reason="no paint")
         assert "no paint" in client.call("get", id="item-001")
+        client.call("add_task", title="Dock", board="ops")
+        assert "Cancelled: ops/item-001" in client.call("update", id="ops/item-001", status="cancelled")
+        assert "Dock" in client.call("list", kind="task", board="ops")
         assert "item-999" in client.error("finish_task", id="item-999")
         assert "nothing was written" in client.call("ingest_plan", text="- [ ] Sand", preview=True)
 

@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 
 import pytest
@@ -200,4 +201,5 @@ def test_status_is_bounded(book):
     )
     store(book, *tasks, *({"type": "decision", "title": long, "statement": f"Keep {n}"} for n in range(20)))
     assert len(book.tasks.status().text()) < 10_000
+    assert len(json.dumps(book.tasks.status().data(), indent=2)) < 10_000
     assert len(book.packages.next().text) < 10_000
