@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,7 +17,7 @@ def print_answer(answer: Answer) -> None:
     emit(lambda: answer.data, lambda: answer.text)
 
 
-def _several(*names: str, metavar: str, help: str) -> Any:
+def _several(*names: str, metavar: str, help: str) -> Callable[[F], F]:
     """An option that may be repeated. It gives a list, or None; the library reads commas and JSON in it."""
     return click.option(
         *names, multiple=True, callback=lambda _, __, given: list(given) or None, metavar=metavar, help=help

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from lorebook.index.catalog import Catalog, _Pace
+from lorebook.index.catalog import Catalog, Pace
 from lorebook.index.database import IN_LIST, listed
 from lorebook.index.derived import Changed, Derived
 from lorebook.store.evidence import WorkingTree
@@ -36,27 +36,33 @@ _Anchor = tuple[str, str, Evidence]
 class Anchors:
     def __init__(self, catalog: Catalog, tree: WorkingTree) -> None:
         self._catalog, self._db, self._tree = catalog, catalog.db, tree
-        self._derived = Derived(catalog, "anchors_1", _SCHEMA)
-        self._pace = _Pace()
+        self._derived = Derived(catalog.db, "anchors_1", _SCHEMA)
+        self._pace = Pace()
 
     def catch_up(self) -> None:
+        """Call it inside `Catalog.guarded`, together with what reads the tables."""
         self._derived.catch_up(self._redo)
         if self._pace.due:
-            self._catalog.guarded(self._follow_code)
+            self._follow_code()
 
     def stale(self) -> list[str]:
         """The ids of memories whose code has changed, or that were marked stale by hand."""
         sql = """SELECT record FROM anchors_1 WHERE state IN ('changed', 'missing', 'forbidden')
             UNION SELECT record FROM marked_stale_1"""
-        self.catch_up()
-        return self._catalog.guarded(lambda: self._db.column(sql))
+        return self._current(sql)
 
     def former_names(self, paths: Iterable[str]) -> list[str]:
         """The names under which memories cite code that is now in these files or folders."""
         sql = """SELECT DISTINCT cited FROM json_each(?) JOIN anchors_1 a
             ON a.path = value OR a.path BETWEEN value || '/' AND value || '0' WHERE cited != a.path"""
-        self.catch_up()
-        return self._catalog.guarded(lambda: self._db.column(sql, listed(paths)))
+        return self._current(sql, listed(paths))
+
+    def _current(self, sql: str, *values: str) -> list[str]:
+        def read() -> list[str]:
+            self.catch_up()
+            return self._db.column(sql, *values)
+
+        return self._catalog.guarded(read)
 
     def _redo(self, ids: list[str], changed: list[Changed]) -> None:
         self._db.rows(f"DELETE FROM marked_stale_1 WHERE record {IN_LIST}", listed(ids))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from lorebook.index.catalog import Catalog
+from lorebook.index.database import Database
 from lorebook.store.record import Record
 from lorebook.store.record_data import from_checked_data
 
@@ -24,23 +24,21 @@ class Derived:
     `name` ends in a version, as do the names in `schema`: raise it when the tables or their meaning change.
     """
 
-    def __init__(self, catalog: Catalog, name: str, schema: str) -> None:
-        self._catalog, self._db = catalog, catalog.db
-        self._name, self._schema = name, schema
+    def __init__(self, db: Database, name: str, schema: str) -> None:
+        self._db, self._name, self._schema = db, name, schema
 
     def catch_up(self, redo: Callable[[list[str], list[Changed]], None]) -> None:
-        """In one transaction, call `redo` with the queued ids, and with those of them that still exist."""
+        """In one transaction, call `redo` with the queued ids, and with those of them that still exist.
 
-        def work() -> None:
-            if self._db.meta(self._name) and not self._db.value(f"SELECT 1 FROM {self._name}_queue LIMIT 1"):
-                return
-            with self._db.transaction():
-                if not self._db.meta(self._name):
-                    self._create()
-                changed = self._changed()
-                redo(self._db.column(f"DELETE FROM {self._name}_queue RETURNING id"), changed)
-
-        self._catalog.guarded(work)
+        A repaired index has none of these tables, so guard this call and the reads after it as one piece of work.
+        """
+        if self._db.meta(self._name) and not self._db.value(f"SELECT 1 FROM {self._name}_queue LIMIT 1"):
+            return
+        with self._db.transaction():
+            if not self._db.meta(self._name):
+                self._create()
+            changed = self._changed()
+            redo(self._db.column(f"DELETE FROM {self._name}_queue RETURNING id"), changed)
 
     def _create(self) -> None:
         queue = f"{self._name}_queue"

@@ -8,8 +8,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from lorebook.index.catalog import Catalog
-from lorebook.index.database import IN_LIST, listed
+from lorebook.index.database import IN_LIST, Database, listed
 from lorebook.index.derived import Changed, Derived
 
 _SCHEMA = """
@@ -54,9 +53,9 @@ Filed = tuple[str, list[int], str]
 
 
 class Pairs:
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog, self._db = catalog, catalog.db
-        self._derived = Derived(catalog, "pairs_1", _SCHEMA)
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._derived = Derived(db, "pairs_1", _SCHEMA)
 
     def catch_up(self, redo: Callable[[list[str], list[Changed]], None]) -> None:
         """`redo` writes through the four methods that follow."""
@@ -94,24 +93,24 @@ class Pairs:
 
     def open(self, about: Sequence[str] | None) -> list[Pair]:
         """One pair for any two memories that conflict and were not both kept. `Anchors` must have caught up."""
-        among = "" if about is None else "WHERE " + " OR ".join(f"{side} {IN_LIST}" for side in "ab").replace("?", "?1")
+        among = "" if about is None else f"WHERE a {IN_LIST} OR b {IN_LIST}".replace("?", "?1")
         sql = f"""SELECT a, b, rule, why FROM (
                 SELECT a, b, 'evidence' AS rule, 'both cite ' || place AS why FROM overlaps_1 {among}
                 UNION SELECT a, b, rule, why FROM pairs_1 {among}) p
             CROSS JOIN profiles_1 x ON x.record = a CROSS JOIN profiles_1 y ON y.record = b
             WHERE x.wording != y.wording AND (x.exclusive OR rule != 'evidence') AND NOT EXISTS (
                 SELECT 1 FROM resolutions_1 r WHERE r.a = p.a AND r.b = p.b AND kept = x.wording || y.wording)"""
-        rows = self._read(sql, *(() if about is None else (listed(about),)))
+        rows = self._db.rows(sql, *(() if about is None else (listed(about),)))
         first: dict[tuple[str, str], Pair] = {}
         for row in sorted(rows, key=lambda row: (_RANKS.get(row[2], len(_RANKS)), row)):
             first.setdefault(row[:2], Pair(*row))
         return list(first.values())
 
     def resolutions(self) -> list[tuple[tuple[str, str], dict[str, Any]]]:
-        return [((a, b), json.loads(event)) for a, b, event in self._read("SELECT a, b, event FROM resolutions_1")]
+        return [((a, b), json.loads(event)) for a, b, event in self._db.rows("SELECT a, b, event FROM resolutions_1")]
 
     def with_fingerprint(self, fingerprint: str) -> list[str]:
-        return [row[0] for row in self._read("SELECT record FROM profiles_1 WHERE fingerprint = ?", fingerprint)]
+        return [row[0] for row in self._db.rows("SELECT record FROM profiles_1 WHERE fingerprint = ?", fingerprint)]
 
     def titles_near(self, title: str, each_way: int) -> dict[str, str]:
         """The titles that sort next to this one, read forwards or backwards: a small edit leaves one end intact."""
@@ -121,7 +120,4 @@ class Pairs:
             for column, value in (("title", "?1"), ("backwards", "?2"))
             for side, order in ((">=", "ASC"), ("<", "DESC"))
         )
-        return dict(self._read(" UNION ".join(parts), title, title[::-1], each_way))
-
-    def _read(self, sql: str, *values: Any) -> list[Any]:
-        return self._catalog.guarded(lambda: self._db.rows(sql, *values))
+        return dict(self._db.rows(" UNION ".join(parts), title, title[::-1], each_way))

@@ -27,6 +27,8 @@ _FILLERS = _words(
     """always must need needs use uses used using keep keeps kept store stores stored live lives set sets run runs
     go goes get gets make makes now currently longer every prefer choose chose via per please ever still"""
 )
+_SKIPPED = STOP_WORDS | _FILLERS
+_HOSTING = _words("hosted deployed built based")
 _COUNTS = "zero one two three four five six seven eight nine ten eleven twelve"
 _NUMBER_WORDS = {word: value for value, word in enumerate(_COUNTS.split()) if word != "one"} | {
     **{"fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "ninety": 90}
@@ -53,7 +55,9 @@ _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n\s*\n|\n(?=\s*[-*] )|[。；]")
 _REASON = re.compile(r"\s(?:because|so that|otherwise)\s|,\s(?:so|since|as|which)\s", re.IGNORECASE)
 _REJECTED = re.compile(r"(?:,\s*(?:and\s)?not|\sinstead of|\srather than)\s+(?:an?\s|the\s)?\S+", re.IGNORECASE)
 _CONTRACTION = re.compile(r"(?:\b(?:ca|wo|sha))?n['’]t\b", re.IGNORECASE)
-_TOKEN = re.compile(rf"`[^`]+`|[{UNSPACED}]|\d[\d,]*\d(?![\w.:/-])|[^\W{UNSPACED}](?:[\w./:#+-]*[\w#+])?|%|#\d+")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+_TOKEN = re.compile(r"`[^`]+`|\d[\d,]*\d(?![\w:/,-]|\.\w)|\w(?:[\w./:#+-]*[\w#+])?|%|#\d+")
+_PLURAL = re.compile(r"(?!postgres|redis|jenkins|kubernetes).*s")
 _NUMBER = re.compile(r"v?(\d[\d,]{0,20}(?:[.:]\d{1,9}){0,3})-?([a-z]*)")
 _OCCASION = re.compile(r"\d{4}-\d\d-\d\d.*|#\d+|[A-Z]{2,}-\d{2,}|(?=.*\d)(?=.*[a-f])[0-9a-f]{7,40}")
 _STANDARD = re.compile(r"(UTF|SHA|AES|ISO|RSA)-\d+")
@@ -77,7 +81,7 @@ class Claim(NamedTuple):
     scope: str
     board: str
 
-    def keys(self) -> list[str]:
+    def buckets(self) -> list[str]:
         """Claims that may disagree nearly always share one of these, and few others do."""
         stems = sorted(set(self.frame), key=lambda word: crc32(word.encode()))
         whole = " ".join([*stems, *self.about])
@@ -97,12 +101,11 @@ def claims_of(record: Record, *, with_title: bool) -> list[Claim]:
 
 def read_claim(sentence: str, scope: str = "", board: str = "") -> Claim:
     text = _CONTRACTION.sub(" not", _REJECTED.sub(" ", _REASON.split(sentence[:_LONGEST], 1)[0])).strip()
-    tokens = _TOKEN.findall(text)
-    words = ["", *(token.lower().strip("`") for token in tokens), ""]
+    tokens = _TOKEN.findall(_UNSPACED.sub(r" \g<0> ", text))
+    words = ["", "", *(token.lower().strip("`") for token in tokens), ""]
     claim, negations, unit_at = Claim([], {}, {}, [], False, scope, board), 0, -1
     for at, token in enumerate(tokens):
-        before, word, after = words[at : at + 3]
-        leading = not (claim.frame or claim.names or claim.about or set(words[: at + 1]) & _CHOOSING)
+        verb, before, word, after = words[at : at + 4]
         if at == unit_at:
             continue
         if word in _NEGATIONS or word in _OPPOSITES:
@@ -113,16 +116,17 @@ def read_claim(sentence: str, scope: str = "", board: str = "") -> Claim:
         elif number := _number(word, after):
             value, has_unit, takes_next = number
             unit_at = at + takes_next
-            if not has_unit and at == 1 and before not in STOP_WORDS | _FILLERS and after:
+            if not has_unit and at == 1 and before not in _SKIPPED and after:
                 claim.about.append(word)  # "Worker 2 sends the mail" is about another worker.
             else:
                 claim.numbers[value] = f"{token} {after}" if takes_next else token
-        elif word in STOP_WORDS or word in _FILLERS:
+        elif word in _SKIPPED:
             continue
-        elif leading and token[0].isupper() and _ROLE.match(text) and not _is_plural(word):
+        elif at == 0 and token[0].isupper() and _ROLE.match(text) and not _PLURAL.fullmatch(word):
             claim.names[word] = token
-        elif _NAME.match(token) or (at and token[0].isupper()) or (before in _CHOOSING and after in _AFTER_CHOICE):
-            if leading or before == "for":
+        elif _NAME.match(token) or (at and token[0].isupper()) or _is_chosen(verb, before, word, after):
+            is_subject = not (claim.frame or claim.names or _CHOOSING.intersection(words[: at + 2]))
+            if is_subject or _is_setting(verb, before, word):
                 claim.frame.append(word)
                 claim.about.extend([word] if _NAME.match(token) else [])
             else:
@@ -132,11 +136,16 @@ def read_claim(sentence: str, scope: str = "", board: str = "") -> Claim:
     return claim._replace(negated=bool(negations % 2))
 
 
-_AFTER_CHOICE = _words("for to in as") | {""}
+def _is_chosen(verb: str, before: str, word: str, after: str) -> bool:
+    """Whether a word in lower case stands where a tool's name would: "use pnpm for", "hashed with bcrypt"."""
+    means = before == "with" and verb.endswith("ed") and not _PLURAL.fullmatch(word)
+    return (before in _CHOOSING or means) and after in ("", "for", "to", "in", "as")
 
 
-def _is_plural(word: str) -> bool:
-    return word.endswith("s") and word not in ("postgres", "redis", "jenkins", "kubernetes")
+def _is_setting(verb: str, before: str, word: str) -> bool:
+    """Whether a name says where a claim holds, which may be many places: "slow on Linux", "checked in api.py"."""
+    place = before == "on" or (before == "in" and bool(re.search("[./]", word)))
+    return before == "for" or (place and verb not in _FILLERS and verb not in _HOSTING)
 
 
 def _number(word: str, following: str) -> tuple[str, bool, bool] | None:
@@ -164,7 +173,7 @@ def disagreement(one: Claim, other: Claim) -> tuple[str, str] | None:
         measures = [{value.split(" ")[0] for value in claim.numbers} for claim in (one, other)]
         telling = shared >= 2 or (shared and any(measures[0]))
         return ("number", f"they differ in a number: {numbers}") if telling and measures[0] & measures[1] else None
-    if names and not numbers and not one.negated and shared:
+    if names and not numbers and not one.negated and shared and len(one.names) == len(other.names):
         return "name", f"they differ in a name: {names}"
     return None
 
@@ -187,4 +196,5 @@ def _swapped(one: dict[str, str], other: dict[str, str]) -> str:
     if not (ours and theirs):
         return ""
     short, long = sorted((ours[0], theirs[0]), key=len)
-    return "" if short.isalpha() and long.startswith(short) else f"{one[ours[0]]} or {other[theirs[0]]}"
+    both = " or ".join(sorted((one[ours[0]], other[theirs[0]])))
+    return "" if short.isalpha() and long.startswith(short) else both

@@ -12,8 +12,7 @@ from re import IGNORECASE, fullmatch
 from typing import TYPE_CHECKING
 
 from lorebook.errors import InvalidInput, NotFound
-from lorebook.index.anchors import Anchors
-from lorebook.index.pairs import Pair
+from lorebook.index.pairs import Pair, Pairs
 from lorebook.memory import lifecycle
 from lorebook.memory.likeness import Likeness, wording
 from lorebook.store.files import short_digest
@@ -71,7 +70,7 @@ class Conflicts:
     def __init__(self, workspace: Workspace) -> None:
         self._catalog = workspace.catalog
         self._likeness = Likeness(workspace)
-        self._anchors = Anchors(workspace.catalog, workspace.tree)
+        self._anchors = workspace.anchors
 
     def open(self, *, about: Sequence[str] | None = None, limit: int | None = None) -> list[Conflict]:
         """Unresolved conflicts, certain ones first. `about` keeps those that involve one of these whole ids."""
@@ -84,8 +83,7 @@ class Conflicts:
     def resolved(self) -> list[Conflict]:
         """Conflicts whose resolution still stands, the latest first."""
         self._catalog.refresh()
-        self._likeness.catch_up()
-        events = {ids: Event.from_data(data) for ids, data in self._likeness.pairs.resolutions()}
+        events = {ids: Event.from_data(data) for ids, data in self._likeness.read(Pairs.resolutions)}
         pairs = [Pair(*ids, str(e.data.get("rule")), str(e.data.get("condition", ""))) for ids, e in events.items()]
         latest = {conflict_id(*ids): event for ids, event in events.items()}
         found = []
@@ -149,10 +147,12 @@ class Conflicts:
         return self._loaded([Pair(sides[0].record.id, sides[1].record.id, conflict.rule, conflict.condition)])[0]
 
     def _open_pairs(self, about: Sequence[str] | None) -> list[Pair]:
+        def read(pairs: Pairs) -> list[Pair]:
+            self._anchors.catch_up()
+            return pairs.open(about)
+
         self._catalog.refresh()
-        self._likeness.catch_up()
-        self._anchors.catch_up()
-        return self._likeness.pairs.open(about)
+        return self._likeness.read(read)
 
     def _loaded(self, pairs: list[Pair]) -> list[Conflict]:
         known = self._catalog.by_id([key for pair in pairs for key in (pair.a, pair.b)]) if pairs else {}

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import combinations, groupby, pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from lorebook.index.derived import Changed
 from lorebook.index.pairs import Filed, Pairs, Profile
@@ -20,10 +20,11 @@ if TYPE_CHECKING:
     from lorebook.index.neighbours import Neighbours
     from lorebook.workspace import Workspace
 
+T = TypeVar("T")
 _CROWD = 12  # More claims than this in one mould are a series, such as a log or a table, and not a dispute.
 _TITLE_CROWD = 100_000
 _TITLE_RATIO = 90
-_COSINE = 0.85
+_COSINE = 0.75  # With the default model, rewordings of one fact lie just above this and its neighbours below.
 _MOST_SIMILAR = 3
 
 
@@ -51,27 +52,33 @@ def _plain(text: str) -> str:
 class Likeness:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._catalog = workspace, workspace.catalog
-        self.pairs = Pairs(workspace.catalog)
+        self._pairs = Pairs(workspace.catalog.db)
         self._neighbours: Neighbours | None = None
 
+    def read(self, question: Callable[[Pairs], T]) -> T:
+        """Compare the memories that have arrived or changed, however that happened, with the rest; then ask."""
+
+        def work() -> T:
+            self._pairs.catch_up(self._redo)
+            return question(self._pairs)
+
+        return self._catalog.guarded(work)
+
     def catch_up(self) -> None:
-        """Compare the memories that have arrived or changed, however that happened, with the rest."""
-        self.pairs.catch_up(self._redo)
+        self.read(lambda pairs: None)
 
     def identical(self, wanted: str) -> list[Stored]:
         """The memories with this fingerprint, the oldest first."""
-        self.catch_up()
-        ids = self.pairs.with_fingerprint(wanted)
+        ids = self.read(lambda pairs: pairs.with_fingerprint(wanted))
         return sorted(self._catalog.by_id(ids).values(), key=lambda s: s.record.created or s.updated) if ids else []
 
     def similar(self, stored: Stored) -> list[Stored]:
         """Memories with nearly its title or, if the model is at hand, its meaning."""
         from rapidfuzz.fuzz import token_sort_ratio
 
-        self.catch_up()
         title = _plain(stored.record.title)[:200]
         scores = self._close_in_meaning(stored.record.id)
-        for key, other in self.pairs.titles_near(title, 8).items():
+        for key, other in self.read(lambda pairs: pairs.titles_near(title, 8)).items():
             if (ratio := token_sort_ratio(title, other)) >= _TITLE_RATIO:
                 scores[key] = max(scores.get(key, 0), ratio / 100)
         scores.pop(stored.record.id, None)
@@ -89,12 +96,12 @@ class Likeness:
 
     def _redo(self, ids: list[str], changed: list[Changed]) -> None:
         live = [item for item in changed if item.record.status in LIVE]
-        buckets = self.pairs.refile(ids, map(_profile, live), (claim for item in live for claim in _claims(item)))
+        buckets = self._pairs.refile(ids, map(_profile, live), (claim for item in live for claim in _claims(item)))
         titles = {bucket for bucket in buckets if bucket < 0}
-        found = [*_same_titles(self.pairs.members(titles, _TITLE_CROWD))]
-        found += _contradictions(self.pairs.members(buckets - titles, _CROWD))
-        self.pairs.repair(buckets, found)
-        self.pairs.note_resolutions(ids, (row for item in changed if item.edited for row in _resolutions(item)))
+        found = [*_same_titles(self._pairs.members(titles, _TITLE_CROWD))]
+        found += _contradictions(self._pairs.members(buckets - titles, _CROWD))
+        self._pairs.repair(buckets, found)
+        self._pairs.note_resolutions(ids, (row for item in changed if item.edited for row in _resolutions(item)))
 
 
 def _profile(item: Changed) -> Profile:
@@ -112,7 +119,7 @@ def _claims(item: Changed) -> Iterator[Filed]:
         yield record.id, [-1 - abs(digest(f"{whose} {kind.name} {_plain(record.title)}")) // 2], ""
     if kind.asserts:
         for claim in claims_of(record, with_title=kind.exclusive):
-            yield record.id, [abs(digest(f"{whose} {key}")) // 2 for key in claim.keys()], json.dumps(claim)  # noqa: SIM118
+            yield record.id, [abs(digest(f"{whose} {key}")) // 2 for key in claim.buckets()], json.dumps(claim)
 
 
 _Member = tuple[int, str, str]

@@ -15,7 +15,6 @@ from lorebook.store.record import MEMORY_STATUSES, Record, Stored, normalise_tag
 from lorebook.store.values import as_choice, as_names, as_word
 
 if TYPE_CHECKING:
-    from lorebook.index.anchors import Anchors
     from lorebook.store.evidence import Sighting
     from lorebook.workspace import Names, Workspace
 
@@ -44,7 +43,6 @@ def sighted(workspace: Workspace, memories: Sequence[Stored]) -> list[Memory]:
 
 def list_memories(
     workspace: Workspace,
-    anchors: Anchors,
     *,
     types: Names = None,
     tags: Names = None,
@@ -74,7 +72,7 @@ def list_memories(
         limit=limit,
     )
     if ("active" in wanted) != ("potentially_stale" in wanted):
-        selection = _by_shown_status(workspace, selection, anchors.stale())
+        selection = _by_shown_status(workspace, selection, workspace.anchors.stale())
     return sighted(workspace, workspace.catalog.select(selection))
 
 

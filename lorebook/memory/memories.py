@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from lorebook.errors import InvalidInput
-from lorebook.index.anchors import Anchors
+from lorebook.errors import InvalidInput, StoreError
 from lorebook.memory import lifecycle
 from lorebook.memory.conflicts import Conflict, Conflicts
+from lorebook.memory.edits import confirmed, edited
 from lorebook.memory.fields import anchored, read_evidence, read_links, with_fields
 from lorebook.memory.likeness import Likeness, fingerprint, is_personal
 from lorebook.memory.listing import Memory, list_memories, sighted
-from lorebook.memory.types import TYPES, check_bug_step, memory_type, read_metadata, require_metadata
-from lorebook.store.git import head_commit
+from lorebook.memory.types import memory_type, read_metadata, require_metadata
 from lorebook.store.history import Event
 from lorebook.store.record import MEMORY_STATUSES, RETIRED, Record, Stored, new_id
 from lorebook.store.values import as_choice, as_names
-from lorebook.text.dates import now
 from lorebook.text.display import one_line
 
 if TYPE_CHECKING:
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from lorebook.workspace import Workspace
 
 Put = Callable[..., tuple[Stored, bool]]
+_NO_USER_EVIDENCE = "a memory in the user store cannot cite a project's code; leave the evidence out"
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,6 @@ class Memories:
         self._workspace, self._catalog = workspace, workspace.catalog
         self._conflicts = Conflicts(workspace)
         self._likeness = Likeness(workspace)
-        self._anchors = Anchors(workspace.catalog, workspace.tree)
 
     def create(
         self,
@@ -73,9 +72,9 @@ class Memories:
         The same memory twice gives the first. Look-alikes and conflicts are reported, and never stop the write.
         `put` adds the record in place of `add`.
         """
-        if user and fields.get("evidence"):
-            raise InvalidInput("a memory in the user store cannot cite a project's code; drop `evidence` or `user`")
         record = self.build(type, title, statement, **fields)
+        if user and record.evidence:
+            raise InvalidInput(_NO_USER_EVIDENCE)
         self._likeness.catch_up()  # What a large pull left to do should not happen under the lock.
         with self._catalog.change(user=user) as change:
             replaced = [self._memory(name) for name in as_names(supersedes)]
@@ -135,9 +134,11 @@ class Memories:
             said = f"Already stored as {stored.record.id}; no second copy was made."
             return replace(written, duplicate=True, warnings=(said, *warnings))
         rivals = {side.record.id for c in written.conflicts if c.possible for side in (c.newer, c.older)}
-        similar = [other for other in self._likeness.similar(stored) if other.record.id not in rivals]
+        similar: list[Stored] = []
+        with suppress(StoreError):
+            similar = [other for other in self._likeness.similar(stored) if other.record.id not in rivals]
         notes = [f"Similar to {other.record.id}: {one_line(other.record.title, 80)}" for other in similar]
-        return replace(written, similar=tuple(similar), warnings=(*warnings, *notes))
+        return replace(written, similar=tuple(similar), warnings=(*written.warnings, *notes))
 
     def get(self, name: str, *, check: bool = True) -> Memory:
         """A memory by its id, a prefix of it or its handle. `check` looks at its evidence."""
@@ -148,7 +149,7 @@ class Memories:
     def list(self, **filters: Any) -> Sequence[Memory]:
         """Filters: types, tags, statuses, scopes, origins, boards, tag_prefix, sort and limit."""
         self._catalog.refresh()
-        return list_memories(self._workspace, self._anchors, **filters)
+        return list_memories(self._workspace, **filters)
 
     def recent(self, limit: int = 5) -> Sequence[Memory]:
         return self.list(sort="created_at", limit=limit)
@@ -164,7 +165,7 @@ class Memories:
     def stale_ids(self) -> Sequence[str]:
         """The ids of stale memories. Only code that changed since the last call, in any process, is read."""
         self._catalog.refresh()
-        return self._anchors.stale()
+        return self._workspace.anchors.stale()
 
     def stale_count(self) -> int:
         return len(self.stale_ids())
@@ -196,9 +197,11 @@ class Memories:
             raise InvalidInput("nothing to change; give a field, a status or `confirm`")
         self._catalog.refresh()
         stored = self._memory(name)
-        record = self._edited(stored.record, **fields)
+        if is_personal(stored) and fields.get("evidence"):
+            raise InvalidInput(_NO_USER_EVIDENCE)
+        record = edited(self._workspace, stored.record, **fields)
         if confirm:
-            record = self._confirmed(record)
+            record = confirmed(self._workspace, record)
         with self._catalog.change() as change:
             if record != stored.record:
                 stored = change.update(stored, record, Event("confirm" if confirm else "update", reason))
@@ -230,43 +233,12 @@ class Memories:
         return stored
 
     def _written(self, stored: Stored, warnings: Sequence[str]) -> Written:
-        conflicts = self._conflicts.open(about=[stored.record.id], limit=10)
-        sightings = sighted(self._workspace, [stored])[0].sightings
+        try:
+            conflicts = self._conflicts.open(about=[stored.record.id], limit=10)
+            sightings = sighted(self._workspace, [stored])[0].sightings
+        except StoreError as error:  # The write has succeeded, and must not be reported as a failure.
+            return Written(stored, warnings=(*warnings, f"Not checked for conflicts: {error}"))
         return Written(stored, warnings=tuple(warnings), conflicts=tuple(conflicts), sightings=sightings)
-
-    def _edited(self, old: Record, **fields: Any) -> Record:
-        name, evidence = fields.pop("type", None), fields.pop("evidence", None)
-        links, unlink = (read_links(self._workspace, fields.pop(key, None)) for key in ("links", "unlink"))
-        merged, whole = fields.pop("metadata", None), fields.pop("whole_metadata", None)
-        record = with_fields(self._workspace, old, fields)
-        if name or merged is not None or whole is not None:
-            record = _with_metadata(record, memory_type(name).name if name else old.type, merged, whole)
-        if evidence is not None:
-            record = replace(record, evidence=read_evidence(self._workspace, evidence))
-        if any(link.to == old.id for link in links):
-            raise InvalidInput("a memory cannot link to itself")
-        kept = [link for link in record.links if link.to not in {gone.to for gone in unlink}]
-        return replace(record, links=tuple(dict.fromkeys((*kept, *links))))
-
-    def _confirmed(self, record: Record) -> Record:
-        from lorebook.store.evidence_changes import successor
-
-        tree, project = self._workspace.tree, self._workspace.project
-        evidence = tree.capture(successor(tree, sighting) for sighting in tree.check(record.evidence))
-        commit = head_commit(project.root) if project.checkout else ""
-        status = "active" if record.status == "potentially_stale" else record.status
-        return replace(record, evidence=evidence, status=status, verified_at=now(), verified_commit=commit)
-
-
-def _with_metadata(record: Record, type_name: str, merged: Any, whole: Any) -> Record:
-    kind, old = TYPES.get(type_name), record.metadata
-    given = (old if whole is None else read_metadata(kind, whole)) | read_metadata(kind, merged)
-    metadata = {key: value for key, value in given.items() if value is not None}
-    if kind:
-        require_metadata(kind, metadata, old if type_name == record.type else None)
-    if type_name == "bug":
-        check_bug_step(state := old.get("state", "open"), metadata.setdefault("state", state))
-    return replace(record, type=type_name, metadata=metadata)
 
 
 def _content(record: Record, name: str) -> Any:

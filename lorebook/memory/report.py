@@ -86,9 +86,15 @@ def event_line(event: Event, *, values: bool = False) -> str:
     said = f": {text}" if (text := event.reason or event.message) else ""
     lines = [one_line(f"{event.at:%Y-%m-%d %H:%M} {what}{changed}{said}", None if values else 300)]
     for name, change in event.changes.items() if values else ():
-        old, new = (one_line(_value(change.get(end)), 200) for end in ("from", "to"))
+        old, new = (one_line(_value(_briefly(name, change.get(end))), 200) for end in ("from", "to"))
         lines.append(f"  {one_line(name)}: {old} → {new}")
     return "\n".join(lines)
+
+
+def _briefly(field: str, value: Any) -> Any:
+    if field != "evidence" or not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        return value
+    return ", ".join(f"{e.get('path')}:{e.get('start')}-{e.get('end')} {str(e.get('hash', ''))[:8]}" for e in value)
 
 
 def _origin(stored: Stored) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from lorebook.errors import InvalidInput
@@ -9,6 +10,7 @@ from lorebook.memory.fragments import strip_fragments
 from lorebook.memory.report import conflict_text, written_text
 from lorebook.memory.scopes import title_of
 from lorebook.memory.shapes import changed_json, conflict_json, written_json
+from lorebook.memory.topic_links import TopicLinks
 from lorebook.records.answer import Answer
 from lorebook.records.reading import find_record
 from lorebook.store.values import as_word
@@ -26,7 +28,8 @@ def remember(book: Lorebook, type: str, statement: str, title: str | None = None
     fields = {name: value for name, value in fields.items() if value is not None}
     if not (text := strip_fragments(statement)).strip():
         raise InvalidInput("statement: must not be empty; say in a sentence or two what should be remembered")
-    put = book.learnings._put if as_word(type) == "learning" else None  # Gives it a handle and links it by topic.
+    # A learning also gets a handle, and links to what shares its topics.
+    put = partial(book.learnings._put, links=TopicLinks()) if as_word(type) == "learning" else None
     written = book.memories.create(type, title or title_of(text), statement, put=put, **fields)
     return Answer(written_json(written), written_text("Stored", written))
 

@@ -123,6 +123,8 @@ class WorkingTree:
             return replace(lost, state="forbidden")
         if signature is not None:
             return self._within(evidence, evidence.path) or lost
+        # A candidate that has gone as well makes `_look_up` drop the listing, so that the next one is fresh.
+        self._look_up(set(self._renames.guesses(evidence.path, evidence.commit)))
         if (name := self._renames.seen_by_git(evidence.path, evidence.commit)) and self._place(name):
             return self._within(evidence, name) or replace(lost, state="changed", path=name)
         return (self._elsewhere(evidence) if evidence.hash else None) or lost

@@ -29,10 +29,13 @@ class Renames:
         return next((name for name, former in self._new_files(commit).items() if former == path), None)
 
     def guesses(self, path: str, commit: str) -> list[str]:
-        """New files of its kind, those whose paths are most like its own first."""
+        """The file that git names; else new files of its kind, those whose paths are most like its own first."""
         old = PurePosixPath(path)
-        names = [name for name in self._new_files(commit) if name.endswith(old.suffix) and not name.startswith(STORE)]
-        namesakes = [name for name in self._new_files(commit) if name.rpartition("/")[2].startswith(f"{old.stem}.")]
+        new = {name: former for name, former in self._new_files(commit).items() if not name.startswith(STORE)}
+        if renamed := [name for name, former in new.items() if former == path]:
+            return renamed
+        names = [name for name in new if name.endswith(old.suffix)]
+        namesakes = [name for name in new if name.rpartition("/")[2].startswith(f"{old.stem}.")]
         folder = "".join(f"{part}/" for part in old.parent.parts)
         names.sort(key=lambda name: not name.startswith(folder))
         return list(dict.fromkeys((*namesakes, *names)))[:_SEARCHED]

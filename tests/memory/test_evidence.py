@@ -187,6 +187,8 @@ def test_an_implementation_is_anchored_by_its_metadata(book, cart):
         ("src/cart.py:9-3", "not a range"),
         ("src/cart.py:8-99", "ends at line 9"),
         ("src/none.py:1", "no UTF-8 text file"),
+        ("x" * 300 + "/a.py:1", "evidence"),
+        ("a\0.py:1", "evidence"),
         ("src:1", "no UTF-8 text file"),
         (".env:1", "ignored by git"),
         (".git/config:1", "outside the project"),

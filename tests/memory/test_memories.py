@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -72,7 +74,7 @@ def test_metadata_takes_either_spelling_and_keeps_unknown_keys(book):
         ({"metadata": "[1]"}, "metadata: expected"),
         ({"rationale": "why"}, "no field `rationale`"),
         ({"type": "constraint", "metadata": {"constraint": "x", "severity": "high"}}, "severity: 'high' is not one of"),
-        ({"evidence": "a.py:1", "user": True}, "cannot cite a project's code"),
+        ({"evidence": {"path": "a.py", "start": 1, "hash": "0" * 64}, "user": True}, "cannot cite a project's code"),
         ({"statement": "x" * 1_100_000}, "limited to"),
     ],
 )
@@ -231,11 +233,13 @@ def test_a_worktrees_memory_is_found_throughout_and_once(book, repo, tmp_path):
     git(repo, "worktree", "add", "-q", "-b", "side", tmp_path / "side")
     with Lorebook(tmp_path / "side") as side:
         made = side.memories.create("note", "From the side", "Written on a branch.")
+    book.catalog.refresh(force=True)
     assert [memory.stored.origin for memory in book.memories.list()] == ["worktree:side"]
     assert book.memories.create("note", "From the side", "Written on a branch.").id == made.id
     assert book.memories.update(made.id, tags="x").stored.path == made.stored.path
     commit_all(tmp_path / "side")
     git(repo, "merge", "-q", "side")
+    book.catalog.refresh(force=True)
     assert [memory.stored.origin for memory in book.memories.list()] == ["project"]
 
 
@@ -243,3 +247,15 @@ def test_a_broken_file_stops_nothing_and_stays(book):
     broken = write(book.project.store / "memories/broken.md", "<<<<<<< HEAD\n")
     book.memories.create("note", "Broken", "Still works.")
     assert (titles(book.memories.list()), broken.read_text()) == (["Broken"], "<<<<<<< HEAD\n")
+
+
+def test_processes_that_create_at_once_lose_nothing_and_double_nothing(book, repo):
+    script = """import sys
+from lorebook import Lorebook
+with Lorebook(off="vector") as book:
+    for number in range(5):
+        book.memories.create("note", f"Shared {number}", "Everyone says so.")
+        book.memories.create("note", f"Own {sys.argv[1]} {number}", "One says so.")"""
+    writers = [subprocess.Popen([sys.executable, "-c", script, name], cwd=repo) for name in "abcd"]
+    assert [writer.wait() for writer in writers] == [0] * 4
+    assert len(book.memories.list()) == 5 + 4 * 5

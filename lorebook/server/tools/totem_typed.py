@@ -6,20 +6,28 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from lorebook.memory.types import TOTEM_TYPES, TYPES, Field, MemoryType
-from lorebook.server.tool import Tool
-from lorebook.server.tools.totem_schema import FLAG, INTEGER, NUMBER, OBJECTS, TEXT, TEXTS, totem_tool
+from lorebook.server.tool import Tool, param
+from lorebook.server.tools.totem_schema import FLAG, INTEGER, NUMBER, TEXT, TEXTS, totem_tool
 
 if TYPE_CHECKING:
     from lorebook import Lorebook
 
-_SCHEMAS = {"text": TEXT, "texts": TEXTS, "objects": OBJECTS, "flag": FLAG, "fraction": NUMBER, "line": INTEGER}
+_OPTIONS = param("array", items=param("object", additionalProperties=TEXT))
+_SCHEMAS = {"text": TEXT, "texts": TEXTS, "objects": _OPTIONS, "flag": FLAG, "fraction": NUMBER, "line": INTEGER}
 # Where totem's typed tools ask for more, or offer less, than their types do.
 _ALSO_REQUIRED = {("decision", "rationale"), ("bug", "severity"), ("implementation", "kind")}
 _NOT_OFFERED = {("bug", "state")}
 
 
 def _create(
-    kind: MemoryType, book: Lorebook, title: str, statement: str, tags: Any, details: str | None = None, **metadata: Any
+    kind: MemoryType,
+    book: Lorebook,
+    /,
+    title: str,
+    statement: str,
+    tags: Any,
+    details: str | None = None,
+    **metadata: Any,
 ) -> Any:
     from lorebook.records.writing import remember
 
@@ -28,9 +36,8 @@ def _create(
 
 
 def _flag_ambiguity(book: Lorebook, question: str, **arguments: Any) -> Any:
-    return _create(
-        TYPES["ambiguity"], book, statement=question, question=question, **{"interpretations": []} | arguments
-    )
+    arguments.setdefault("interpretations", [])
+    return _create(TYPES["ambiguity"], book, statement=question, question=question, **arguments)
 
 
 def _choices(fields: list[Field]) -> str:
@@ -56,6 +63,6 @@ TYPED_TOOLS = [
         f"Store an ambiguity whose statement is its question.{_choices(TYPES['ambiguity'].required)}",
         _flag_ambiguity,
         {"title": TEXT, "question": TEXT, "tags": TEXTS, "impact": TEXT},
-        {"interpretations": OBJECTS, "details": TEXT},
+        {"interpretations": _OPTIONS, "details": TEXT},
     ),
 ]
