@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from lorebook.context.candidates import Candidate
+from lorebook.context.entries import claim_of
 from lorebook.context.packer import Group, Item, Need, Section
 from lorebook.context.quoting import lines, quoted, reference, shrinking
 from lorebook.index.files import Problem
@@ -18,9 +19,9 @@ if TYPE_CHECKING:
     from lorebook.retrieval.results import Results
 
 CONFLICTS, STALE_WARNINGS, NOTICES = Section("CONFLICTS"), Section("STALE WARNINGS"), Section("NOTICES")
-_CONFLICT = Group("conflict", "`lorebook conflicts`")
-_STALE = Group("stale warning", "`lorebook check`")
-_UNREADABLE = Group("unreadable record", "`lorebook doctor`")
+_CONFLICT = Group("conflict", "`lorebook conflicts`", urgent=True)
+_STALE = Group("stale warning", "`lorebook check`", urgent=True)
+_UNREADABLE = Group("unreadable record", "`lorebook doctor`", urgent=True)
 _NOTICE = Group("notice", "`lorebook doctor`")
 _STATES = {"changed": "has changed", "missing": "is gone", "forbidden": "is ignored or outside the project"}
 URGENT = 2.0  # Above any score of totem's formula.
@@ -46,9 +47,10 @@ class Alerts:
         found = list({conflict.id: conflict for conflict in near + more}.values())[: self.most]
         self.unlisted[_CONFLICT] += (total if others else len(near)) - len(found)
         for turn, conflict in enumerate(found):
-            # A conflict that is only possible, and far from the task, waits for the constraints and invariants.
-            score = 0.0 if turn >= len(near) and conflict.possible else _urgency(turn)
-            self.items.append(Item("", CONFLICTS, _conflict_forms(conflict), _CONFLICT, score, Need.ALWAYS, False))
+            if turn >= len(near) and conflict.possible:  # Doubtful and far from the task, so the task's needs go first.
+                self.items.append(Item("", CONFLICTS, _conflict_forms(conflict), _CONFLICT))
+            else:
+                self._add(CONFLICTS, _CONFLICT, turn, _conflict_forms(conflict))
             self.conflicts.append(conflict_json(conflict))
 
     def add_stale(self, candidates: Sequence[Candidate]) -> None:
@@ -89,7 +91,7 @@ def about_vectors(results: "Results") -> list[str]:
 def _conflict_forms(conflict: "Conflict") -> tuple[str, ...]:
     a, b = conflict.newer.record, conflict.older.record
     start = f"{reference(conflict.id)} {'Possible: ' * conflict.possible}{a.short_id} against {b.short_id}"
-    claims = (quoted(f"{r.short_id}: {one_line(r.statement or r.title, 200)}") for r in (a, b))
+    claims = (quoted(f"{r.short_id}: {one_line(claim_of(r), 200)}") for r in (a, b))
     return shrinking(
         lines(f"{start}: {one_line(conflict.condition, 120)}", *claims), f"{start}: {one_line(a.title, 50)}"
     )

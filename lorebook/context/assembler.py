@@ -30,7 +30,7 @@ DEFAULT_BUDGET = 2000
 _KINDS = ("memory", "document", "commit", "row")
 _LINE_TOKENS = 25  # About what an item's shortest form takes.
 _HITS = (60, 200)
-_TOKENS_PER_HIT = 40  # The hits beyond one for so many tokens get only the room that is left over.
+_TOKENS_PER_HIT = 32  # The hits beyond one for so many tokens get only the room that is left over.
 _MORE = Group("more item", "raise the budget")
 _ECHO = Group("", "")
 

@@ -103,19 +103,13 @@ class Standing:
         )
 
 
-def _listing(noun: str, plural: str | None, type_name: str) -> Group:
-    return Group(noun, f"`lorebook list --type {type_name}`", plural)
-
-
-BLOCKING = Standing(
-    "ambiguity",
-    "a blocking ambiguity",
-    _listing("blocking ambiguity", "blocking ambiguities", "ambiguity"),
-    key="impact",
-    values=("high", "critical"),
-)
+_LIST = "`lorebook list --type {}`"
+_AMBIGUITIES = Group("blocking ambiguity", _LIST.format("ambiguity"), "blocking ambiguities", urgent=True)
+_MUSTS = Group("must constraint", _LIST.format("constraint"))
+_INVARIANTS = Group("invariant", _LIST.format("invariant"))
+BLOCKING = Standing("ambiguity", "a blocking ambiguity", _AMBIGUITIES, key="impact", values=("high", "critical"))
 STANDING = (
     BLOCKING,
-    Standing("constraint", "a must", _listing("must constraint", None, "constraint"), key="severity", values=("must",)),
-    Standing("invariant", "an important invariant", _listing("invariant", None, "invariant"), min_importance=0.7),
+    Standing("constraint", "a must", _MUSTS, key="severity", values=("must",)),
+    Standing("invariant", "an important invariant", _INVARIANTS, min_importance=0.7),
 )

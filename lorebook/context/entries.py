@@ -25,7 +25,7 @@ def memory_forms(record: Record, sightings: Sequence[Sighting], labels: Sequence
     labels = [*labels, *_own_labels(record)]
     start = reference(record.short_id) + (f" ({one_line(', '.join(labels), _LINE)})" if labels else "")
     places = [sighting.location for sighting in sightings] or record.files
-    claim = _claim(record)
+    claim = claim_of(record)
 
     def line(width: int, most: int, text: str = claim) -> str:
         where = f" ({one_line(', '.join(places[:most]), _SHORT)})" if places else ""
@@ -51,10 +51,10 @@ def passage_forms(hit: "Hit") -> tuple[str, ...]:
 def gist(record: Record) -> str:
     """A statement of some length stands for its memory, whatever the title, unless that holds a number."""
     alone = len(record.statement) >= _TELLING_STATEMENT and not any(map(str.isdigit, record.title))
-    return record.statement if alone else _claim(record)
+    return record.statement if alone else claim_of(record)
 
 
-def _claim(record: Record) -> str:
+def claim_of(record: Record) -> str:
     """The title and the statement, or the statement alone where the title is only its start."""
     title, statement = record.title, record.statement
     if " ".join(statement[:1000].split()).lower().startswith(title.rstrip("….").lower()):

@@ -9,7 +9,6 @@ from lorebook.context.duplicates import Duplicates
 from lorebook.text.display import counted
 
 _ALWAYS_SHARE = 1 / 3  # Of the room: a hundred conflicts must not crowd out what the task needs.
-_FULL_SHARE = 1 / 4  # Of what is then left, for the best items in full. The rest start as lines.
 _WHOLE = ""
 
 
@@ -20,6 +19,8 @@ class Group:
     noun: str
     call: str
     plural: str | None = None
+    urgent: bool = False
+    """Its count is among the last to go."""
 
     def note(self, number: int) -> str:
         return f"Not shown: {counted(number, self.noun, self.plural)} ({self.call})\n" if number and self.noun else ""
@@ -85,8 +86,7 @@ class Packer:
         duplicates = _duplicates(ranked)
         ranked = [item for item in ranked if item not in duplicates]
         missing = Counter(item.group for item in ranked) + Counter(unlisted or {})
-        urgent = {item.group for item in ranked if item.need is Need.ALWAYS}
-        page = _Page(self, Counter(dict(sorted(missing.items(), key=lambda pair: pair[0] not in urgent))))
+        page = _Page(self, Counter(dict(sorted(missing.items(), key=lambda pair: not pair[0].urgent))))
         page.fill(ranked)
         shown = {item: page.forms[item] for item in items if item in page.forms}
         shown = dict(sorted(shown.items(), key=lambda pair: self.sections.index(pair[0].section)))
@@ -123,15 +123,16 @@ class _Page:
         self._used[_WHOLE] = self._measure(packer.head) + self._size("\n") + notes
 
     def fill(self, ranked: list[Item]) -> None:
+        """Everything that is wanted gets a line before anything gets more."""
         first, always, spare = ([i for i in ranked if i.need is need] for need in (Need.FIRST, Need.ALWAYS, Need.SPARE))
         wanted = [item for item in ranked if item.need is Need.WANTED or (item.need is Need.ALWAYS and item.relevant)]
-        self._grow(first, self._limits)
+        self._start(first, self._limits)
+        self._grow(first)
         self._start(always, self._share(_ALWAYS_SHARE))
-        self._grow(wanted, self._share(_FULL_SHARE), shortest=False)
         self._start([*wanted, *always], self._limits)
-        self._grow(wanted, self._limits)
+        self._grow(wanted)
         self._start(spare, self._limits)
-        self._grow([*always, *spare], self._limits)
+        self._grow([*always, *spare])
 
     def footer(self) -> str:
         """The counts; where even those do not fit, as many as do, without their calls."""
@@ -151,20 +152,18 @@ class _Page:
             if item not in self.forms:
                 self._place(item, item.forms[-1], limits)
 
-    def _grow(self, items: list[Item], limits: Mapping[str, int], *, shortest: bool = True) -> None:
-        """Give each the longest form that fits. Without `shortest`, a part is closed by its first misfit."""
-        closed: set[str] = set()
-        for item in items:
-            forms = item.forms if shortest else item.forms[:-1] or item.forms
-            if item.section.part in closed or any(self._place(item, form, limits) for form in forms):
-                continue
-            if not shortest:
-                closed.add(item.section.part)
+    def _grow(self, items: list[Item]) -> None:
+        """Lengthen the items a step at a time, in turns, so that a long one does not starve the next."""
+        growing = [item for item in items if item in self.forms]
+        while growing := [item for item in growing if self._lengthen(item)]:
+            pass
+
+    def _lengthen(self, item: Item) -> bool:
+        step = item.forms.index(self.forms[item])
+        return step > 0 and self._place(item, item.forms[step - 1], self._limits)
 
     def _place(self, item: Item, form: str, limits: Mapping[str, int]) -> bool:
         old, group = self.forms.get(item), item.group
-        if form == old:
-            return True
         cost = self._size(f"{form}\n") - (0 if old is None else self._size(f"{old}\n"))
         if item.section not in self._opened:
             cost += self._size(_heading(item.section))

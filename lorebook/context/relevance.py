@@ -16,7 +16,7 @@ _STRONG_SHARE = 0.3  # The least share of the best hit's score that a hit needs,
 _WEAK_SHARE = 0.45  # and that a weak one needs.
 _LONE_SHARE = 0.7  # Where every hit is weak, or the context is to be quiet.
 _SURE = 0.3
-"""The confidence from which a weak best hit is believed, though it shares no word with the task."""
+"""The confidence from which a weak best hit is believed. Under it, a hit needs half the words of any but a tiny task."""
 _LEADERS, _AREA = 5, 0.25
 _NOT_CLOSENESS = ("literal", "files", "stale")
 
@@ -38,40 +38,44 @@ class Verdict:
 
 def judge(results: "Results", *, strict: bool = False) -> list[Verdict]:
     """Most similar first. Only the hits' standing among themselves counts, and whether the search is sure of them."""
-    sure = any((hit.confidence or 0) >= _SURE for hit in results)
+    surest = max((hit.confidence or 0.0 for hit in results), default=0.0)
+    own = _of_best([_closeness(hit) for hit in results])
+    areas = _in_area(results, own)
+    shares = _of_best([share + _AREA * area for share, area in zip(own, areas, strict=True)])
     verdicts = []
-    for hit, share in zip(results, _standings(results), strict=True):
+    for hit, share, area in zip(results, shares, areas, strict=True):
         weak = hit.weak or (hit.confidence is None and _words_held(hit, results) < 0.5)
         if "files" in hit.signals:
             verdicts.append(Verdict(hit, True, (1 + share) / 2, "anchored in a given file"))
-        elif "literal" in hit.parts and not weak:
-            verdicts.append(Verdict(hit, True, max(share, min(hit.parts["literal"], 1.0)), "names what the task names"))
+            continue
+        if (literal := min(hit.parts.get("literal", 0.0), 1.0)) and not weak:
+            verdicts.append(Verdict(hit, True, max(share, literal), "names what the task names"))
+            continue
+        if not weak:
+            relevant = share >= (_LONE_SHARE if strict else _STRONG_SHARE)
+        elif strict:
+            relevant = False
+        elif surest < _SURE:
+            relevant = share >= _LONE_SHARE and (len(results.query.terms) <= 2 or _words_held(hit, results) >= 0.5)
         else:
-            if strict:
-                relevant = not weak and share >= _LONE_SHARE
-            elif weak and not sure:
-                relevant = share >= _LONE_SHARE and "keyword" in hit.signals
-            else:
-                relevant = share >= (_WEAK_SHARE if weak else _STRONG_SHARE)
-            verdicts.append(Verdict(hit, relevant, share, f"{'weak ' * weak}match, {share:.0%} of the best"))
+            relevant = share >= _WEAK_SHARE and (area > 0 or (hit.confidence or 0.0) >= surest / 2)
+        verdicts.append(Verdict(hit, relevant, share, f"{'weak ' * weak}match, {share:.0%} of the best"))
     return sorted(verdicts, key=lambda verdict: -verdict.similarity)
 
 
-def _standings(hits: Sequence["Hit"]) -> list[float]:
-    """Each hit's score as a share of the best, lifted if it has the tags of the leading hits.
+def _in_area(hits: Sequence["Hit"], shares: Sequence[float]) -> list[float]:
+    """How far each hit has the tags of the leading ones, from 0 to 1.
 
-    A task needs what is known about its area, not only what matches its words. A tag that most hits have names no area.
+    A task needs what is known about its area, not only what matches its words. A tag that all hits have names no area.
     """
-    shares = _of_best([_closeness(hit) for hit in hits])
-    area: dict[str, float] = defaultdict(float)
+    weights: dict[str, float] = defaultdict(float)
     for hit, share in zip(hits[:_LEADERS], shares, strict=False):
         for tag in hit.tags:
-            area[tag] += share**2
+            weights[tag] += share**2
     holders = Counter(tag for hit in hits for tag in hit.tags)
-    strongest = max([*area.values(), 1.0])
-    lift = {tag: min(2 * (1 - holders[tag] / len(hits)), 1) * weight / strongest for tag, weight in area.items()}
-    lifts = (max((lift.get(tag, 0.0) for tag in hit.tags), default=0.0) for hit in hits)
-    return _of_best([share + _AREA * more for share, more in zip(shares, lifts, strict=True)])
+    strongest = max([*weights.values(), 1.0])
+    area = {tag: min(2 * (1 - holders[tag] / len(hits)), 1) * weight / strongest for tag, weight in weights.items()}
+    return [max((area.get(tag, 0.0) for tag in hit.tags), default=0.0) for hit in hits]
 
 
 def _of_best(values: list[float]) -> list[float]:
@@ -84,7 +88,7 @@ def _closeness(hit: "Hit") -> float:
 
 
 def _words_held(hit: "Hit", results: "Results") -> float:
-    """Stands in for confidence while there are no vectors."""
+    """The share of the task's words that the hit has."""
     wanted = {term.stem for term in results.query.terms}
     return len(wanted & set(map(stem, words(f"{hit.title} {hit.text}")))) / max(len(wanted), 1)
 

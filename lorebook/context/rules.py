@@ -72,9 +72,9 @@ class Rules:
             return
         if depth > _DEPTH or len(self._texts) >= _FILES:
             self._refuse(name, f"rules are limited to {_FILES} files and {_DEPTH} levels of imports")
-        elif (code := self.workspace.tree.code(name)) is None:
+        elif (read := self.workspace.tree.lines(name)) is None:
             self._refuse(name, "it is ignored by git, outside the project, or not UTF-8 text")
-        elif len(text := "".join(code.lines).removeprefix("\ufeff")) > _CHARACTERS:
+        elif len(text := "".join(read).removeprefix("\ufeff")) > _CHARACTERS:
             self._refuse(name, f"it has more than {_CHARACTERS:,} characters")
         elif text not in self._texts:  # CLAUDE.md is often a link to AGENTS.md, or a copy.
             self._names.add(name)

@@ -41,6 +41,7 @@ _MORE_MEMORY = Group("memory", "`lorebook context`", "memories")
 _NOTES_SHARES = (0.7, 0.4, 0.15)  # Of the room that the criteria and constraints leave.
 _QUERY_CHARACTERS = 1000
 _HITS = 25
+_CHARACTERS_PER_MEMORY = 170  # Memories beyond one for so many get only the room that is left over.
 _ALERTS = 10
 
 
@@ -126,36 +127,46 @@ class WorkPackages:
         rules = Rules(self._workspace)
         rules.read_for(task.record.files)
         notes.add_notices([*found.warnings, *missing_work(self._workspace.project, needed), *rules.warnings])
-        memories = self._memories(task, query, needed, notes)
+        memories = self._memories(task, query, needed, notes, ceilings["memory"] // _CHARACTERS_PER_MEMORY)
         rule_scores = rules.scores(query, ceilings["rules"] - len(f"\n## {_RULES.heading}\n"))
         more_needed = Group("dependency", f"`lorebook get {task.record.short_id}`", "dependencies")
         items = [
             *_own_items(task.record, budget - len(head)),
             *(Item(other.id, _DEPENDENCIES, dependency_forms(other), more_needed, 1.5) for other in needed),
             *(Item("", _RULES, (r.text,), _MORE_RULES, s / 2) for r, s in zip(rules.found, rule_scores, strict=True)),
-            *(candidate.item(_MEMORY, _MORE_MEMORY) for candidate in memories),
+            *memories,
             *notes.items,
         ]
         packed = Packer(_SECTIONS, budget, len, ceilings, head).pack(items, notes.unlisted)
-        parts = [packed.sections.get(section, "").rstrip("\n") for section in (_RULES, _DEPENDENCIES, _MEMORY)]
-        shown = tuple(item.key for item in packed.shown if item.section is _MEMORY)
-        conflicts = tuple(notes.conflicts)
-        warnings = tuple(notes.warnings)
-        return WorkPackage(found, task, packed.text, budget, over_budget, *parts, shown, conflicts, warnings)
+        return WorkPackage(
+            found,
+            task,
+            packed.text,
+            budget,
+            over_budget,
+            rules=packed.sections.get(_RULES, ""),
+            dependencies=packed.sections.get(_DEPENDENCIES, ""),
+            memory=packed.sections.get(_MEMORY, ""),
+            memory_ids=tuple(item.key for item in packed.shown if item.section is _MEMORY),
+            conflicts=tuple(notes.conflicts),
+            warnings=tuple(notes.warnings),
+        )
 
-    def _memories(self, task: Task, query: str, needed: Sequence[Task], notes: alerts.Alerts) -> list[Candidate]:
+    def _memories(self, task: Task, query: str, needed: Sequence[Task], notes: alerts.Alerts, most: int) -> list[Item]:
         """Without other boards' own learnings, and without what the dependencies' part already says."""
         record, workspace = task.record, self._workspace
         results = workspace.search(query, _HITS, kinds="memory", files=record.files[:_HITS])
         told = {decision for other in needed for decision in other.outcome.decisions}
         hits = (Candidate.found(verdict) for verdict in judge(results) if verdict.relevant)
-        ours = (c for c in hits if c.record and (c.record.type != "learning" or c.record.board in ("", task.board)))
+        ours = [c for c in hits if c.record and (c.record.type != "learning" or c.record.board in ("", task.board))]
+        needs = {c.id: Need.SPARE if at >= most else Need.WANTED for at, c in enumerate(ours)}
         candidates = scored(ours, workspace.tree, record.tags)
-        notes.add_conflicts(self._conflicts, candidates, others=False)
+        notes.add_conflicts(self._conflicts, ours[:most], others=False)
         notes.add_stale(candidates)
         notes.add_unreadable(workspace.catalog.problems())
         notes.add_notices(alerts.about_vectors(results))
-        return [c for c in candidates if c.record and c.record.statement not in told]
+        untold = (c for c in candidates if c.record and c.record.statement not in told)
+        return [candidate.item(_MEMORY, _MORE_MEMORY, needs[candidate.id]) for candidate in untold]
 
 
 def _query(record: Record) -> str:

@@ -190,8 +190,13 @@ def test_the_command_has_totems_flags_and_shape(repo, ids):
     assert list(data)[:5] == ["context", "selectedIds", "omittedIds", "conflicts", "warnings"]
     assert ids["refund"] in data["selectedIds"]
     assert ids["partial"] in run_json(repo, "context", TASK, "--budget", 60)["omittedIds"]
-    explained = run(repo, "context", f"{TASK} every year", "--text", "--explain").stdout
-    assert "always shown: a must" in explained and "irrelevant" in explained
+    assert "always shown: a must" in run(repo, "context", TASK, "--text", "--explain").stdout
+
+
+def test_explain_names_the_hits_that_were_left_out(book, ids):
+    (loose,) = store(book, {"title": "Seating order at lunch", "statement": "First come, first served."})
+    choice = next(c for c in book.context(TASK, explain=True).choices if c.id == loose.record.id)
+    assert choice.shown == "irrelevant" and "of the best" in choice.why
 
 
 def test_the_tool(repo, ids):

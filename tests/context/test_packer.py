@@ -8,7 +8,7 @@ from lorebook.context.quoting import shrinking
 from lorebook.context.tokens import estimate_tokens
 
 SECTIONS = A, B = Section("A"), Section("B", "b")
-THING, ALARM = Group("thing", "ask"), Group("alarm", "look")
+THING, ALARM = Group("thing", "ask"), Group("alarm", "look", urgent=True)
 
 
 def item(key, section=A, score=0.0, need=Need.WANTED):
@@ -50,7 +50,7 @@ def test_fills_by_score_and_prints_in_section_order():
 
 def test_shortens_before_it_omits():
     given = [item(f"n{n}", score=-n) for n in range(10)]
-    packed = Packer(SECTIONS, 170, len).pack(given)
+    packed = Packer(SECTIONS, 175, len).pack(given)
     assert [form == i.forms[0] for i, form in packed.shown.items()] == [True] + [False] * 9
 
 
