@@ -121,9 +121,18 @@ def keep_receipts(project: Project, edits: Iterable[Edit]) -> None:
 
 
 def _difference(text: str, wanted: str) -> dict[str, Any]:
-    start = len(os.path.commonprefix([text, wanted]))
-    tail = len(os.path.commonprefix([text[start:][::-1], wanted[start:][::-1]]))
-    return {"digest": short_digest(text), "from": start, "to": len(text) - tail, "text": wanted[start:][: -tail or None]}
+    start = _shared_start(text, wanted)
+    tail = _shared_start(text[start:][::-1], wanted[start:][::-1])
+    return {
+        "digest": short_digest(text),
+        "from": start,
+        "to": len(text) - tail,
+        "text": wanted[start:][: -tail or None],
+    }
+
+
+def _shared_start(one: str, other: str) -> int:
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
 def _receipts(project: Project) -> dict[str, Any]:

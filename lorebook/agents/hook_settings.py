@@ -5,10 +5,9 @@ from typing import Any
 
 from lorebook.agents import jsonc
 from lorebook.agents.edits import Part, real_path
+from lorebook.agents.hook_process import EVENTS
 from lorebook.store.project import Project
 
-EVENTS = {"session-start": "SessionStart", "prompt": "UserPromptSubmit"}
-"""The argument of `lorebook hook`, and Claude Code's name for the event."""
 _TIMEOUT_SECONDS = 10
 _OURS = re.compile(r"\blorebook\S* hook\b")
 

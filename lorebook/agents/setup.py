@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -69,8 +70,9 @@ def undo_set_up(
     report = SetUpReport(str(project.root), str(project.store))
     written = [client for client in chosen or (CLIENTS if everything else ()) if client.files]
     parts = instruction_parts(project, everywhere=True) if everything else []
-    parts += [client.part(project) for client in written]
-    parts += [hooks_part(project)] if hooks or everything else []
+    for make_part in [client.part for client in written] + [hooks_part] * (hooks or everything):
+        with suppress(InvalidFile):  # Nothing was ever written through a link that leaves the project.
+            parts.append(make_part(project))
     parts += [privacy.privacy_part(project)] if private or unused else []
     edits = []
     for part in parts:

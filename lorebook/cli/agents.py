@@ -12,8 +12,14 @@ if TYPE_CHECKING:
     from lorebook import Lorebook
 
 
+def _complete_client(ctx: click.Context, argument: click.Parameter, typed: str) -> list[str]:
+    from lorebook.agents.clients import CLIENTS
+
+    return [client.name for client in CLIENTS if client.name.startswith(typed)]
+
+
 @click.command("init")
-@click.argument("named", nargs=-1, metavar="[CLIENT]...")
+@click.argument("named", nargs=-1, metavar="[CLIENT]...", shell_complete=_complete_client)
 @names_option("--client", "clients", help="The clients, as an option.")
 @click.option("--hooks", is_flag=True, help="Give Claude Code the status at start-up and a context for each prompt.")
 @click.option("--private", is_flag=True, help="Keep the store out of git.")
@@ -52,13 +58,14 @@ def _book_here() -> Lorebook:
 
 @click.command("hook", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
 @click.argument("event", required=False, metavar="session-start|prompt")
+@click.option("--seconds", type=click.FloatRange(0, 600), default=3, show_default=True, help="When to give up.")
 @click.option("--verbose", is_flag=True, help="Say on stderr why nothing was printed.")
 @shared_options
-def hook_command(event: str | None, verbose: bool) -> None:
+def hook_command(event: str | None, seconds: float, verbose: bool) -> None:
     """Answer a Claude Code hook; `init --hooks` installs them.
 
     Reads the hook's JSON from stdin. It always exits with 0, and prints nothing rather than fail or be late.
     """
     from lorebook.agents.hook_process import run_hook
 
-    run_hook(event, chosen("project"), home=bool(chosen("home")), verbose=verbose)
+    run_hook(event, chosen("project"), home=bool(chosen("home")), seconds=seconds, verbose=verbose)

@@ -1,0 +1,125 @@
+"""What `doctor` looks at. Each check only looks; a fault carries its repair if that is safe."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lorebook.agents.checkup import Checkup, Fault, check_set_up
+from lorebook.care.caches import abandoned
+from lorebook.care.purge import purge, unfinished_purges
+from lorebook.errors import ModelUnavailable
+from lorebook.index.faults import dangling_links, twin_handles
+from lorebook.index.records import Selection
+from lorebook.index.scrub import discard_index
+from lorebook.store.project import RECORD_FOLDERS
+from lorebook.text.display import counted, one_line
+
+if TYPE_CHECKING:
+    from lorebook import Lorebook
+
+
+def check_model(book: Lorebook) -> Checkup:
+    settings = book.catalog.settings
+    if {"vector", "rescore"} <= settings.off:
+        return Checkup("switched off in the settings")
+    try:
+        book.vectors.model(download=False)
+    except ModelUnavailable as error:
+        if settings.model_path:
+            return Checkup("", [Fault(str(error), "Point model_path or LOREBOOK_MODEL_PATH at a copy, or unset it.")])
+        problem = f"{settings.model} is missing or broken, so search has only keywords and the graph"
+        download = partial(book.vectors.model, retry=True)
+        return Checkup("", [Fault(problem, "Run `lorebook index` to download it.", download)])
+    return Checkup(settings.model)
+
+
+def check_index(book: Lorebook) -> Checkup:
+    catalog = book.catalog
+    catalog.refresh(sources=True, force=True)
+    model = None
+    if not {"vector", "rescore"} <= catalog.settings.off:
+        with suppress(ModelUnavailable):
+            catalog.guarded(partial(book.vectors.cache, model := book.vectors.model(download=False)))
+    if damaged := [database.path.name for database in catalog.databases if not catalog.guarded(database.is_sound)]:
+        problem = f"{' and '.join(damaged)} in {book.project.cache} failed SQLite's check"
+        return Checkup("", [Fault(problem, "Run `lorebook sources rebuild`.", book.sources.forget)])
+    faults = []
+    if model and (pending := book.vectors.pending()):
+        problem = f"{counted(pending, 'entry has', 'entries have')} no vectors yet"
+        faults.append(Fault(problem, "Run `lorebook index`.", partial(book.vectors.fill, model, wait=True)))
+    return Checkup(counted(catalog.size(), "entry", "entries"), faults)
+
+
+def check_files(book: Lorebook) -> Checkup:
+    project = book.project
+    fixes = {True: "Mend the file; Lorebook never overwrites it.", False: "Mend it, or list it under `exclude`."}
+    faults = [Fault(str(problem), fixes[problem.is_record]) for problem in book.catalog.problems()]
+    for origin in project.origins():
+        for path in (path for name in RECORD_FOLDERS for path in (origin.store / name).rglob("*.unmerged")):
+            fix = f"Copy what you need into {path.stem}, then delete it."
+            faults.append(Fault(f"{project.show(path)} holds an edit that could not be merged", fix))
+    for key in unfinished_purges(project):
+        repair = partial(purge, book, key)
+        faults.append(Fault(f"the purge of {key} was cut short", f"Run `lorebook purge {key}`.", repair))
+    return Checkup(counted(book.catalog.count(Selection())[0][0], "record"), faults)
+
+
+def check_handles(book: Lorebook) -> Checkup:
+    """Renumbering is not safe: commits, plans and people may already use the handle for either record."""
+    catalog, faults = book.catalog, []
+    groups = catalog.guarded(lambda: twin_handles(catalog.db))
+    found = catalog.by_id([key for ids in groups for key in ids])
+    for twins in ([found[key] for key in ids] for ids in groups if found.keys() >= set(ids)):
+        named = " and ".join(f"{twin.record.short_id} {one_line(twin.record.title, 40)!r}" for twin in twins)
+        newer = ", ".join(book.project.show(twin.path) for twin in twins[1:])
+        fix = f"Use their ids, or put an unused number on the `handle:` line of {newer}."
+        faults.append(Fault(f"{twins[0].record.handle} names {named}", fix))
+    return Checkup("each names one record", faults)
+
+
+def check_links(book: Lorebook) -> Checkup:
+    """Removing a link is not safe: its target may be on another branch, or in a file that cannot be read."""
+    catalog = book.catalog
+    links = catalog.guarded(lambda: dangling_links(catalog.db))
+    found = catalog.by_id([key for key, _, _ in links])
+    faults = [
+        Fault(
+            f"{found[key].record.short_id} has a {kind} link to {target}, which is not here",
+            f"Merge or restore that record, or take the link out of {book.project.show(found[key].path)}.",
+        )
+        for key, kind, target in links
+        if key in found
+    ]
+    return Checkup("each leads to a record", faults)
+
+
+def check_caches(book: Lorebook) -> Checkup:
+    faults = [
+        Fault(f"{root} is gone, but its index is not", f"Delete {cache}.", partial(_remove_cache, cache))
+        for cache, root in abandoned(book.project.folders).items()
+    ]
+    return Checkup("none of a project that is gone", faults)
+
+
+def _remove_cache(cache: Path) -> None:
+    if cache.is_dir():
+        shutil.rmtree(cache)
+    else:
+        discard_index(cache)
+        cache.with_suffix(".queries").unlink(missing_ok=True)
+
+
+CHECKS: dict[str, Callable[[Lorebook], Checkup]] = {
+    "model": check_model,
+    "files": check_files,
+    "index": check_index,
+    "handles": check_handles,
+    "links": check_links,
+    "caches": check_caches,
+    "agents": lambda book: check_set_up(book.project),
+}

@@ -1,0 +1,86 @@
+"""The topic graph, for people: each topic with its size, and the topics that its entries also have."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from lorebook.errors import NotFound
+from lorebook.index.catalog import Catalog
+from lorebook.index.entries import FILE_TOPIC
+from lorebook.index.topics import TopicCounts
+from lorebook.store.record import normalise_tag, short_id
+from lorebook.text.display import one_line
+
+_NEIGHBOURS = 5
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    name: str
+    shared: int
+    """How many entries have both topics."""
+
+
+@dataclass(frozen=True)
+class Member:
+    id: str
+    type: str
+    title: str
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    entries: int
+    neighbours: list[Neighbour]
+    """Closest first, by the share of their entries that the two have in common: a tag on everything is near nothing."""
+    members: list[Member]
+    """Only for a topic that was asked for by name."""
+
+
+def list_topics(catalog: Catalog, name: str | None = None, *, limit: int = 30, sources: bool = False) -> list[Topic]:
+    """The largest topics; or the named one, with up to `limit` of its neighbours and entries."""
+    catalog.refresh(sources=sources)
+    counts = TopicCounts(catalog.db, sources=sources)
+
+    def read() -> list[Topic]:
+        with catalog.db.transaction(write=False):
+            sizes = counts.sizes()
+            chosen = [_named(name, sizes)] if name else sorted(sizes, key=lambda topic: (-sizes[topic], topic))[:limit]
+            shared: dict[str, Counter[str]] = defaultdict(Counter)
+            for topic, others in counts.memberships(chosen):
+                shared[topic].update(other for other in others.split("\n") if other != topic)
+            members = [Member(*row) for row in counts.members(chosen[0], limit)] if name else []
+        most = limit if name else _NEIGHBOURS
+        return [Topic(topic, sizes[topic], _closest(topic, shared[topic], sizes)[:most], members) for topic in chosen]
+
+    return catalog.guarded(read)
+
+
+def _closest(topic: str, shared: Counter[str], sizes: dict[str, int]) -> list[Neighbour]:
+    def distance(other: str) -> tuple[float, str]:
+        return -shared[other] / (sizes[topic] + sizes[other] - shared[other]), other
+
+    return [Neighbour(other, shared[other]) for other in sorted(shared, key=distance)]
+
+
+def _named(name: str, sizes: dict[str, int]) -> str:
+    spellings = (name, normalise_tag(name), FILE_TOPIC + name.replace("\\", "/").removeprefix("./"))
+    if found := next((spelling for spelling in spellings if spelling in sizes), None):
+        return found
+    near = get_close_matches(normalise_tag(name)[:100], sizes, 3)
+    hint = f"Did you mean {' or '.join(near)}?" if near else "`lorebook topics` lists them."
+    raise NotFound(f"there is no topic {one_line(name, 60)!r}. {hint}")
+
+
+def topics_text(topics: list[Topic], paint: Callable[[str, str], str]) -> str:
+    if not topics:
+        return "No topics yet. They come from the tags, topics, files and identifiers of records."
+    width = min(max(len(topic.name) for topic in topics), 32)
+    lines = []
+    for topic in topics:
+        near = ", ".join(f"{neighbour.name} ({neighbour.shared})" for neighbour in topic.neighbours)
+        lines.append(f"{topic.entries:5}  {paint(topic.name.ljust(width), 'title')}  {paint(near, 'dim')}".rstrip())
+        lines += [f"       {one_line(f'{short_id(m.id)} [{m.type}] {m.title}', 110)}" for m in topic.members]
+    return "\n".join(lines)

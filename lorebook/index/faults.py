@@ -1,0 +1,19 @@
+"""Records that do not fit together: one handle on several, and links to nothing."""
+
+from lorebook.index.database import Database
+
+
+def twin_handles(db: Database) -> list[list[str]]:
+    """The ids, oldest first, of each set of records that have one handle on one board."""
+    sql = """SELECT group_concat(id, ' ' ORDER BY created, id) FROM records WHERE handle != ''
+        GROUP BY handle, board, origin = 'user' HAVING count(*) > 1 ORDER BY board, handle"""
+    return [ids.split() for ids in db.column(sql)]
+
+
+def dangling_links(db: Database) -> list[tuple[str, str, str]]:
+    """The record, the kind of link and the missing id. A user's record may link into any project, so it is left out."""
+    sql = """SELECT r.id, target.key, target.value
+        FROM records r, json_each(r.data, '$.links') link, json_each(link.value) target
+        WHERE r.status != 'deleted' AND r.origin != 'user' AND target.value NOT IN (SELECT id FROM records)
+        ORDER BY 1, 3"""
+    return db.rows(sql)
