@@ -145,6 +145,12 @@ def test_headings_with_steps_and_quoted_markdown():
     assert "Also an example" in second["notes"]
 
 
+def test_a_fence_that_is_never_closed_is_pointed_out():
+    plan = parse_plan("## Task 1: a\n```sh\nmake\n\n## Task 2: b\n")
+    assert plan.warnings == ["Line 5: '## Task 2: b' is in a code block or a comment, so it is not a task."]
+    assert parse_plan(STEPS).warnings == []
+
+
 def test_checkboxes_with_ids():
     assert [(label, done, needs) for label, _, done, needs in shape(CODED)] == [
         ("T001", True, []),

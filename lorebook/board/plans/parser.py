@@ -104,7 +104,7 @@ def _unmarked(text: str) -> str:
 def _explains(heading: Heading) -> bool:
     label = read_label(heading.text)
     text = _plain(label.rest if label else heading.text)
-    return bool(field_name(text) or _EXPLAINING.fullmatch(re.sub(r"^\W+|\W+$", "", text)))
+    return bool(field_name(text) or _EXPLAINING.fullmatch(re.sub(r"^\W+|\W+$", "", text[:100])))
 
 
 def _own_body(outline: Outline, heading: Heading) -> Body:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lorebook import limits
+from lorebook.board.plans.labels import read_label
 from lorebook.board.plans.outline import Outline
 from lorebook.board.plans.parser import Planned, find_tasks
 from lorebook.board.plans.wiring import Wiring
@@ -55,4 +56,14 @@ def parse_plan(text: str, name: str = "") -> Plan:
         raise InvalidFile(name, f"holds {len(tasks):,} tasks, and a plan is limited to {MOST_TASKS:,}")
     wiring = Wiring(name, tasks)
     wiring.wire(outline)
-    return Plan(name, tasks, wiring.warnings)
+    return Plan(name, tasks, [*_swallowed(outline, tasks), *wiring.warnings])
+
+
+def _swallowed(outline: Outline, tasks: list[Planned]) -> list[str]:
+    """A warning where the next task in sequence sits in a code block, as after a fence that was never closed."""
+    numbers = {int(task.label) for task in tasks if task.label.isdecimal()}
+    for line in sorted(outline.quoted):
+        label = read_label(text) if (text := outline.lines[line]).startswith("##") else None
+        if label and label.text.isdecimal() and int(label.text) not in numbers and int(label.text) - 1 in numbers:
+            return [f"Line {line + 1}: {one_line(text, 60)!r} is in a code block or a comment, so it is not a task."]
+    return []
