@@ -89,7 +89,7 @@ class ContextAssembler:
         hits = [Candidate.found(verdict) for verdict in verdicts if verdict.relevant]
         totals: Counter[Group] = Counter()
         listed, standing = ([], []) if quiet else (self._listed(request), self._standing(request, totals))
-        candidates = scored([*hits, *standing, *listed], self._workspace.tree, request.tags)
+        candidates = scored([*hits, *standing, *listed], self._workspace, request.tags)
         leading = {c.id for c in (hits[: max(budget // _TOKENS_PER_HIT, 3)] if request.task else hits + listed)}
         items = {_item(c, wanted=c.id in leading): c for c in candidates}
         if not quiet:

@@ -9,8 +9,9 @@ from lorebook.context.packer import Group, Item, Need, Section
 from lorebook.context.relevance import Verdict, totem_score
 from lorebook.index.records import Selection
 from lorebook.memory.lifecycle import LIVE
-from lorebook.store.evidence import Sighting, WorkingTree
+from lorebook.store.evidence import Sighting
 from lorebook.store.record import Record, Stored
+from lorebook.workspace import Workspace
 
 if TYPE_CHECKING:
     from lorebook.retrieval.results import Hit
@@ -28,6 +29,8 @@ class Candidate:
     """Set where the search found it relevant."""
     similarity: float = 0.0
     sightings: tuple[Sighting, ...] = ()
+    foreign: bool = False
+    """It comes from another store than the one in use."""
     score: float = 0.0
 
     @classmethod
@@ -46,7 +49,7 @@ class Candidate:
 
     def item(self, section: Section, group: Group, need: Need = Need.WANTED) -> Item:
         if self.record:
-            labels = ["STALE"] * self.stale + [self.origin] * (self.origin != "project")
+            labels = ["STALE"] * self.stale + [self.origin] * self.foreign
             forms, said = memory_forms(self.record, self.sightings, labels), gist(self.record)
         else:
             assert self.hit
@@ -54,20 +57,20 @@ class Candidate:
         return Item(self.id, section, forms, group, self.score, need, gist=said)
 
 
-def scored(candidates: Iterable[Candidate], tree: WorkingTree, tags: Sequence[str]) -> list[Candidate]:
+def scored(candidates: Iterable[Candidate], workspace: Workspace, tags: Sequence[str]) -> list[Candidate]:
     """With their evidence checked, best first. The first of several with one id counts, and the project wins ties."""
     distinct: dict[str, Candidate] = {}
     for candidate in candidates:
         distinct.setdefault(candidate.id, candidate)
-    sightings = iter(tree.check(e for c in distinct.values() if c.record for e in c.record.evidence))
+    sightings = iter(workspace.tree.check(e for c in distinct.values() if c.record for e in c.record.evidence))
     newest = max((c.record.created for c in distinct.values() if c.record and c.record.created), default=None)
     result = []
     for candidate in distinct.values():
         if candidate.record and candidate.record.evidence:
             candidate = replace(candidate, sightings=tuple(next(sightings) for _ in candidate.record.evidence))
         score = totem_score(candidate.record, candidate.similarity, tags, newest, stale=candidate.stale)
-        result.append(replace(candidate, score=score))
-    return sorted(result, key=lambda candidate: (-round(candidate.score, 3), candidate.origin != "project"))
+        result.append(replace(candidate, score=score, foreign=candidate.origin != workspace.project.origin.name))
+    return sorted(result, key=lambda candidate: (-round(candidate.score, 3), candidate.foreign))
 
 
 @dataclass(frozen=True)

@@ -160,7 +160,7 @@ class WorkPackages:
         hits = (Candidate.found(verdict) for verdict in judge(results) if verdict.relevant)
         ours = [c for c in hits if c.record and (c.record.type != "learning" or c.record.board in ("", task.board))]
         needs = {c.id: Need.SPARE if at >= most else Need.WANTED for at, c in enumerate(ours)}
-        candidates = scored(ours, workspace.tree, record.tags)
+        candidates = scored(ours, workspace, record.tags)
         notes.add_conflicts(self._conflicts, ours[:most], others=False)
         notes.add_stale(candidates)
         notes.add_unreadable(workspace.catalog.problems())
