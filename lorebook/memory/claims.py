@@ -16,18 +16,20 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_NEGATIONS = _words("not no never cannot without avoid nothing none neither nobody")
+_NEGATIONS = _words("not no never cannot without avoid nothing none neither nobody disable disables disabled")
 _OPPOSITES = {
-    **dict.fromkeys(_words("disable disables disabled"), "enable"),
     **dict.fromkeys(_words("forbid forbids forbidden disallowed prohibited banned"), "allow"),
     **{"optional": "required", "unsafe": "safe", "unsupported": "supported", "false": "true"},
 }
 # Words that join a subject to its value, and that two writers would choose differently.
 _FILLERS = _words(
     """always must need needs use uses used using keep keeps kept store stores stored live lives set sets run runs
-    go goes get gets make makes now currently longer every prefer choose chose via per please ever still"""
+    go goes get gets make makes now currently longer every prefer choose chose via per please ever still
+    enable enables enabled"""
 )
 _SKIPPED = STOP_WORDS | _FILLERS
+_LABELS = _words("task step item issue ticket pr phase bug case line row migration sprint incident")
+_LISTING = _words("supports support accepts includes added add")
 _HOSTING = _words("hosted deployed built based")
 _COUNTS = "zero one two three four five six seven eight nine ten eleven twelve"
 _NUMBER_WORDS = {word: value for value, word in enumerate(_COUNTS.split()) if word != "one"} | {
@@ -116,7 +118,7 @@ def read_claim(sentence: str, scope: str = "", board: str = "") -> Claim:
         elif number := _number(word, after):
             value, has_unit, takes_next = number
             unit_at = at + takes_next
-            if not has_unit and at == 1 and before not in _SKIPPED and after:
+            if not has_unit and (before in _LABELS or (at == 1 and before not in _SKIPPED and after)):
                 claim.about.append(word)  # "Worker 2 sends the mail" is about another worker.
             else:
                 claim.numbers[value] = f"{token} {after}" if takes_next else token
@@ -143,9 +145,9 @@ def _is_chosen(verb: str, before: str, word: str, after: str) -> bool:
 
 
 def _is_setting(verb: str, before: str, word: str) -> bool:
-    """Whether a name says where a claim holds, which may be many places: "slow on Linux", "checked in api.py"."""
+    """Whether a name is one of many for which a claim may hold: "slow on Linux", "supports XML"."""
     place = before == "on" or (before == "in" and bool(re.search("[./]", word)))
-    return before == "for" or (place and verb not in _FILLERS and verb not in _HOSTING)
+    return before == "for" or before in _LISTING or (place and verb not in _FILLERS and verb not in _HOSTING)
 
 
 def _number(word: str, following: str) -> tuple[str, bool, bool] | None:
@@ -171,7 +173,7 @@ def disagreement(one: Claim, other: Claim) -> tuple[str, str] | None:
         return ("negation", "one denies what the other says") if alike and shared >= 2 else None
     if numbers and not names:
         measures = [{value.split(" ")[0] for value in claim.numbers} for claim in (one, other)]
-        telling = shared >= 2 or (shared and any(measures[0]))
+        telling = shared >= 2 or (shared and (one.about or any(measures[0])))
         return ("number", f"they differ in a number: {numbers}") if telling and measures[0] & measures[1] else None
     if names and not numbers and not one.negated and shared and len(one.names) == len(other.names):
         return "name", f"they differ in a name: {names}"

@@ -28,6 +28,9 @@ DISPUTES = [
     ("number", "We require Python 3.11.", "We require Python 3.12."),
     ("number", "A cart holds at most 20 lines. More are refused.", "A cart holds at most 50 lines."),
     ("number", "请求超时时间是30秒", "请求超时时间是300秒"),
+    ("number", "`MAX_LINES` is 20", "`MAX_LINES` is 50"),
+    ("number", "max_retries = 3", "max_retries = 5"),
+    ("negation", "Caching is enabled for search results", "Search results are not cached"),
     ("name", "Use Postgres for billing", "Use MySQL for billing"),
     ("name", "use postgres for billing", "use mysql for billing"),
     ("name", "Use Postgres, not MySQL, for billing", "Use MySQL, not Postgres, for billing"),
@@ -64,6 +67,8 @@ AGREEMENTS = [
     ("Foreign keys are disabled in tests.", "Foreign keys are not enabled in tests."),
     ("The suite is slow on Windows.", "The suite is slow on Linux."),
     ("Input is validated in `api/users.py`.", "Input is validated in `api/orders.py`."),
+    ("The API supports JSON.", "The API supports XML."),
+    ("Finished task 12 with all tests passing", "Finished task 13 with all tests passing"),
     ("Note 1", "Note 2"),
     (
         "The payment worker retries failed jobs with exponential backoff and jitter up to 3 times before giving up.",

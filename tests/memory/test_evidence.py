@@ -187,7 +187,7 @@ def test_an_implementation_is_anchored_by_its_metadata(book, cart):
         ("src/cart.py:9-3", "not a range"),
         ("src/cart.py:8-99", "ends at line 9"),
         ("src/none.py:1", "no UTF-8 text file"),
-        ("x" * 300 + "/a.py:1", "evidence"),
+        pytest.param("x" * 300 + "/a.py:1", "evidence", id="long name"),
         ("a\0.py:1", "evidence"),
         ("src:1", "no UTF-8 text file"),
         (".env:1", "ignored by git"),
