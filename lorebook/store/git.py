@@ -24,9 +24,9 @@ class Checkout:
     @classmethod
     def at(cls, root: Path) -> "Checkout | None":
         git_dir = root / ".git"
-        if git_dir.is_file():
+        if os.path.isfile(git_dir):  # noqa: PTH113 (pathlib raises on an overlong name)
             git_dir = (root / _pointer(git_dir).removeprefix("gitdir: ")).resolve()
-        if not (git_dir / "HEAD").is_file():
+        if not os.path.isfile(git_dir / "HEAD"):  # noqa: PTH113
             return None
         return cls(root, git_dir, (git_dir / _pointer(git_dir / "commondir")).resolve())
 
