@@ -1,5 +1,6 @@
 """`learn`, `consolidate` and `undo`."""
 
+import sys
 from typing import Any
 
 import click
@@ -27,7 +28,7 @@ def learn_command(text: str, **options: Any) -> None:
     from lorebook.memory.shapes import item_json
 
     book = open_book()
-    content = click.get_text_stream("stdin").read(limits.RECORD_BYTES + 1) if text == "-" else text
+    content = sys.stdin.read(limits.RECORD_BYTES + 1) if text == "-" else text
     learned = book.learnings.add(content, **options)
     stored, record = learned.stored, learned.stored.record
     said = "Stored" if learned.created else "Already stored as"

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 from lorebook import limits
@@ -101,11 +102,13 @@ def _memories(path: Path) -> Iterator[Record]:
     scope = path.stem.lower()
     prose, lines = files.memory_parts(read_text(path, limits.DOCUMENT_BYTES))
     seen: Counter[files.Line] = Counter()
-    for form, line in (*([(BLOCK, files.Line(prose))] if prose else []), *((LINE, line) for line in lines)):
+    parts = [*([(BLOCK, files.Line(prose))] if prose else []), *((LINE, line) for line in lines)]
+    for number, (form, line) in enumerate(parts):
         seen[line] += 1
         key = files.stable_id(scope, line.at, line.author, line.text, seen[line])
         record = plain_memory(SCOPES.get(scope, "note"), line.text, line.author, form)
-        yield replace(record, id=key, title=text_title(line.text) or scope, created=line.at)
+        created = line.at and line.at + timedelta(microseconds=number)  # Keeps the lines of one minute in order.
+        yield replace(record, id=key, title=text_title(line.text) or scope, created=created)
 
 
 def _decided_in(decision: Record, task: Record) -> Record:

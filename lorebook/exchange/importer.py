@@ -51,7 +51,7 @@ class Imported:
         parts += [counted(n, noun) for n, noun in ((self.tasks, "task"), (len(self.boards), "board")) if n]
         verb = "Would import" if self.dry_run else "Imported"
         lines = [f"{verb} {', '.join(parts)} from {self.format} into {self.store}."]
-        lines += [f"Skipped {counted(self.skipped, 'record')} whose ids are known."] if self.skipped else []
+        lines += [f"Skipped {counted(self.skipped, 'record')} that the store already has."] if self.skipped else []
         notes = [*self.warnings, *(f"{old} was taken; it becomes {new}." for old, new in self.renumbered.items())]
         more = [f"And {len(notes) - _SHOWN:,} more notes, which the JSON report lists."] if len(notes) > _SHOWN else []
         return "\n".join([*lines, *notes[:_SHOWN], *more])

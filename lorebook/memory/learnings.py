@@ -92,8 +92,9 @@ class Learnings:
     def supersede(self, name: str, *, board: str | None = "", reason: str = "", replacement: str = "") -> Learned:
         """Keep a learning, but out of every search."""
         old = self.get(name, board)
+        reason = reason or ("" if replacement else "No longer holds.")
         new = self._replacement(replacement, old.record.board) if replacement else None
-        done = self._memories.supersede(old.record.id, new and new.record.id, reason=strip_fragments(reason or ""))
+        done = self._memories.supersede(old.record.id, new.record.id if new else None, reason=strip_fragments(reason))
         return Learned(self.get(old.record.id), linked=(new,) if new else (), warnings=tuple(done.warnings))
 
     def _replacement(self, name: str, board: str) -> Stored:
@@ -119,11 +120,11 @@ class Learnings:
         commit: str = "",
     ) -> Sequence[Stored]:
         """Store what a task taught, as part of the change that finishes it. The topics and time are the learnings'."""
-        shared = {"board": task.board, "tags": task.tags, "files": tuple(files) or task.files}
-        proof = {"verified_at": dates.now(), "verified_commit": commit} if verified else {}
-        learned = {"topics": as_names(topics), "event_at": _event_time(event_at)}
+        shared: dict[str, Any] = {"board": task.board, "tags": task.tags, "files": tuple(files) or task.files}
+        shared |= {"verified_at": dates.now(), "verified_commit": commit} if verified else {}
+        learned: dict[str, Any] = {"topics": as_names(topics), "event_at": _event_time(event_at)}
         drafts = [
-            plain_memory(kind, text, agent, links=(Link(task.id, "from_task"),), **shared, **proof, **fields)
+            plain_memory(kind, text, agent, links=(Link(task.id, "from_task"),), **shared, **fields)
             for kind, texts, fields in (
                 ("decision", decisions, {}),
                 ("pattern", patterns, {}),
@@ -133,7 +134,7 @@ class Learnings:
             if text
         ]
         links = TopicLinks()
-        return [self._put(change, draft, links)[0] for draft in drafts]
+        return [self.put(change, draft, links)[0] for draft in drafts]
 
     def read(self, scope: str) -> str:
         """The scope as Markdown. Empty if it holds nothing."""
@@ -176,19 +177,24 @@ class Learnings:
         self._catalog.refresh()
         self._likeness.catch_up()  # What a large pull left to do should not happen under the lock.
         with self._catalog.change(user=user) as change:
-            stored, created = self._put(change, draft, TopicLinks(), user=user)
+            stored, created = self.put(change, draft, user=user)
         linked = self._catalog.by_id(stored.record.linked("related")).values()
         return Learned(stored, created, tuple(linked), warnings=_warnings(change, given))
 
-    def _put(self, change: Changeset, draft: Record, links: TopicLinks, *, user: bool = False) -> tuple[Stored, bool]:
-        """Add the memory; or, if its text is stored already, add its labels and links to that one."""
+    def put(
+        self, change: Changeset, draft: Record, links: TopicLinks | None = None, *, user: bool = False
+    ) -> tuple[Stored, bool]:
+        """Add the memory with a handle and topic links, and say whether it is new.
+
+        If its text is stored already, that memory gains its labels and links instead.
+        """
         record = change.cleaned(draft)
         for known in self._likeness.identical(fingerprint(record, personal=self._is_personal(user))):
             # Free text goes with the next `write`, so it cannot stand in for a memory that must stay.
             if FREE_TEXT in record.metadata or FREE_TEXT not in known.record.metadata:
                 merged = change.cleaned(with_labels_of(known.record, record))
                 return known if merged == known.record else change.update(known, merged, Event("update")), False
-        return self._create(change, record, links, {}, user=user), True
+        return self._create(change, record, links or TopicLinks(), {}, user=user), True
 
     def _create(
         self, change: Changeset, record: Record, links: TopicLinks, data: dict[str, Any], *, user: bool = False

@@ -24,7 +24,9 @@ def scope_type(scope: str) -> str:
 
 
 def title_of(text: str) -> str:
-    first = text.strip().partition("\n")[0]
+    from lorebook.text.secrets import mask_secrets
+
+    first = mask_secrets(text.strip().partition("\n")[0], set())  # Cut short, a credential would not be recognised.
     return one_line(re.sub(r"^(?:#{1,6}|[-*]) +", "", first), _TITLE_WIDTH)
 
 
@@ -47,7 +49,8 @@ def shown(record: Record) -> str:
 
 def scope_text(records: Iterable[Record]) -> str:
     """The blocks, then the list."""
-    blocks, lines = [], []
+    blocks: list[str] = []
+    lines: list[str] = []
     for record in records:
         (blocks if record.metadata.get(FREE_TEXT) == BLOCK else lines).append(shown(record))
     return "\n\n".join(filter(None, (*blocks, "\n".join(lines))))
