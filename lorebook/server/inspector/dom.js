@@ -23,7 +23,8 @@ export const byId = (id) => document.getElementById(id);
 
 export const section = (title, ...children) => el("section", el("h3", title), children);
 
-export const empty = (text) => el("p.empty", text);
+/** One of the page's own messages. Commands are in backticks. */
+export const empty = (text) => el("p.empty", text.split("`").map((piece, at) => (at % 2 ? el("code", piece) : piece)));
 
 /** Pairs of a name and a value. Those with no value are left out. */
 export function facts(pairs) {

@@ -62,6 +62,7 @@ function show() {
 offerThemes();
 listenToKeys();
 main.addEventListener("input", noteView);
+addEventListener("records-changed", loadRecord);
 addEventListener("hashchange", show);
 show();
 if (route().view !== "review") get("/inspector/review").then(countReview, () => {}); // The view reports any failure.

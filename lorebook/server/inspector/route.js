@@ -22,7 +22,9 @@ export function recordLink(selector, id, ...children) {
     event.preventDefault();
     openRecord(id);
   }
-  return el(selector, { href: address({ view: route().view, record: id }), "data-record": id, onclick }, children);
+  const { view, record } = route();
+  const marks = { "data-record": id, "aria-current": id === record && "true" };
+  return el(selector, { href: address({ view, record: id }), ...marks, onclick }, children);
 }
 
 /** A form whose named fields mirror the address. Its checkboxes are ticked unless the address lists them. */

@@ -14,7 +14,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from lorebook.errors import InvalidFile
-from lorebook.store.files import read_text
+from lorebook.store.files import read_text, replace_text
 from lorebook.store.project import Project
 
 TICKET_SECONDS = 120
@@ -32,6 +32,7 @@ def load_token(project: Project) -> str:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(path.parent / "tokens.lock"):
             if not path.exists():
+                replace_text(path.parent / ".gitignore", "*\n")  # The user's folder may be in a repository.
                 with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
                     file.write(f"{secrets.token_urlsafe(32)}\n")
         exposed = os.name == "posix" and path.stat().st_mode & 0o077

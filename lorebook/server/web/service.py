@@ -53,7 +53,8 @@ class Service:
         token = load_token(project)
         shared.book.catalog.settings  # noqa: B018  A store that cannot be served says so now, not on every call.
         self._socket = _listen(host, port)
-        self.address = Address(*self._socket.getsockname()[:2], shared.read_only, project.reads_user_store)
+        bound = self._socket.getsockname()
+        self.address = Address(bound[0], bound[1], shared.read_only, project.reads_user_store)
         credentials = Credentials(token, self.address.port)
         config = uvicorn.Config(
             make_app(shared, tool_sets, credentials, (host, self.address.host, *allowed_hosts)),

@@ -3,6 +3,6 @@
 import { el } from "../dom.js";
 
 export function packed(text) {
-  const pieces = text.split(/^(#{1,3} .*)$/m);
-  return el("pre.packed", pieces.map((piece, at) => (at % 2 ? el("b", piece) : piece)));
+  const line = (text) => el(text.startsWith("#") ? "b" : "span", `${text}\n`);
+  return el("pre.packed", text.split("\n").map(line));
 }

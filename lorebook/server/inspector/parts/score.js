@@ -5,23 +5,23 @@ import { signed } from "../format.js";
 
 // Each part of a score: the stage whose colour it takes, and what it stands for.
 const PARTS = {
-  keyword: ["keyword", "shares words with the query"],
-  literal: ["keyword", "holds the query word for word"],
+  keyword: ["keyword", "shares words"],
+  literal: ["keyword", "matches word for word"],
   vector: ["vector", "close in meaning"],
-  late: ["rescore", "matches the query token by token"],
+  late: ["rescore", "matches token by token"],
   graph: ["graph", "reached through the graph"],
   link: ["graph", "linked to a good match"],
-  context: ["graph", "its neighbours match more of the query"],
+  context: ["graph", "what precedes it matches"],
   thread: ["graph", "how well its thread matches"],
   reply: ["graph", "follows a good match"],
-  scope: ["graph", "the query is about one of its tags"],
-  tag: ["graph", "the query names one of its tags"],
-  time: ["time", "recent, or in the period asked for"],
+  scope: ["graph", "asked about by its tag"],
+  tag: ["graph", "has a tag that is named"],
+  time: ["time", "recent, or in the period"],
   when: ["time", "says when something happened"],
   files: ["other", "anchored in a given file"],
   record: ["other", "a record among documents"],
-  stale: ["other", "the code that it cites has changed"],
-  stub: ["other", "a heading with almost no text"],
+  stale: ["other", "its code has changed"],
+  stub: ["other", "has almost no text"],
 };
 const ORDER = [...Object.keys(PARTS), undefined];
 
@@ -62,7 +62,6 @@ export function explanation(hit) {
       ["Paired", pairs.map(pair)],
       ["Graph", graphPath],
       ["Confidence", confidence?.toFixed(2)],
-      ["Location", hit.location],
     ]),
   ];
 }

@@ -8,18 +8,31 @@ import { graph } from "../parts/graph.js";
 import { addressForm, recordLink, route } from "../route.js";
 
 const COLUMNS = ["waiting", "ready", "in_progress", "blocked", "review", "done", "cancelled"];
+const FOLLOW_MILLISECONDS = 3000;
 const ALWAYS = ["ready", "in_progress", "done"];
 
 export function boardView(project) {
-  const body = el("div.board");
+  const body = el("div.scroller");
+  const fetchBoard = () => get("/board", { board: route().values.board });
+  let shown = "";
   const load = loader(body, async () => {
-    const { board, as } = route().values;
-    const { tasks, total } = await get("/board", { board });
-    for (const task of tasks) task.column = task.status !== "pending" ? task.status : task.waitingFor.length ? "waiting" : "ready";
-    if (!total) return empty("No tasks yet. Add one with `lorebook board add`, or a plan with `lorebook board ingest`.");
-    const cut = total > tasks.length && el("p.notice", `Showing ${tasks.length} of ${counted(total, "task")}, open ones first.`);
-    return [cut, el("div.scroller", as === "graph" ? dependencies(tasks) : columns(tasks))];
+    const board = await fetchBoard();
+    shown = JSON.stringify(board);
+    return drawn(board);
   });
+
+  /** Agents move tasks while one watches. */
+  async function follow() {
+    if (!body.isConnected) return;
+    if (!document.hidden && (await fetchBoard().then(JSON.stringify, () => "")) !== shown) {
+      const focused = body.contains(document.activeElement) && document.activeElement.dataset.record;
+      await load();
+      if (focused) body.querySelector(`[data-record="${CSS.escape(focused)}"]`)?.focus();
+    }
+    setTimeout(follow, FOLLOW_MILLISECONDS);
+  }
+  setTimeout(follow, FOLLOW_MILLISECONDS);
+
   const choice = (value, label) => el("label", el("input", { type: "radio", name: "as", value }), label);
   const form = addressForm(
     "form.head.controls",
@@ -29,6 +42,20 @@ export function boardView(project) {
   );
   load();
   return [form, body];
+}
+
+function drawn({ tasks, total }) {
+  if (!total) return empty("No tasks yet. Add one with `lorebook board add`, or a plan with `lorebook board ingest`.");
+  const placed = tasks.map((task) => ({ ...task, column: columnOf(task) }));
+  return [
+    total > tasks.length && el("p.notice", `Showing ${tasks.length} of ${counted(total, "task")}, open ones first.`),
+    route().values.as === "graph" ? dependencies(placed) : columns(placed),
+  ];
+}
+
+function columnOf({ status, waitingFor }) {
+  if (status !== "pending") return status;
+  return waitingFor.length ? "waiting" : "ready";
 }
 
 function card(task, ...more) {
@@ -63,8 +90,8 @@ function dependencies(tasks) {
   const cards = new Map(tasks.map((task) => [task.id, card(task, el("span", words(task.column)))]));
   const needs = (task) => task.dependsOn.map(({ id }) => id).filter((id) => cards.has(id));
   const edges = tasks.flatMap((task) => needs(task).map((id) => [cards.get(id), cards.get(task.id)]));
-  const drawn = layers(tasks, needs).map((layer) => layer.map((task) => cards.get(task.id)));
-  return graph("div.dependencies", drawn, edges);
+  const placed = layers(tasks, needs).map((layer) => layer.map((task) => cards.get(task.id)));
+  return graph("div.dependencies", placed, edges);
 }
 
 /** Each task goes to the right of all that it needs, and as level with them as the others allow. */

@@ -10,7 +10,7 @@ import { addressForm, recordLink, route } from "../route.js";
 export function contextView() {
   const slider = el("input", { type: "range", name: "budget", min: 100, max: 6000, step: 50, value: 2000 });
   const budget = el("output.mono");
-  const body = el("div");
+  const body = el("div.context");
   const load = loader(body, async () => {
     const { values } = route();
     if (!values.task && !values.tags && !values.files) return empty("Describe a task to see what an agent would be told.");

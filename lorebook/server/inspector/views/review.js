@@ -29,6 +29,11 @@ export function reviewView(project) {
     ];
   });
 
+  function reload() {
+    dispatchEvent(new Event("records-changed"));
+    return load();
+  }
+
   /** A button that settles a case. The focus then goes to the case that takes its place. */
   function action(label, done, settle, undo) {
     async function onclick({ target, detail }) {
@@ -36,22 +41,22 @@ export function reviewView(project) {
       const place = [...body.querySelectorAll(".case")].indexOf(target.closest(".case"));
       target.closest(".case").inert = true;
       await settle().then(() => toast(done, undo && revert), report);
-      await load();
+      await reload();
       const cases = body.querySelectorAll(".case");
       (cases[Math.min(place, cases.length - 1)]?.querySelector(".item") ?? byId("view")).focus();
     }
     const report = (error) => toast(error.message);
-    const revert = () => undo().then(load, report);
+    const revert = () => undo().then(reload, report);
     return el("button", { onclick, disabled: project.readOnly }, label);
   }
   load();
   return body;
 }
 
-function claim(record, text) {
+function claim(record, rival = record) {
   return [
-    recordLink("a.item.title", record.id, text(record.title)),
-    el("p.text", text(record.statement ?? "")),
+    recordLink("a.item.title", record.id, against(record.title, rival.title)),
+    el("p.text", against(record.statement, rival.statement)),
     el("p.meta", typeLabel(record), standing(record), el("span", day(record.createdAt)), el("span.mono", shortId(record.id))),
   ];
 }
@@ -63,7 +68,7 @@ function conflictCase({ id, possible, condition, sides }, action) {
   const side = (record, at) =>
     el(
       "div.side",
-      claim(record, differing(sides[1 - at])),
+      claim(record, sides[1 - at]),
       settle("Keep this one", `Kept “${record.title}” and superseded the other.`, { keep: record.id }),
     );
   return el(
@@ -73,16 +78,13 @@ function conflictCase({ id, possible, condition, sides }, action) {
   );
 }
 
-/** A function that marks, in a text, the words that the other record does not have. */
-function differing(other) {
-  const split = (text) => text.split(/([\p{L}\p{N}]+)/u);
-  const theirs = new Set(split(`${other.title} ${other.statement ?? ""}`.toLowerCase()));
-  return (text) => {
-    const pieces = split(text);
-    const own = (piece, at) => at % 2 === 1 && !theirs.has(piece.toLowerCase());
-    const mostlyShared = pieces.filter(own).length <= pieces.length / 4; // Half of the pieces are words.
-    return pieces.map((piece, at) => (mostlyShared && own(piece, at) ? el("mark", piece) : piece));
-  };
+/** The text with the words marked that the other lacks, unless the two have little in common. */
+function against(text, other) {
+  const split = (whole) => whole.split(/([\p{L}\p{N}]+)/u); // Every second piece is a word.
+  const [pieces, theirs] = [split(text), new Set(split(other.toLowerCase()))];
+  const own = (piece, at) => at % 2 === 1 && !theirs.has(piece.toLowerCase());
+  const alike = pieces.filter(own).length <= pieces.length / 6;
+  return pieces.map((piece, at) => (alike && own(piece, at) ? el("mark", piece) : piece));
 }
 
 function staleCase(record, action) {
@@ -96,7 +98,7 @@ function staleCase(record, action) {
     "article.case",
     el(
       "div.side",
-      claim(record, (text) => text),
+      claim(record),
       record.evidence.filter((item) => item.stale).map(evidence),
       el(
         "div.controls",

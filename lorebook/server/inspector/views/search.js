@@ -48,9 +48,9 @@ function form(project, load) {
       select("types", "Any type", project.types.map((type) => [type, words(type)])),
       field("tags", "Tags"),
       el("button.quiet", { type: "button", "aria-expanded": String(!rarer.hidden), onclick }, "More"),
-      el("div.stages", { role: "group", "aria-label": "Stages" }, STAGES.map(stage)),
     ),
     rarer,
+    el("div.controls.stages", { role: "group", "aria-label": "Stages" }, el("span.dim", "Stages"), STAGES.map(stage)),
   );
 }
 

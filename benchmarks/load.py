@@ -1,0 +1,218 @@
+"""Many clients on one `lorebook serve --http`, mixing searches and writes over /mcp and /api.
+
+    python -m benchmarks.load [--clients 16] [--seconds 60]
+
+It makes its own project and server in a temporary folder. Afterwards it reads the store's files afresh, and exits
+with 1 if any call failed or any write that was acknowledged is missing.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import random
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+
+from lorebook import Lorebook
+from lorebook.evals.dataset import FIXTURES
+from lorebook.index.records import Selection
+from lorebook.server.web.credentials import load_token
+from lorebook.store.project import Folders
+from lorebook.store.record import new_id
+from lorebook.store.record_data import from_data
+from lorebook.text.models import DEFAULT_MODEL, load_model, model_folder
+
+Call = Callable[[str, dict[str, Any]], Awaitable[None]]
+"""Makes one call, named as its tool is, and raises if it fails."""
+
+MIX = {"search": 80, "remember": 12, "add_task": 4, "update": 4}
+"""Every `update` adds a note to the same task, where a lost write would show first."""
+ROUTES = {
+    "search": ("GET", "/api/search"),
+    "remember": ("POST", "/api/records"),
+    "add_task": ("POST", "/api/board/tasks"),
+    "update": ("PATCH", "/api/records/item-001"),
+}
+MARK = re.compile(r"\bw\d+x\d+\b")
+
+
+@dataclass(frozen=True)
+class Plan:
+    clients: int = 16
+    seconds: float = 60
+    calls: int = 5000
+    """The most that one client makes."""
+    memories: int = 300
+    seed: int = 0
+
+
+@dataclass
+class Outcome:
+    latencies: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    acknowledged: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
+    """Acknowledged writes that the store does not hold exactly once."""
+    seconds: float = 0
+
+
+def fixture(name: str) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in (FIXTURES / "ticketing" / name).read_text("utf-8").splitlines()]
+
+
+def steps(plan: Plan, client: int) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """Each call's tool, its arguments, and the mark that a write leaves."""
+    chance, queries, rows = random.Random(f"{plan.seed} {client}"), fixture("queries.jsonl"), fixture("corpus.jsonl")
+    for number in range(plan.calls):
+        tool, mark = chance.choices(list(MIX), list(MIX.values()))[0], f"w{client}x{number}"
+        words = " ".join(chance.choice(chance.choice(rows)["text"].split()) for _ in range(25))
+        arguments = {
+            "search": {"query": chance.choice(queries)["text"]},
+            "remember": {"type": "note", "title": f"{words[:40]} {mark}", "statement": words},
+            "add_task": {"title": f"{words[:40]} {mark}"},
+            "update": {"id": "item-001", "note": mark},
+        }
+        yield tool, arguments[tool], mark
+
+
+@asynccontextmanager
+async def over_api(http: httpx2.AsyncClient) -> AsyncIterator[Call]:
+    async def call(tool: str, arguments: dict[str, Any]) -> None:
+        method, path = ROUTES[tool]
+        given: dict[str, Any] = {"params" if method == "GET" else "json": arguments}
+        if (response := await http.request(method, path, **given)).status_code != 200:
+            raise RuntimeError(f"{response.status_code} {response.text}")
+
+    yield call
+
+
+@asynccontextmanager
+async def over_mcp(http: httpx2.AsyncClient) -> AsyncIterator[Call]:
+    async with Client(streamable_http_client(str(http.base_url.join("/mcp")), http_client=http)) as client:
+
+        async def call(tool: str, arguments: dict[str, Any]) -> None:
+            if (result := await client.call_tool(tool, arguments)).is_error:
+                raise RuntimeError(result.content)
+
+        yield call
+
+
+async def drive(plan: Plan, url: str, token: str, outcome: Outcome) -> None:
+    """Half of the clients speak MCP. All connect and search once, and then call without a pause."""
+    connected, starts = asyncio.Barrier(plan.clients), []
+
+    async def work(client: int) -> None:
+        name, connect = (("mcp", over_mcp), ("api", over_api))[client % 2]
+        headers = {"Authorization": f"Bearer {token}"}
+        http = httpx2.AsyncClient(base_url=url, headers=headers, timeout=60, trust_env=False)
+        async with http, connect(http) as call:
+            await call("search", {"query": "seats"})
+            await connected.wait()
+            starts.append(time.perf_counter())
+            for tool, arguments, mark in steps(plan, client):
+                if (start := time.perf_counter()) > starts[0] + plan.seconds:
+                    break
+                try:
+                    await call(tool, arguments)
+                except Exception as error:
+                    outcome.errors.append(f"{tool} over {name}: {error!r}")
+                    continue
+                outcome.seconds = (end := time.perf_counter()) - starts[0]
+                outcome.latencies[f"{'search' if tool == 'search' else 'write'} over {name}"].append(end - start)
+                if tool != "search":
+                    outcome.acknowledged.append(mark)
+
+    await asyncio.gather(*map(work, range(plan.clients)))
+
+
+@contextmanager
+def server(root: Path, outcome: Outcome) -> Iterator[str]:
+    """A server process, and its address. Whatever it prints after that counts as an error."""
+    command = [sys.executable, "-m", "lorebook", "--project", str(root), "serve", "--http", "--port", "0"]
+    log = root.parent / "server.log"
+    with log.open("w") as output, subprocess.Popen(command, stderr=output) as process:
+        try:
+            while not (found := re.search(r"(http://\S+)/mcp.*\n", log.read_text("utf-8"))):
+                if process.poll() is not None:
+                    raise RuntimeError(f"the server did not start: {log.read_text('utf-8')}")
+                time.sleep(0.05)
+            yield found[1]
+        finally:
+            process.terminate()
+    outcome.errors += log.read_text("utf-8")[found.end() :].splitlines()
+
+
+def fill(book: Lorebook, memories: int) -> None:
+    with book.catalog.change() as change:
+        for row in fixture("corpus.jsonl")[:memories]:
+            fields = {"title": row["title"], "statement": row["text"], "tags": row["metadata"]["tags"]}
+            change.add(from_data({"id": new_id(), **fields}))
+    book.tasks.add("Take everyone's notes")
+    book.index()
+    book.conflicts.count()
+
+
+def stored_marks(root: Path) -> Counter[str]:
+    """Read through an index of its own, so that only the files count."""
+    with Lorebook(root, user_store=False, folders=replace(Folders.default(), cache=root.parent / "check")) as book:
+        texts = [event.message for event in book.tasks.progress(book.tasks.get("item-001"))]
+        texts += [stored.record.title for stored in book.catalog.select(Selection())]
+    return Counter(MARK.findall(" ".join(texts)))
+
+
+def run(plan: Plan, folder: Path) -> Outcome:
+    root, outcome = folder / "project", Outcome()
+    root.mkdir()
+    with Lorebook(root, user_store=False) as book:
+        fill(book, plan.memories)
+        token = load_token(book.project)
+    with server(root, outcome) as url:
+        asyncio.run(drive(plan, url, token, outcome))
+    marks = stored_marks(root)
+    outcome.lost = [mark for mark in outcome.acknowledged if marks[mark] != 1]
+    return outcome
+
+
+def report(plan: Plan, outcome: Outcome) -> str:
+    groups = dict(sorted(outcome.latencies.items())) | {"all": [t for ts in outcome.latencies.values() for t in ts]}
+    lines = [f"{plan.clients} clients for {outcome.seconds:.0f} s, from {plan.memories} memories", ""]
+    lines += ["| Call | Count | A second | Median, ms | 95th percentile, ms |", "|---|---:|---:|---:|---:|"]
+    for name, times in groups.items():
+        if len(times) > 1:
+            median, p95 = 1000 * statistics.median(times), 1000 * statistics.quantiles(times, n=20)[-1]
+            lines.append(f"| {name} | {len(times):,} | {len(times) / outcome.seconds:.1f} | {median:.0f} | {p95:.0f} |")
+    verdict = f"{len(outcome.errors)} errors; {len(outcome.lost)} of {len(outcome.acknowledged):,} writes lost"
+    return "\n".join([*lines, "", verdict, *outcome.errors[:20]])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    for name, default in vars(Plan()).items():
+        parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
+    plan, models = Plan(**vars(parser.parse_args())), Folders.default().models
+    load_model(DEFAULT_MODEL, models, retry=True)
+    with tempfile.TemporaryDirectory() as folder:
+        own = {"LOREBOOK_HOME": f"{folder}/home", "LOREBOOK_CACHE": f"{folder}/cache"}
+        os.environ.update(own, LOREBOOK_MODEL_PATH=str(model_folder(DEFAULT_MODEL, models)))
+        outcome = run(plan, Path(folder))
+    print(report(plan, outcome))
+    sys.exit(bool(outcome.errors or outcome.lost))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+import os
+
+import pytest
+
+from tests.web import sample
+from tests.web.serving import QUIET, chromium_path, serving
+
+
+@pytest.fixture
+def served(repo):
+    with serving(repo) as running:
+        yield running
+
+
+@pytest.fixture
+def ids(book):
+    return sample.add_cases(book) | sample.add_board(book)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := chromium_path()):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no Chromium is on PATH, or named by CHROMIUM")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=20_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def tab(browser):
+    """A page that fails its test if a script throws, or if the content security policy has to step in."""
+    faults = []
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+        yield page
+    assert not faults
+
+
+@pytest.fixture
+def page(tab, served):
+    """Signed in."""
+    tab.goto(served.link())
+    tab.wait_for_selector("[name=query]:focus")
+    return tab
