@@ -11,7 +11,7 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Report what would chang
 
 
 @click.command("learn")
-@click.argument("text")
+@click.argument("lesson", metavar="TEXT")
 @names_option("--tags", "--tag", help="Labels to filter by.")
 @names_option("--topics", "--topic", help="What it is about. Learnings that share two topics are linked.")
 @click.option("--board", metavar="NAME", help="Keep it with one board. Default: the whole project.")
@@ -19,7 +19,7 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Report what would chang
 @click.option("--author", metavar="NAME", help="Who learned it.")
 @click.option("--user", is_flag=True, help="Keep it in the user store, for every project.")
 @shared_options
-def learn_command(text: str, **options: Any) -> None:
+def learn_command(lesson: str, **options: Any) -> None:
     """Store a lesson.
 
     TEXT is the lesson, or `-` to read it from standard input.
@@ -28,7 +28,7 @@ def learn_command(text: str, **options: Any) -> None:
     from lorebook.memory.shapes import item_json
 
     book = open_book()
-    content = sys.stdin.read(limits.RECORD_BYTES + 1) if text == "-" else text
+    content = sys.stdin.read(limits.RECORD_BYTES + 1) if lesson == "-" else lesson
     learned = book.learnings.add(content, **options)
     stored, record = learned.stored, learned.stored.record
     said = "Stored" if learned.created else "Already stored as"
