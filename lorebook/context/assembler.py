@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from lorebook import limits
@@ -17,6 +18,7 @@ from lorebook.context.result import Choice, Context
 from lorebook.context.tokens import estimate_tokens
 from lorebook.errors import InvalidInput
 from lorebook.index.records import Selection
+from lorebook.index.version import index_version
 from lorebook.memory.lifecycle import LIVE
 from lorebook.store.record import normalise_tag, short_id
 from lorebook.store.values import as_choice, as_names, as_text
@@ -53,6 +55,7 @@ class _Request:
 class ContextAssembler:
     def __init__(self, workspace: Workspace, conflicts: Conflicts) -> None:
         self._workspace, self._catalog, self._conflicts = workspace, workspace.catalog, conflicts
+        self._standing_ids = lru_cache(maxsize=16)(self._find_standing)
 
     def __call__(
         self,
@@ -124,17 +127,18 @@ class ContextAssembler:
 
     def _standing(self, request: _Request, totals: Counter[Group]) -> list[Candidate]:
         """The most important of each kind. `totals` gets the number of a kind that has more."""
-        found = []
+        found, version = [], index_version(self._catalog)
         for kind in _standing_kinds(request):
-            records = self._catalog.select(selection := kind.selection(request.most))
-            if len(records) == request.most:
-                totals[kind.group] = self._catalog.count(replace(selection, limit=None))[0][0]
-            found += [
-                Candidate.listed(stored, f"always shown: {kind.reason}")
-                for stored in records
-                if kind.covers(stored.record)
-            ]
+            ids, totals[kind.group] = self._standing_ids(kind, request.most, version)
+            records = self._catalog.by_id(ids).values() if ids else ()
+            found += [Candidate.listed(s, f"always shown: {kind.reason}") for s in records if kind.covers(s.record)]
         return found
+
+    def _find_standing(self, kind: Standing, most: int, version: object) -> tuple[list[str], int]:
+        """This scans a whole type, so the answer is kept for each `version` of the index."""
+        selection = kind.selection(most)
+        ids = [stored.record.id for stored in self._catalog.select(selection)]
+        return ids, self._catalog.count(replace(selection, limit=None))[0][0] if len(ids) == most else 0
 
     def _listed(self, request: _Request) -> list[Candidate]:
         """The memories with the given tags; or, where nothing at all is asked, the most important ones."""

@@ -16,7 +16,7 @@ _STRONG_SHARE = 0.3  # The least share of the best hit's score that a hit needs,
 _WEAK_SHARE = 0.45  # and that a weak one needs.
 _LONE_SHARE = 0.7  # Where every hit is weak, or the context is to be quiet.
 _SURE = 0.3  # The confidence from which a weak best hit is believed,
-_LIKELY = 0.2  # and from which it is, if it also has a word of the task.
+_LIKELY = 0.2  # and from which it is still shown, with its near equals only.
 _LEADERS, _AREA = 5, 0.25
 _NOT_CLOSENESS = ("literal", "files", "stale")
 
@@ -56,16 +56,25 @@ def judge(results: "Results", *, strict: bool = False) -> list[Verdict]:
         elif strict:
             relevant = False
         elif surest < _SURE:
-            relevant = share >= _LONE_SHARE and _is_plausible(hit, results)
+            relevant = share >= _LONE_SHARE and _is_plausible(hit, results, surest)
         else:
             relevant = share >= _WEAK_SHARE and (area > 0 or (hit.confidence or 0.0) >= surest / 2)
         verdicts.append(Verdict(hit, relevant, share, f"{'weak ' * weak}match, {share:.0%} of the best"))
     return sorted(verdicts, key=lambda verdict: -verdict.similarity)
 
 
-def _is_plausible(hit: "Hit", results: "Results") -> bool:
+def relevant_in(searches: Sequence["Results"]) -> list[Verdict]:
+    """The hits that are relevant in any of several searches, each at its best, most similar first."""
+    best: dict[str, Verdict] = {}
+    for verdict in sorted((v for results in searches for v in judge(results)), key=lambda v: -v.similarity):
+        if verdict.relevant:
+            best.setdefault(verdict.hit.id, verdict)
+    return list(best.values())
+
+
+def _is_plausible(hit: "Hit", results: "Results", surest: float) -> bool:
     """Right answers to a task of a word or two are weak as a rule, so there the search's own floor decides."""
-    likely = "keyword" in hit.signals and (hit.confidence or 0.0) >= _LIKELY
+    likely = (hit.confidence or 0.0) >= max(_LIKELY, 0.9 * surest)
     return likely or len(results.query.terms) <= 2 or _words_held(hit, results) >= 0.5
 
 

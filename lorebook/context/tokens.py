@@ -20,6 +20,7 @@ _LONGEST_WORD = 20
 _PER_LETTER, _PER_CAPITAL = 0.75, 0.85  # Random ones take about 0.6 and 0.7 tokens each.
 
 
+@lru_cache(maxsize=4096)
 def estimate_tokens(text: str) -> int:
     """Never more for a whole text than for its lines together, which lets the packer add lines up."""
     if not text:

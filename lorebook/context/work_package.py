@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from lorebook.board.report import label, needs_text, next_json, waiting_text, words
@@ -13,7 +14,7 @@ from lorebook.context.candidates import Candidate, scored
 from lorebook.context.dependencies import dependency_forms, missing_work
 from lorebook.context.packer import Group, Item, Need, Packer, Section
 from lorebook.context.quoting import bullet, lines, quoted, shrinking
-from lorebook.context.relevance import judge
+from lorebook.context.relevance import relevant_in
 from lorebook.context.rules import Rules
 from lorebook.store.record import Record
 from lorebook.text.display import counted, one_line
@@ -41,6 +42,7 @@ _MORE_MEMORY = Group("memory", "`lorebook context`", "memories")
 _NOTES_SHARES = (0.7, 0.4, 0.15)  # Of the room that the criteria and constraints leave.
 _QUERY_CHARACTERS = 1000
 _HITS = 25
+_ENOUGH = 4
 _CHARACTERS_PER_MEMORY = 170  # Memories beyond one for so many get only the room that is left over.
 _ALERTS = 10
 
@@ -155,22 +157,29 @@ class WorkPackages:
     def _memories(self, task: Task, query: str, needed: Sequence[Task], notes: alerts.Alerts, most: int) -> list[Item]:
         """Without other boards' own learnings, and without what the dependencies' part already says."""
         record, workspace = task.record, self._workspace
-        results = workspace.search(query, _HITS, kinds="memory", files=record.files[:_HITS])
+        search = partial(workspace.search, limit=_HITS, kinds="memory", files=record.files[:_HITS])
+        searches = [search(query)]
+        if query != _subject(record) and sum(not hit.weak for hit in searches[0]) < _ENOUGH:
+            searches.append(search(_subject(record)))  # Stock criteria such as "tests pass" can drown the title.
         told = {decision for other in needed for decision in other.outcome.decisions}
-        hits = (Candidate.found(verdict) for verdict in judge(results) if verdict.relevant)
+        hits = map(Candidate.found, relevant_in(searches))
         ours = [c for c in hits if c.record and (c.record.type != "learning" or c.record.board in ("", task.board))]
         needs = {c.id: Need.SPARE if at >= most else Need.WANTED for at, c in enumerate(ours)}
         candidates = scored(ours, workspace, record.tags)
         notes.add_conflicts(self._conflicts, ours[:most], others=False)
         notes.add_stale(candidates)
         notes.add_unreadable(workspace.catalog.problems())
-        notes.add_notices(alerts.about_vectors(results))
+        notes.add_notices(alerts.about_vectors(searches[-1]))
         untold = (c for c in candidates if c.record and c.record.statement not in told)
         return [candidate.item(_MEMORY, _MORE_MEMORY, needs[candidate.id]) for candidate in untold]
 
 
+def _subject(record: Record) -> str:
+    return lines(record.title, " ".join(record.tags))[:_QUERY_CHARACTERS]
+
+
 def _query(record: Record) -> str:
-    said = (record.title, " ".join(record.tags), *record.criteria, *record.constraints, record.statement)
+    said = (_subject(record), *record.criteria, *record.constraints, record.statement)
     return lines(*said)[:_QUERY_CHARACTERS]
 
 

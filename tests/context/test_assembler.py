@@ -105,6 +105,12 @@ def test_passages_show_their_place_and_user_memories_their_origin(book):
     assert "(user) I like refund" in text
 
 
+def test_the_store_in_use_is_not_named_on_every_line():
+    with Lorebook(home=True) as home:
+        store(home, {"title": "I like refund endpoints to be idempotent"})
+        assert "] I like refund" in home.context(TASK).text
+
+
 def test_retired_settled_and_repeated_memories_stay_out(book):
     said = "Refunds of an order are paid back to the card within five working days."
     kept, twin, *_ = store(
@@ -137,6 +143,12 @@ def test_moved_evidence_is_shown_at_its_new_place(book):
     write(book.project.root / "refunds.py", "import os\n\ndef refund(order): ...\n")
     context = book.context(TASK)
     assert "(refunds.py:3)" in context.text and not context.stale_ids
+
+
+def test_what_always_shows_follows_other_writers(book, ids, repo):
+    assert ids["minor"] not in book.context(TASK).selected_ids
+    run(repo, "update", ids["minor"], "--importance", "0.9")
+    assert ids["minor"] in book.context(TASK).selected_ids
 
 
 def test_many_musts_are_counted_and_leave_room(book, ids):

@@ -34,6 +34,21 @@ def test_a_decision_reaches_a_later_task_that_does_not_depend_on_it(book):
     assert "Refund amounts are whole cents" in memory and "teal" not in memory
 
 
+@pytest.mark.parametrize(
+    ("decision", "title"),
+    [
+        ("Passwords are hashed with argon2id", "Build the password reset flow"),
+        ("All timestamps are stored in UTC", "Show order dates in the customer's time zone"),
+        ("Sessions use JWT access tokens that expire after 15 minutes", "Add a logout endpoint for signed-in users"),
+    ],
+)
+def test_criteria_and_notes_do_not_drown_the_title(book, decision, title):
+    store(book, {"title": decision}, {"title": "The logo is teal"})
+    criteria = ["Unit tests cover the error cases", "The changelog is updated", "CI is green"]
+    memory = package(book, title, criteria=criteria, notes="Keep the pull request small.").memory
+    assert decision in memory and "teal" not in memory
+
+
 def test_another_boards_learnings_stay_there(book):
     store(book, *({"type": "learning", "title": f"Refund orders on {b}", "board": b} for b in ("shop", "blog")))
     memory = package(book, board="shop").memory
