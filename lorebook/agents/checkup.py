@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 from lorebook.agents.clients import CLIENTS, PROGRAM, Client
-from lorebook.agents.edits import Part, plan_adding, plan_removing, write_edits
+from lorebook.agents.edits import LeavesProject, Part, plan_adding, plan_removing, write_edits
 from lorebook.agents.handshake import why_not_starting
 from lorebook.agents.hook_settings import hooks_part
 from lorebook.agents.instructions import instruction_parts
@@ -43,6 +43,8 @@ def check_set_up(project: Project) -> Checkup:
             if client.files and (entry := client.found(project)) is not None:
                 connected.append(client.title)
                 faults += _entry_faults(project, client, entry, starting)
+        except LeavesProject:
+            continue
         except InvalidFile as error:
             faults.append(Fault(str(error), f"Mend the file, then run `lorebook init {client.name}`."))
     try:
@@ -50,6 +52,8 @@ def check_set_up(project: Project) -> Checkup:
             connected.append("hooks")
             if cause := starting(PROGRAM, "serve"):
                 faults.append(Fault(f"the hooks cannot run: {cause}", f"{INSTALL_HINT}."))
+    except LeavesProject:
+        pass  # `init` writes nothing there.
     except InvalidFile as error:
         faults.append(Fault(str(error), "Mend the file."))
     return Checkup(", ".join(connected) or "no client in this project; `lorebook init CLIENT` connects one", faults)

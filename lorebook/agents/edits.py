@@ -18,6 +18,10 @@ from lorebook.store.project import Project
 _BOM = "\ufeff"
 
 
+class LeavesProject(InvalidFile):
+    """A cloned repository's link could point at any file of the user's."""
+
+
 @dataclass(frozen=True)
 class Part:
     """Something that `init` puts in one file. Both functions take the file's text, which is empty for no file."""
@@ -47,7 +51,7 @@ def real_path(project: Project, name: str) -> Path:
     """Where a file of the project really is. Links are followed, but never out of it."""
     path = Path(os.path.realpath(project.root / name))
     if not is_plain_path(project.root, path):
-        raise InvalidFile(name, "is reached through a link that leaves the project, so Lorebook does not touch it")
+        raise LeavesProject(name, "is reached through a link that leaves the project, so Lorebook does not touch it")
     return path
 
 

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 from lorebook.agents import privacy
 from lorebook.agents.clients import CLIENTS, PROGRAM, Client, clients_named, own_command
-from lorebook.agents.edits import Edit, Part, keep_receipts, plan_adding, plan_removing, write_edits
+from lorebook.agents.edits import Edit, LeavesProject, Part, keep_receipts, plan_adding, plan_removing, write_edits
 from lorebook.agents.handshake import why_not_starting
 from lorebook.agents.hook_settings import hooks_part
-from lorebook.agents.instructions import instruction_parts
+from lorebook.agents.instructions import instruction_parts, linked_outside
 from lorebook.agents.report import Change, PrintedEntry, SetUpReport
 from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.store import journal
@@ -51,6 +51,7 @@ def set_up(book: Lorebook, clients: Iterable[str] = (), *, hooks: bool = False, 
     if private and not project.checkout:
         _make_private(project, report)
     keep_receipts(project, edits)
+    report.notes += [f"{name} was passed over: a link takes it out of the project." for name in linked_outside(project)]
     report.notes += _importable(project)
     if not chosen and not project.is_user_store and not _is_connected(project):
         names = ", ".join(client.name for client in CLIENTS)
@@ -71,7 +72,7 @@ def undo_set_up(
     written = [client for client in chosen or (CLIENTS if everything else ()) if client.files]
     parts = instruction_parts(project, everywhere=True) if everything else []
     for make_part in [client.part for client in written] + [hooks_part] * (hooks or everything):
-        with suppress(InvalidFile):  # Nothing was ever written through a link that leaves the project.
+        with suppress(LeavesProject):  # Nothing was ever written there.
             parts.append(make_part(project))
     parts += [privacy.privacy_part(project)] if private or unused else []
     edits = []
@@ -122,7 +123,7 @@ def _client_parts(project: Project, chosen: list[Client], hooks: bool, report: S
     elif hooks:
         parts.append(hooks_part(project))
     if started:
-        report.notes.append(f"The server starts and answers. Restart {', '.join(started)}, and approve it if asked.")
+        report.notes.append(f"The server starts and answers. Restart {' and '.join(started)}, and approve it if asked.")
     if report.entries and not project.is_user_store:
         report.notes.append("A pasted entry serves this project in every window; `project` in a call picks another.")
     environment = os.environ.get("VIRTUAL_ENV")

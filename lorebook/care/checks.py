@@ -22,6 +22,8 @@ from lorebook.text.display import counted, one_line
 if TYPE_CHECKING:
     from lorebook import Lorebook
 
+_BACKLOG = 50  # The next search embeds this many by itself.
+
 
 def check_model(book: Lorebook) -> Checkup:
     settings = book.catalog.settings
@@ -49,8 +51,8 @@ def check_index(book: Lorebook) -> Checkup:
         problem = f"{' and '.join(damaged)} in {book.project.cache} failed SQLite's check"
         return Checkup("", [Fault(problem, "Run `lorebook sources rebuild`.", book.sources.forget)])
     faults = []
-    if model and (pending := book.vectors.pending()):
-        problem = f"{counted(pending, 'entry has', 'entries have')} no vectors yet"
+    if model and (pending := book.vectors.pending()) > _BACKLOG:
+        problem = f"{pending:,} entries have no vectors yet"
         faults.append(Fault(problem, "Run `lorebook index`.", partial(book.vectors.fill, model, wait=True)))
     return Checkup(counted(catalog.size(), "entry", "entries"), faults)
 

@@ -1,5 +1,6 @@
 """Taking a record out of the files of a store: its copies, its history, and what other files say of it."""
 
+import glob
 import json
 import os
 import re
@@ -17,7 +18,7 @@ from lorebook.store.files import is_plain_path, read_text
 from lorebook.store.history import Event, history_name
 from lorebook.store.project import RECORD_FOLDERS, Origin
 from lorebook.store.record import Record, Stored, short_id
-from lorebook.store.record_file import parse_record
+from lorebook.store.record_file import parse_record, render_record
 from lorebook.text import dates
 
 
@@ -70,6 +71,18 @@ class StoreFiles:
                 lines = read_text(path).split("\n")
                 if (cleaned := [self._redacted_line(line, quotes) for line in lines]) != lines:
                     change.write(self._store, self._name(path), "\n".join(cleaned))
+                    redacted.append(path)
+        return redacted
+
+    def redact_outcomes(self, change: Changeset, quotes: Quotes, task_ids: set[str]) -> list[Path]:
+        """Finishing a task copies each decision into its outcome. No event is added: it would keep the old text."""
+        redacted = []
+        for path in self._files("boards") if task_ids else ():
+            if any(key in _loosely(path) for key in task_ids) and (task := self._record(path)) and task.id in task_ids:
+                metadata = {k: _mapped(v, quotes.redacted) if k == "outcome" else v for k, v in task.metadata.items()}
+                if metadata != task.metadata:
+                    text = render_record(replace(task, metadata=metadata), path, (read_text(path), task))
+                    change.write(self._store, self._name(path), text)
                     redacted.append(path)
         return redacted
 
@@ -127,6 +140,17 @@ class StoreFiles:
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self._store).as_posix()
+
+
+def erase_notes(change: Changeset, state: Path, record_id: str, quotes: Quotes, task_ids: set[str]) -> None:
+    """The clone's notes of claims and completions: drop the record's own, and redact those of its tasks."""
+    for key in (*task_ids, record_id):
+        for path in state.glob(f"*/{glob.escape(key)}"):
+            name, text = f"{path.parent.name}/{key}", None
+            with suppress(ValueError):
+                if key != record_id:
+                    text = json.dumps(_mapped(json.loads(read_text(path)), quotes.redacted))
+            change.write(state, name, text)
 
 
 def _loosely(path: Path) -> str:

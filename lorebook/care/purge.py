@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import shutil
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from lorebook.care.caches import cache_folders, live_projects
-from lorebook.care.erase import StoreFiles
-from lorebook.care.git_traces import GitTraces, git_traces
+from lorebook.care.erase import StoreFiles, erase_notes
+from lorebook.care.git_traces import git_traces
+from lorebook.care.purge_report import PurgeReport
 from lorebook.care.quotes import Quotes
 from lorebook.errors import LorebookError, NotFound, StoreError
 from lorebook.index.catalog import Catalog
@@ -22,10 +22,10 @@ from lorebook.index.handles import next_handles
 from lorebook.index.scrub import holds_record, scrub_cache, source_texts
 from lorebook.store import journal
 from lorebook.store.changeset import Changeset
+from lorebook.store.git import GitError
 from lorebook.store.history import read_history
 from lorebook.store.project import Project
 from lorebook.store.record import short_id
-from lorebook.text.display import counted
 
 if TYPE_CHECKING:
     from lorebook import Lorebook
@@ -34,67 +34,17 @@ _MARKERS = "purging"
 _USER = "user\n"
 
 
-@dataclass
-class PurgeReport:
-    id: str
-    removed: list[str] = field(default_factory=list)
-    edited: list[str] = field(default_factory=list)
-    """Files that linked to it, or quoted it in a history."""
-    caches: int = 0
-    quoted_in: list[str] = field(default_factory=list)
-    """Other records and sources that have some of its text. They are the user's to edit."""
-    git: GitTraces = field(default_factory=GitTraces)
-    warnings: list[str] = field(default_factory=list)
-
-    @property
-    def in_git(self) -> bool:
-        return bool(self.git.commits or self.git.staged)
-
-    def to_data(self) -> dict[str, Any]:
-        data = asdict(self)
-        return data | {"quotedIn": data.pop("quoted_in"), "inGit": self.in_git}
-
-    def text(self) -> str:
-        lines = [f"Purged {short_id(self.id)}."]
-        lines += [f"  removed  {name}" for name in self.removed] + [f"  edited   {name}" for name in self.edited]
-        lines.append(f"  cleared  the indexes, vectors and query logs of {counted(self.caches, 'project')}")
-        if self.quoted_in:
-            lines += ["", "Some of its text is also in these, which were left as they are:"]
-            lines += [f"  {name}" for name in self.quoted_in]
-        return "\n".join([*lines, "", *self._about_git(), *self.warnings])
-
-    def _about_git(self) -> list[str]:
-        git = self.git
-        lines = [f"git still has it staged in {root}; `git add` the removal there." for root in git.staged]
-        if git.commits:
-            shown = ", ".join(git.commits[:5]) + ", …" * (len(git.commits) > 5)
-            lines += [f"git still has it in {counted(len(git.commits), 'commit')} ({shown}), as:"]
-            lines += [f"  {path}" for path in git.paths]
-            lines += ["Checking one out brings it back. Only rewriting history, as git filter-repo does, removes it."]
-        if self.in_git:
-            return [*lines, "If it held a credential, replace that credential."]
-        return ["No commit, stash or staged file in git has it."]
-
-
 def purge(book: Lorebook, name: str) -> PurgeReport:
     """Erase the record with this id, prefix or handle, whatever its status. There is no undoing it."""
     project = book.project
     with book.catalog.change(user=project.reads_user_store) as change:
         record_id, file = _identify(book, name)
-        report = PurgeReport(record_id)
         stores = [StoreFiles(origin, record_id).look(file) for origin in project.origins()]
         history = [event for files in stores for event in read_history(files.origin.store, record_id)]
         quotes = Quotes([copy for files in stores for copy in files.copies.values()], history)
         marker = f"{_MARKERS}/{record_id}"
         is_users = change.read(project.state, marker) == _USER or any(s.own for s in stores if s.origin.name == "user")
-        names = [path.relative_to(files.origin.store).as_posix() for files in stores for path in files.copies]
-        report.removed = [project.show(path) for files in stores for path in files.own]
-        for files in stores:
-            _retire_handles(book.catalog, change, files)
-            files.remove_own(change)
-        report.edited = [project.show(path) for path in _erase_mentions(project, change, stores, quotes)]
-        for note in project.state.glob(f"*/{record_id}"):  # A task's claim or completion.
-            change.write(project.state, f"{note.parent.name}/{note.name}", None)
+        report = _erase_here(book.catalog, change, record_id, stores, quotes)
         change.write(project.state, marker, _USER if is_users else "")
     others = _other_projects(project) if is_users else []
     for other in others:
@@ -104,8 +54,13 @@ def purge(book: Lorebook, name: str) -> PurgeReport:
     book.catalog.refresh(sources=True, force=True)
     report.quoted_in += [project.show(path) for files in stores for path in files.quoting(quotes)]
     report.quoted_in += sorted({path for path, text in source_texts(book.catalog.db.path) if quotes.found_in(text)})
-    searched = [files.origin.store for files in stores if is_users or files.origin.name != "user"]
-    report.git = git_traces(searched, record_id, names)
+    names = [path.relative_to(files.origin.store).as_posix() for files in stores for path in files.copies]
+    try:
+        report.git = git_traces(
+            [s.origin.store for s in stores if is_users or s.origin.name != "user"], record_id, names
+        )
+    except GitError as error:
+        report.warnings.append(f"Whether git still has it is unknown: {error}")
     return report
 
 
@@ -126,6 +81,22 @@ def _identify(book: Lorebook, name: str) -> tuple[str, str]:
             raise
         return ids[0], ""
     return stored.record.id, stored.path.relative_to(stored.store).as_posix()
+
+
+def _erase_here(
+    catalog: Catalog, change: Changeset, record_id: str, stores: list[StoreFiles], quotes: Quotes
+) -> PurgeReport:
+    project = catalog.project
+    removed = [path for files in stores for path in files.own]
+    tasks = {key for files in stores for copy in files.copies.values() for key in copy.linked("from_task")}
+    edited = []
+    for files in stores:
+        _retire_handles(catalog, change, files)
+        files.remove_own(change)
+        edited += files.redact_outcomes(change, quotes, tasks)
+    edited += _erase_mentions(project, change, stores, quotes)
+    erase_notes(change, project.state, record_id, quotes, tasks)
+    return PurgeReport(record_id, list(map(project.show, removed)), list(map(project.show, dict.fromkeys(edited))))
 
 
 def _retire_handles(catalog: Catalog, change: Changeset, files: StoreFiles) -> None:

@@ -176,6 +176,10 @@ def test_links_are_followed_only_inside_the_project(repo, tmp_path, no_handshake
     (outside := tmp_path / "outside").mkdir()
     (repo / ".cursor").symlink_to(outside)
     assert "leaves the project" in run(repo, "init", "cursor", ok=False).stderr
+    shutil.rmtree(repo / ".claude")
+    (repo / ".claude").symlink_to(outside)
+    assert f"{SKILL} was passed over" in run(repo, "init").stdout
+    run(repo, "doctor")
     run(repo, "init", "--undo")
     assert tree(outside) == {} and (repo / "CLAUDE.md").read_text() == "# Rules\n"
 

@@ -20,11 +20,13 @@ def test_an_unused_project_is_healthy_and_gets_no_store(repo):
     assert not (repo / ".lorebook").exists()
 
 
-def test_pending_vectors_are_filled_only_with_fix(book, repo):
+def test_a_backlog_of_vectors_is_filled_only_with_fix(book, repo):
     store(book, {"title": "Prices are in cents"})
+    doctor(repo, ok=True)
+    store(book, *({"title": f"Note {n}"} for n in range(59)))
     assert "`lorebook doctor --fix` mends 1" in run(repo, "doctor", "--text", ok=False).stdout
-    assert book.vectors.pending() == 1
-    assert doctor(repo, "--fix", ok=True)["index"]["fixed"] == ["1 entry has no vectors yet"]
+    assert book.vectors.pending() == 60
+    assert doctor(repo, "--fix", ok=True)["index"]["fixed"] == ["60 entries have no vectors yet"]
     assert book.vectors.pending() == 0
 
 

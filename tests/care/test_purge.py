@@ -178,6 +178,25 @@ def test_a_task_loses_its_claim_and_its_handle_is_not_given_out_again(book, repo
     assert book.tasks.add("Another").task.record.handle == "item-008"
 
 
+def test_a_decision_leaves_the_outcome_of_the_task_that_made_it(book):
+    book.tasks.add("Open the safe")
+    book.packages.next(agent="a")
+    book.tasks.finish("item-001", decisions=[OLD + " It is long." * 30, "Keep the door shut."], notes="All went well.")
+    report = purge(book, book.search("qixjolv", kinds="memory")[0].id)
+    assert files_with(book, *WORDS) == report.quoted_in == []
+    task = book.tasks.get("item-001")
+    assert (task.status, task.record.metadata["outcome"]["decisions"][1]) == ("done", "Keep the door shut.")
+
+
+def test_a_merged_duplicate_leaves_the_history_of_the_one_that_was_kept(book):
+    twins = store(book, *({"type": "learning", "title": TITLE, "statement": OLD} for _ in range(2)))
+    book.upkeep.consolidate()
+    first, second = (twin.record.id for twin in twins)
+    assert purge(book, first).quoted_in == [book.project.show(twins[1].path)]
+    purge(book, second)
+    assert files_with(book, *WORDS) == []
+
+
 def test_saved_eval_cases_go_with_it(book):
     record_id, _ = leak(book)
     (kept,) = store(book, {"title": "Prices are in cents"})
