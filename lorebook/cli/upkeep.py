@@ -62,5 +62,8 @@ def undo_command(record: str, number: int | None, reason: str, dry_run: bool) ->
 
     Run it again to go further back. Undoing a creation deletes the memory; `restore` brings it back.
     """
-    undone = open_book().upkeep.undo(record, number, reason=reason, dry_run=dry_run)
+    from lorebook.records.reading import find_record
+
+    book = open_book()
+    undone = book.upkeep.undo(find_record(book, record).record.id, number, reason=reason, dry_run=dry_run)
     emit(undone.to_data, undone.text)

@@ -16,10 +16,11 @@ from lorebook.store.yaml_text import read_fields, typed
 from lorebook.text.dates import parse_time
 from lorebook.text.markdown import split_front_matter
 
-_HEADING = re.compile(r"^## +(.*)$", re.MULTILINE)
-_PROGRESS = re.compile(r"^[-*] \*\*\[([^\]\n]{1,60})\] ?([^*\n]{0,200})\*\* [—–-] ?", re.MULTILINE)
-_BULLET = re.compile(r"^[-*] +", re.MULTILINE)
-_MEMORY_LINE = re.compile(r"[-*] (?:\[(\d[^\]\n]{5,40})\] ?(?:\(([^()\n]{1,100})\) )?)?")
+_GAP = "[ \t\xa0]"
+_HEADING = re.compile(rf"^##{_GAP}+(.*)$", re.MULTILINE)
+_PROGRESS = re.compile(rf"^[-*]{_GAP}\*\*\[([^\]\n]{{1,60}})\]([^*\n]{{0,200}})\*\*{_GAP}[—–-]", re.MULTILINE)
+_BULLET = re.compile(rf"^[-*]{_GAP}+", re.MULTILINE)
+_MEMORY_LINE = re.compile(r"[-*]\s(?:\[(\d{4}-\d\d-\d\d[T\d :.+Z-]{0,30})\]\s?(?:\(([^()\n]{1,100})\)\s)?)?")
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ class Line:
 
 
 def stable_id(*parts: object) -> str:
-    """The same for the same thing in every import, so that a second import knows it."""
-    return str(uuid.uuid5(uuid.NAMESPACE_URL, "agendum:" + "\0".join(map(str, parts))))
+    """The same for the same thing in every import, however it is spaced, so that a second import knows it."""
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, "agendum:" + "\0".join(" ".join(str(part).split()) for part in parts)))
 
 
 def children(folder: Path) -> list[Path]:

@@ -107,6 +107,8 @@ def _learning(path: Path, board: str, batch: Batch) -> tuple[Incoming, str]:
     """The learning, and the reason for which it was superseded or the handle of its replacement."""
     with reading(path):
         meta, body = files.read_document(path)
+        if not (meta or body.strip()):
+            raise InvalidFile(path, "is empty; remove it")
         fields = _identity(meta, path, board, "learning", body.strip())
         fields |= {"type": "learning", "title": text_title(body) or path.stem, "statement": body}
         fields["status"] = "superseded" if as_flag(meta.pop("superseded", "false")) else "active"

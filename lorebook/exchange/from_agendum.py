@@ -101,11 +101,11 @@ def _shared(root: Path, batch: Batch) -> list[Incoming]:
 def _memories(path: Path) -> Iterator[Record]:
     scope = path.stem.lower()
     prose, lines = files.memory_parts(read_text(path, limits.DOCUMENT_BYTES))
-    seen: Counter[files.Line] = Counter()
+    seen: Counter[str] = Counter()
     parts = [*([(BLOCK, files.Line(prose))] if prose else []), *((LINE, line) for line in lines)]
     for number, (form, line) in enumerate(parts):
-        seen[line] += 1
-        key = files.stable_id(scope, line.at, line.author, line.text, seen[line])
+        seen[said := files.stable_id(path.parent.name, scope, line.at, line.author, line.text)] += 1
+        key = files.stable_id(said, seen[said])
         record = plain_memory(SCOPES.get(scope, "note"), line.text, line.author, form)
         created = line.at and line.at + timedelta(microseconds=number)  # Keeps the lines of one minute in order.
         yield replace(record, id=key, title=text_title(line.text) or scope, created=created)

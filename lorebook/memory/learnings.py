@@ -155,7 +155,7 @@ class Learnings:
             same = [s for s in free if block and s.record.statement == block.statement][:1]
             old = [stored for stored in free if stored not in same]
             if block and not same:
-                new = self._create(change, block, TopicLinks(), {TOGETHER: [stored.record.id for stored in old]})
+                new = self._create(change, block, TopicLinks(), {TOGETHER: [s.record.id for s in old]} if old else {})
             else:
                 new = same[0] if same else earlier[min(kept)]
             event = Event("supersede", f"The {scope} scope was written anew.", data={TOGETHER: [new.record.id]})

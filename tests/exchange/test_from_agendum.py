@@ -150,3 +150,15 @@ def test_links_and_other_folders_are_refused(book, old, tmp_path):
         book.exchange.import_(old)
     with pytest.raises(InvalidFile, match="not an agendum store"):
         book.exchange.import_(tmp_path / "elsewhere")
+
+
+def test_lines_that_an_editor_respaced_are_still_known(book, old):
+    text = "- [2026-04-02T10:00Z] (ops) Name by feed\n\n- [2026 plan] Stay small\n"
+    write(old / "memory/patterns.md", text)
+    book.exchange.import_(old)
+    assert {m.record.statement for m in book.memories.list(types="pattern")} == {
+        "Name by feed",
+        "[2026 plan] Stay small",
+    }
+    write(old / "memory/patterns.md", text.replace(" ", "\xa0").replace("\n", " \n"))
+    assert book.exchange.import_(old).imported == 0
