@@ -119,14 +119,14 @@ DAMAGES = {
 @pytest.mark.parametrize("damage", DAMAGES)
 @pytest.mark.parametrize("suffix", ["index", "vectors"])
 def test_a_damaged_index_repairs_itself(filled, repo, long, damage, suffix):
-    expected = [(hit.id, hit.score) for hit in filled.search("when do logins expire?")]
+    expected = [(hit.id, hit.score) for hit in filled.search("when do logins expire?", now="2030-01-01")]
     filled.close()
     before, chance = files_of(repo / ".lorebook"), random.Random(damage)
     for _ in range(40 if long else 2):
         (path,) = filled.project.cache.glob(f"*.{suffix}")
         path.write_bytes(DAMAGES[damage](path.read_bytes(), chance))
         with Lorebook(repo) as book:
-            assert [(hit.id, hit.score) for hit in book.search("when do logins expire?")] == expected
+            assert [(hit.id, hit.score) for hit in book.search("when do logins expire?", now="2030-01-01")] == expected
             assert len(book.catalog.select(Selection())) == 31
     assert files_of(repo / ".lorebook") == before
 
