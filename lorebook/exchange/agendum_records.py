@@ -12,7 +12,7 @@ from lorebook.exchange import agendum_files as files
 from lorebook.exchange.batch import Batch, Incoming, foreign_record, reading
 from lorebook.memory.fragments import strip_fragments
 from lorebook.memory.scopes import title_of
-from lorebook.store.history import Event
+from lorebook.store.history import Event, changes_between
 from lorebook.store.record import PRIORITIES, Record
 from lorebook.store.values import as_flag, as_names, as_text, as_word
 from lorebook.store.yaml_text import typed
@@ -95,12 +95,20 @@ def read_learnings(paths: list[Path], board: str, batch: Batch) -> list[Incoming
     by_handle = {learning.record.handle: learning for learning, _ in read}
     for learning, why in read:
         if learning.record.status == "superseded":
-            if replacement := by_handle.get(why.lower()):
-                learning.link(replacement.record.id, "superseded_by")
-                replacement.link(learning.record.id, "supersedes")
-            change = {"status": {"from": "active", "to": "superseded"}}
-            learning.history.append(Event("supersede", why, changes=change, at=learning.history[0].at))
+            _note_supersession(learning, by_handle.get(why.lower()), why)
     return [learning for learning, _ in read]
+
+
+def _note_supersession(old: Incoming, new: Incoming | None, why: str) -> None:
+    """agendum keeps no time for it, so it is dated when both learnings existed."""
+    sides = [(old, replace(old.record, status="active"), "supersede")]
+    if new and new is not old:
+        sides.append((new, new.record, "link"))
+        old.link(new.record.id, "superseded_by")
+        new.link(old.record.id, "supersedes")
+    at = max(side.history[0].at for side, _, _ in sides)
+    for side, before, action in sides:
+        side.history.append(Event(action, "" if new else why, changes=changes_between(before, side.record), at=at))
 
 
 def _learning(path: Path, board: str, batch: Batch) -> tuple[Incoming, str]:

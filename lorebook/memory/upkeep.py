@@ -73,11 +73,14 @@ class Upkeep:
         return Undone(dry_run, [Reverted(side, event) for side in sides])
 
     def _last_change(self, stored: Stored) -> Event:
-        for event in reversed(standing(self._catalog.history(stored))):
+        events = standing(self._catalog.history(stored))
+        # Imported history does not say what changed. Deleting the record is not what its user would mean.
+        imported = any(event.action in ("update", "delete", "link") and not event.changes for event in events)
+        for event in reversed(events):
             if event.action == "resolve":
                 if event.data.get("conflict") in {conflict.id for conflict in self._conflicts.resolved()}:
                     return event
-            elif is_change(event) and event.action != "undo":
+            elif is_change(event) and event.action != "undo" and not (imported and event.action == "create"):
                 return event
         raise InvalidInput(f"the history of {stored.record.short_id} holds no change that is left to undo")
 

@@ -82,6 +82,7 @@ def test_every_item_progress_line_learning_and_memory_line_arrives(book, old, sa
     assert first.extra == {"imported_event_at": "last spring"}
     replaced, replacement = (book.learnings.get(f"learning-00{number}").record for number in (1, 2))
     assert (replaced.status, replaced.linked("superseded_by")) == ("superseded", [replacement.id])
+    assert [step.stored.record.links for step in book.upkeep.undo(replaced.id, dry_run=True).reverted] == [(), ()]
 
     assert book.learnings.read("decisions") == (
         "- [2026-04-02T10:00Z] (agent) Keep GUIDs, not URLs, as keys\n"

@@ -6,7 +6,7 @@ from contextlib import closing
 import apsw
 import pytest
 
-from lorebook.errors import InvalidFile
+from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.exchange import batch, exchange
 from tests.support import write
 
@@ -149,6 +149,8 @@ def test_a_database_imports_with_its_log_and_stays_untouched(book, tmp_path):
     kept, deleted = book.catalog.get("a1").record, book.catalog.get("b2")
     assert (kept.tags, kept.metadata, deleted.record.status) == (("jobs",), {"rationale": "Simple"}, "deleted")
     assert [(e.action, e.reason) for e in book.catalog.history(deleted)] == [("create", ""), ("delete", "Fixed")]
+    with pytest.raises(InvalidInput, match="no change that is left"):
+        book.upkeep.undo("b2")
 
 
 def test_a_database_without_its_log_says_so(book, tmp_path):
