@@ -29,7 +29,7 @@ def remember(book: Lorebook, type: str, statement: str, title: str | None = None
     if not (text := strip_fragments(statement)).strip():
         raise InvalidInput("statement: must not be empty; say in a sentence or two what should be remembered")
     # A learning also gets a handle, and links to what shares its topics.
-    put = partial(book.learnings._put, links=TopicLinks()) if as_word(type) == "learning" else None
+    put = partial(book.learnings.put, links=TopicLinks()) if as_word(type) == "learning" else None
     written = book.memories.create(type, title or title_of(text), statement, put=put, **fields)
     return Answer(written_json(written), written_text("Stored", written))
 
