@@ -1,10 +1,11 @@
 """Bringing the index into step with the record files of every origin."""
 
 import json
-import os
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from lorebook import limits
 from lorebook.errors import InvalidFile
@@ -12,12 +13,22 @@ from lorebook.index.database import IN_LIST, Database, listed
 from lorebook.index.entries import replace_entries
 from lorebook.index.files import Seen, differences, forget_files, note_file, settled_signature, storable
 from lorebook.store.entry import Entry, record_entry
-from lorebook.store.files import read_text, signature_of
+from lorebook.store.files import name_within, read_text, signature_of
 from lorebook.store.history import event_times, history_name
-from lorebook.store.project import Origin, Project
+from lorebook.store.project import Project
 from lorebook.store.record import RETIRED, Record
 from lorebook.store.record_data import to_data
 from lorebook.store.scan import record_folders
+
+
+class _Copy(NamedTuple):
+    """A file that holds a record. Several worktrees may each have one."""
+
+    record: str
+    file: int
+    store: str
+    name: str
+    problem: str | None
 
 
 def sync_records(db: Database, project: Project) -> None:
@@ -52,81 +63,83 @@ def _with_new_history(db: Database) -> list[str]:
 
 def index_record_files(db: Database, project: Project, paths: list[str]) -> None:
     """Read these files as they are now. The caller holds a write transaction."""
-    origins = project.origins()
     db.set_meta("look", None)
-    sql = f"SELECT record FROM files WHERE is_record = 1 AND path {IN_LIST} AND record IS NOT NULL"
-    affected = dict.fromkeys(db.column(sql, listed(paths)))
-    read: dict[int, Record] = {}
-    gone, emptied = [], []
-    for name in paths:
-        path = project.root / name
-        origin = next((origin for origin in origins if path.is_relative_to(origin.store)), None)
-        if origin is None or not os.path.lexists(path):
-            gone.append(name)
-            continue
-        file, record = _read_file(db, name, path, origin)
-        if record is None:
-            emptied.append(file)
-        else:
-            read[file] = record
-            affected[record.id] = None
-    forget_files(db, gone, records=True)
-    entries: dict[int, list[Entry]] = {file: [] for file in emptied}
-    for key in affected:
-        entries |= _choose_copy(db, project, origins, key, read)
-    replace_entries(db, entries.items())
+    _Update(db, project).run(paths)
 
 
-def _read_file(db: Database, name: str, path: Path, origin: Origin) -> tuple[int, Record | None]:
-    from lorebook.store.record_file import parse_record
+class _Update:
+    def __init__(self, db: Database, project: Project) -> None:
+        self._db, self._root = db, project.root
+        self._origins = {str(origin.store): origin for origin in project.origins()}
+        self._read: dict[str, Record | None] = {}
 
-    settled = settled_signature(path)
-    seen = Seen(str(origin.store), origin.name, settled or signature_of(path) or 0)
-    try:
-        if settled is None:
-            raise InvalidFile(path, "is a link or a special file; a record must be a plain file")
-        record = parse_record(read_text(path, limits.RECORD_BYTES), origin.store, path)
-    except InvalidFile as error:
-        return note_file(db, name, seen, is_record=True, error=error), None
-    return note_file(db, name, seen, is_record=True, record=record.id), record
+    def run(self, paths: list[str]) -> None:
+        sql = f"SELECT record FROM files WHERE is_record = 1 AND path {IN_LIST} AND record IS NOT NULL"
+        affected, gone = self._db.column(sql, listed(paths)), []
+        entries: dict[int, list[Entry]] = {}
+        for name in paths:
+            if (file := self._read_file(name)) is None:
+                gone.append(name)
+                continue
+            entries[file] = []
+            affected += [record.id] if (record := self._read[name]) else []
+        forget_files(self._db, gone, records=True)
+        self._db.rows(f"DELETE FROM records WHERE id {IN_LIST}", listed(affected))
+        sql = f"SELECT record, id, source, path, problem FROM files WHERE record {IN_LIST} ORDER BY record"
+        for _, rows in groupby(self._db.rows(sql, listed(affected)), key=lambda row: row[0]):
+            entries |= self._choose([_Copy(*row) for row in rows if row[2] in self._origins])
+        replace_entries(self._db, entries.items())
 
+    def _read_file(self, name: str) -> int | None:
+        """Note the file and what it holds. Returns its id, unless it is gone."""
+        from lorebook.store.record_file import parse_record
 
-def _choose_copy(
-    db: Database, project: Project, origins: list[Origin], key: str, read: dict[int, Record]
-) -> dict[int, list[Entry]]:
-    """Store the copy of a record that counts, and return the entries of every file that holds a copy."""
-    by_store = {str(origin.store): origin for origin in origins}
-    copies = [row for row in db.rows("SELECT id, source, path FROM files WHERE record = ?", key) if row[1] in by_store]
-    copies.sort(key=lambda row: (origins.index(by_store[row[1]]), len(row[2]), row[2]))
-    entries: dict[int, list[Entry]] = {file: [] for file, _, _ in copies}
-    db.rows("DELETE FROM records WHERE id = ?", key)
-    first: dict[str, str] = {}
-    for file, store, name in copies:
-        twin = first.setdefault(store, name)
-        problem = None if twin == name else f": has the same id as {twin}; remove its `id` line, or the file"
-        db.rows("UPDATE files SET problem = ?1 WHERE id = ?2 AND problem IS NOT ?1", problem, file)
-    for file, store, name in copies:
-        record = read.get(file) or _read_file(db, name, project.root / name, by_store[store])[1]
-        if record and record.id == key:
-            record = _store(db, file, project.root / name, by_store[store], record)
-            entries[file] = [] if record.status in RETIRED else [record_entry(record)]
-            break
-    return entries
+        path = self._root / name
+        origin = next((origin for origin in self._origins.values() if name_within(origin.store, path)), None)
+        settled = settled_signature(path)
+        if origin is None or (signature := settled or signature_of(path)) is None:
+            return None
+        seen, self._read[name] = Seen(str(origin.store), origin.name, signature), None
+        try:
+            if settled is None:
+                raise InvalidFile(path, "is a link or a special file; a record must be a plain file")
+            record = self._read[name] = parse_record(read_text(path, limits.RECORD_BYTES), origin.store, path)
+        except InvalidFile as error:
+            return note_file(self._db, name, seen, is_record=True, error=error)
+        return note_file(self._db, name, seen, is_record=True, record=record.id)
 
+    def _choose(self, copies: list[_Copy]) -> dict[int, list[Entry]]:
+        """Store the copy of a record that counts, and return the entries of every file that holds a copy."""
+        copies.sort(key=lambda copy: (list(self._origins).index(copy.store), len(copy.name), copy.name))
+        first: dict[str, str] = {}
+        for copy in copies:
+            twin = first.setdefault(copy.store, copy.name)
+            problem = None if twin == copy.name else f": has the same id as {twin}; remove its `id` line, or the file"
+            if problem != copy.problem:
+                self._db.rows("UPDATE files SET problem = ? WHERE id = ?", problem, copy.file)
+        entries: dict[int, list[Entry]] = {copy.file: [] for copy in copies}
+        for copy in copies:
+            if copy.name not in self._read:
+                self._read_file(copy.name)
+            if (record := self._read.get(copy.name)) and record.id == copy.record:
+                record = self._store(copy, record)
+                return entries | {copy.file: [] if record.status in RETIRED else [record_entry(record)]}
+        return entries
 
-def _store(db: Database, file: int, path: Path, origin: Origin, record: Record) -> Record:
-    history_signature = signature_of(origin.store / history_name(record.id))
-    times = event_times(origin.store, record.id) if history_signature else []
-    created = record.created or (times[0] if times else _modified(path))
-    record = replace(record, created=created)
-    db.rows(
-        "INSERT INTO records VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-        *(record.id, file, history_signature, record.handle, record.kind, record.type, record.status),
-        *(record.board, record.scope, origin.name, record.importance),
-        *(created.timestamp(), (times[-1] if times else created).timestamp()),
-        *(bool(record.evidence), json.dumps(to_data(record))),
-    )
-    return record
+    def _store(self, copy: _Copy, record: Record) -> Record:
+        origin = self._origins[copy.store]
+        history_signature = signature_of(f"{copy.store}/{history_name(record.id)}")
+        times = event_times(origin.store, record.id) if history_signature else []
+        created = record.created or (times[0] if times else _modified(self._root / copy.name))
+        record = record if record.created else replace(record, created=created)
+        self._db.rows(
+            "INSERT INTO records VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+            *(record.id, copy.file, history_signature, record.handle, record.kind, record.type, record.status),
+            *(record.board, record.scope, origin.name, record.importance),
+            *(created.timestamp(), (times[-1] if times else created).timestamp()),
+            *(bool(record.evidence), json.dumps(to_data(record))),
+        )
+        return record
 
 
 def _modified(path: Path) -> datetime:

@@ -47,14 +47,18 @@ def signature_of(path: str | Path) -> int | None:
         return None
 
 
+def name_within(root: Path, path: Path) -> str | None:
+    """The path relative to the folder, with forward slashes; None if outside. Many times quicker than pathlib's."""
+    folder, text = f"{os.fspath(root).rstrip(os.sep)}{os.sep}", f"{os.fspath(path)}{os.sep}"
+    return text[len(folder) : -1].replace(os.sep, "/") if text.startswith(folder) else None
+
+
 def is_plain_path(root: Path, path: Path) -> bool:
     """Whether `path` lies in the resolved folder `root`, reached through no link, `..` or `.git`."""
-    return (
-        path.is_relative_to(root)
-        and not any(part.lower() == ".git" for part in path.relative_to(root).parts)
-        and "\0" not in str(path)
-        and Path(os.path.realpath(path)) == path
-    )
+    name = name_within(root, path)
+    if name is None or "\0" in name or "/.git/" in f"/{name.lower()}/":
+        return False
+    return os.path.normcase(os.path.realpath(path)) == os.path.normcase(path)
 
 
 def digest(text: str) -> int:

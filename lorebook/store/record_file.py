@@ -8,6 +8,7 @@ from typing import Any
 
 from lorebook.errors import InvalidFile
 from lorebook.store import yaml_text
+from lorebook.store.files import name_within
 from lorebook.store.record import FORMAT, Record
 from lorebook.store.record_data import FIELDS, InvalidField, from_data, to_data
 from lorebook.store.values import as_list, as_word
@@ -54,7 +55,7 @@ def parse_record(text: str, store: Path, path: Path) -> Record:
     data.update(zip(_BODY, (_ESCAPED.sub("", part) for part in _DIVIDER.split(body, 1)), strict=False))
     given = {name: value for name, value in data.items() if value is not None and value != ""}
     try:
-        return from_data(_implied(path.relative_to(store), body, given) | given)
+        return from_data(_implied(name_within(store, path) or path.name, body, given) | given)
     except InvalidField as error:
         raise InvalidFile(path, str(error), fields[keys[error.field]].line if error.field in keys else None) from None
 
@@ -70,7 +71,7 @@ def _known_keys(fields: Mapping[str, Field], path: Path) -> dict[str, str]:
     """For each field of a record, the key as this file spells it."""
     keys: dict[str, str] = {}
     for key, field in fields.items():
-        if (name := _KEYS.get(as_word(key))) and keys.setdefault(name, key) != key:
+        if (name := _KEYS.get(key) or _KEYS.get(as_word(key))) and keys.setdefault(name, key) != key:
             raise InvalidFile(path, f"{key!r} repeats {keys[name]!r}", field.line)
     return keys
 
@@ -81,16 +82,16 @@ def _value(name: str, value: Any) -> Any:
     return None if name != "title" and isinstance(value, Bare) and value in ("null", "~") else value
 
 
-def _implied(relative: Path, body: str, given: Mapping[str, Any]) -> dict[str, Any]:
+def _implied(name: str, body: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """What a file's place and body say about the fields that it leaves out."""
     implied: dict[str, Any] = {}
     if "id" not in given:
-        implied["id"] = str(uuid.uuid5(uuid.NAMESPACE_URL, f"lorebook:{relative.as_posix()}"))
+        implied["id"] = str(uuid.uuid5(uuid.NAMESPACE_URL, f"lorebook:{name}"))
     if "title" not in given:
         heading = _HEADING.match(body)
-        implied["title"] = one_line(heading[1] if heading else re.sub(r"[-_]", " ", relative.stem), 200)
-    if relative.parts[0] == "boards":
-        implied |= {"kind": "task", "board": relative.parts[1] if len(relative.parts) > 2 else ""}
+        implied["title"] = one_line(heading[1] if heading else re.sub(r"[-_]", " ", Path(name).stem), 200)
+    if (parts := name.split("/"))[0] == "boards":
+        implied |= {"kind": "task", "board": parts[1] if len(parts) > 2 else ""}
     return implied
 
 
