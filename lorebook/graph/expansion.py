@@ -21,9 +21,9 @@ class Reached:
 
 
 def strength(edge: Edge, entries: int) -> float:
-    """1 for a link or adjacency; less for a topic, by its rarity."""
+    """1 for a link or adjacency; less for two steps, and for a topic by its rarity."""
     if edge.kind != "topic":
-        return 1.0
+        return 0.5 if edge.kind == "next but one" else 1.0
     return 0.0 if edge.members > max(2, entries / 4) else _TOPIC_WEIGHT / math.log2(edge.members)
 
 

@@ -11,6 +11,7 @@ from lorebook.index.filters import Filters, matching_entries
 from lorebook.index.snapshot import Mask, Snapshot
 from lorebook.store.record import Record
 from lorebook.store.record_data import from_checked_data
+from lorebook.text.terms import stem
 
 _TITLE_WEIGHT = 3.0
 _BROAD = 50
@@ -104,12 +105,12 @@ class Reader:
             {"" if everything else "AND substr(?3, rowid + 1, 1) = x'01'"} ORDER BY score DESC LIMIT ?2"""
         return self.db.rows(sql, expression, limit, *(() if everything else (allowed.tobytes(),)))
 
-    def frequency(self, stem: str) -> int:
-        """How many entries hold the term."""
-        if (count := self._counts.get(stem)) is None:
-            count = self.db.value("SELECT doc FROM keyword_counts WHERE term = ?", stem) or 0
+    def frequency(self, term: str) -> int:
+        """How many entries hold a stemmed term."""
+        if (count := self._counts.get(term)) is None:
+            count = self.db.value("SELECT doc FROM keyword_counts WHERE term = ?", term) or 0
             if count > _COMMON:
-                self._counts[stem] = count
+                self._counts[term] = count
         return count
 
     def broad_tags(self) -> list[str]:
@@ -119,6 +120,11 @@ class Reader:
             size = self.snapshot.size
             self._broad_tags = self.db.column(sql, max(_BROAD, size // 20), size * 3 // 4)
         return self._broad_tags
+
+    def spells(self, word: str) -> bool:
+        """Whether some entry holds the word as it is written."""
+        sql = "SELECT 1 FROM spellings WHERE initial = ? AND length = ? AND word = ?"
+        return bool(self.db.value(sql, word[0], len(word), word) and self.frequency(stem(word)))
 
     def spellings(self, initials: str, shortest: int, longest: int) -> list[str]:
         """Words that some entry holds or once held."""
@@ -158,10 +164,10 @@ class Reader:
         return [Edge(*row) for row in self.db.rows(sql, listed(ids)) if row[0] != row[1]]
 
     def adjacent(self, ids: list[int]) -> list[Edge]:
-        """Edges to the entries before and after these in their threads."""
-        sql = """SELECT a.id, b.id, iif(b.position > a.position, 'next', 'previous')
+        """Edges to the entry before and the two after each of these in their threads."""
+        sql = """SELECT a.id, b.id, CASE b.position - a.position WHEN -1 THEN 'previous' WHEN 1 THEN 'next' ELSE 'next but one' END
             FROM json_each(?) CROSS JOIN entries a ON a.id = value
-            CROSS JOIN entries b ON b.thread = a.thread AND b.position IN (a.position - 1, a.position + 1)"""
+            CROSS JOIN entries b ON b.thread = a.thread AND b.position IN (a.position - 1, a.position + 1, a.position + 2)"""
         return [Edge(*row) for row in self.db.rows(sql, listed(ids))]
 
     def shared_topics(self, ids: list[int], most: int) -> list[Edge]:

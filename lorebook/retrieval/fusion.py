@@ -5,16 +5,31 @@ from lorebook.retrieval.candidate import Ranking, Signal
 K = 10
 
 
-def fuse(rankings: dict[str, Ranking]) -> dict[int, dict[str, Signal]]:
-    """Every entry's place in each ranking, ordered by the sum of their shares. Equal scores share a rank."""
-    fused: dict[int, dict[str, Signal]] = {}
-    for name, ranking in rankings.items():
-        rank, previous = 0, None
+class Fusion:
+    def __init__(self) -> None:
+        self.rankings: dict[str, Ranking] = {}
+        self.scores: dict[int, float] = {}
+        """For each entry, the sum of its shares."""
+        self._places: dict[str, dict[int, tuple[int, float]]] = {}
+
+    def add(self, name: str, ranking: Ranking) -> None:
+        """Equal scores share a rank."""
+        self.rankings[name] = ranking
+        places = self._places[name] = {}
+        scores, rank, previous = self.scores, 0, None
         for place, (entry, score) in enumerate(ranking, 1):
-            rank, previous = rank if score == previous else place, score
-            fused.setdefault(entry, {})[name] = Signal(rank, score, 1 / (K + rank))
-    return dict(sorted(fused.items(), key=lambda item: -fused_score(item[1])))
+            if score != previous:
+                rank, previous = place, score
+            places[entry] = rank, score
+            scores[entry] = scores.get(entry, 0.0) + 1 / (K + rank)
 
+    def order(self) -> list[int]:
+        """Every entry that some signal ranked, best first."""
+        return sorted(self.scores, key=self.scores.__getitem__, reverse=True)
 
-def fused_score(signals: dict[str, Signal]) -> float:
-    return sum([signal.share for signal in signals.values()])
+    def signals(self, entry: int) -> dict[str, Signal]:
+        return {
+            name: Signal(*place, 1 / (K + place[0]))
+            for name, places in self._places.items()
+            if (place := places.get(entry))
+        }

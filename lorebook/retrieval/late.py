@@ -1,20 +1,38 @@
 """Late interaction: each token of the query against its best match among a passage's tokens."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lorebook.text.embedder import Floats
+
+_ONE = 2**14  # A cosine of 1 in 16-bit fixed point.
+_COLUMNS = 16  # numpy gathers and adds rows of this many fastest.
+_SIGNS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32) * 2 - 1
 
 
 def token_similarities(query_tokens: Floats, bits: bytes) -> Floats:
     """Cosines of stored tokens (rows), of which only signs are kept, with the query's tokens (columns)."""
-    dimensions = query_tokens.shape[1]
-    unit = query_tokens / (np.linalg.norm(query_tokens, axis=1, keepdims=True) * np.float32(dimensions**0.5))
-    ones = np.unpackbits(np.frombuffer(bits, np.uint8)).reshape(-1, dimensions).astype(np.float32)
-    similarities: Floats = ones @ (2 * unit.T) - unit.sum(axis=1)  # The same as a product with ±1.
-    return similarities
+    return _as_cosines(_products(query_tokens, bits), query_tokens)
 
 
 def best_matches(query_tokens: Floats, passages: list[bytes]) -> Floats:
     """For each passage (rows), its best cosine with each of the query's tokens (columns)."""
-    starts = np.cumsum([0, *(len(bits) * 8 // query_tokens.shape[1] for bits in passages[:-1])])
-    return np.maximum.reduceat(token_similarities(query_tokens, b"".join(passages)), starts)
+    starts = np.cumsum([0, *map(len, passages[:-1])]) // (query_tokens.shape[1] // 8)
+    return _as_cosines(np.maximum.reduceat(_products(query_tokens, b"".join(passages)), starts), query_tokens)
+
+
+def _products(query_tokens: Floats, bits: bytes) -> NDArray[np.int16]:
+    """Looks up what each stored byte adds: several times quicker than a matrix product, and starts no BLAS threads."""
+    count, dimensions = query_tokens.shape
+    scaled = np.zeros((dimensions, count + -count % _COLUMNS), np.float32)
+    scaled[:, :count] = query_tokens.T * (_ONE / dimensions**0.5 / np.linalg.norm(query_tokens, axis=1))
+    tables = (_SIGNS @ scaled.reshape(dimensions // 8, 8, -1)).astype(np.int16)
+    stored = np.frombuffer(bits, np.uint8).reshape(-1, dimensions // 8)
+    products = np.zeros((len(stored), scaled.shape[1]), np.int16)
+    for table, column in zip(tables, stored.T, strict=True):
+        products += table.take(column, axis=0)
+    return products
+
+
+def _as_cosines(products: NDArray[np.int16], query_tokens: Floats) -> Floats:
+    return products[:, : len(query_tokens)] / np.float32(_ONE)

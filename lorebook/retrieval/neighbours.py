@@ -9,8 +9,8 @@ from lorebook.index.reader import Edge
 from lorebook.retrieval.candidate import Candidate
 from lorebook.retrieval.rescore import TokenMatches
 
-_CONTEXT = 0.7
-_REPLY = 0.4
+_CONTEXT = 0.6
+_REPLY = 0.3
 _THREAD = 0.25
 _LINK = 0.5
 _QUESTION = -0.05

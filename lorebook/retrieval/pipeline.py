@@ -1,7 +1,6 @@
 """One query's way through the stages: signals, fusion, rescoring, time and abstention."""
 
 import time
-from itertools import islice
 
 import numpy as np
 
@@ -11,8 +10,8 @@ from lorebook.index.reader import Edge, Reader
 from lorebook.index.snapshot import Mask
 from lorebook.retrieval import abstain
 from lorebook.retrieval.bonuses import add_bonuses
-from lorebook.retrieval.candidate import Candidate, Ranking, Signal
-from lorebook.retrieval.fusion import fuse, fused_score
+from lorebook.retrieval.candidate import Candidate, Ranking
+from lorebook.retrieval.fusion import Fusion
 from lorebook.retrieval.keyword import keyword_ranking, literal_ranking, literal_share
 from lorebook.retrieval.neighbours import add_neighbours
 from lorebook.retrieval.query import Query, token_weights
@@ -24,7 +23,8 @@ from lorebook.retrieval.vector import VectorSearch
 from lorebook.store.evidence import WorkingTree
 
 DEPTH = 100
-CANDIDATES = 60
+CANDIDATES = 50
+_NEIGHBOURS = 40
 _SEEDS = 20
 _RESERVED = 10
 
@@ -44,12 +44,13 @@ class Pipeline:
     """Made for one query, inside one read transaction. What each stage left stays on it, for explanations."""
 
     def __init__(self, reader: Reader, request: Request, query: Query, vectors: VectorSearch | None, watch: Stopwatch):
-        self.reader, self.request, self.query, self.vectors, self._watch = (reader, request, query, vectors, watch)
+        self.reader, self.request, self.query, self.vectors = reader, request, query, vectors
+        self._watch = watch
         self.off = request.off
         self.allowed = reader.allowed(request.filters)
         self.depth = max(DEPTH, request.limit)
-        self.rankings: dict[str, Ranking] = {}
-        self.fused: dict[int, dict[str, Signal]] = {}
+        self.levels = abstain.levels(reader.snapshot.size, len(query.terms))
+        self.fusion = Fusion()
         self.candidates: dict[int, Candidate] = {}
         self._via: dict[int, Edge] = {}
         self._mixed = 0 < reader.snapshot.records < reader.snapshot.size
@@ -66,34 +67,35 @@ class Pipeline:
         if "time" not in self.off:
             add_time(everyone, self.query)
         self._watch.lap("time")
-        kept = self.candidates if "abstain" in self.off else abstain.worth_showing(self.candidates)
+        kept = self.candidates if "abstain" in self.off else abstain.worth_showing(self.candidates, self.levels)
         ranked = sorted(kept.values(), key=lambda c: (-round(c.score, 6), c.row.origin != "project", c.row.key))
         self._watch.lap("abstain")
         return ranked
 
     def _gather(self) -> None:
-        reader, query, allowed, rankings = self.reader, self.query, self.allowed, self.rankings
+        reader, query, allowed, fusion = self.reader, self.query, self.allowed, self.fusion
         if "keyword" not in self.off:
-            rankings["keyword"] = keyword_ranking(reader, query, allowed, self.depth)
-            rankings["literal"] = literal_ranking(reader, query, allowed)
+            fusion.add("keyword", keyword_ranking(reader, query, allowed, self.depth))
+            fusion.add("literal", literal_ranking(reader, query, allowed))
         self._watch.lap("keyword")
         if self.vectors and "vector" not in self.off:
-            rankings["vector"] = self.vectors.ranking(allowed, self.depth)
+            fusion.add("vector", self.vectors.ranking(allowed, self.depth))
+        if self.request.files:
+            fusion.add("files", self._anchored())
+        if query.period:
+            fusion.add("period", self._best_of(allowed & self._in_period(), 2 * _RESERVED))
         self._watch.lap("vector")
         if "graph" not in self.off:
-            seeds = {entry: fused_score(signals) for entry, signals in islice(fuse(rankings).items(), _SEEDS)}
+            seeds = {entry: fusion.scores[entry] for entry in fusion.order()[:_SEEDS]}
             reached = expand(reader, seeds, allowed)[: self.depth]
-            rankings["graph"] = [(found.entry, found.score) for found in reached]
+            fusion.add("graph", [(found.entry, found.score) for found in reached])
             self._via = {found.entry: found.via for found in reached}
-        if self.request.files:
-            anchored = [entry for entry in anchored_entries(reader.db, self.request.files) if allowed[entry]]
-            rankings["files"] = (
-                self._best_of(reader.mask_of(anchored), CANDIDATES) if len(anchored) > CANDIDATES else []
-            )
-            rankings["files"] = rankings["files"] or [(entry, 1.0) for entry in anchored[-CANDIDATES:]]
-        if query.period:
-            rankings["period"] = self._best_of(allowed & self._in_period(), 2 * _RESERVED)
         self._watch.lap("graph")
+
+    def _anchored(self) -> Ranking:
+        anchored = [entry for entry in anchored_entries(self.reader.db, self.request.files) if self.allowed[entry]]
+        best = self._best_of(self.reader.mask_of(anchored), CANDIDATES) if len(anchored) > CANDIDATES else []
+        return best or [(entry, 1.0) for entry in anchored[-CANDIDATES:]]
 
     def _in_period(self) -> Mask:
         assert self.query.period
@@ -111,17 +113,18 @@ class Pipeline:
         return keyword_ranking(self.reader, self.query, among, count)
 
     def _choose(self) -> None:
-        """The best by fused rank, and whatever must not be crowded out: literals, anchors and the best records."""
-        self.fused = fuse(self.rankings)
-        chosen = list(islice(self.fused, max(CANDIDATES, self.request.limit)))
-        chosen += [entry for name in ("literal", "files") for entry, _ in self.rankings.get(name, [])]
+        """The best by fused rank, and whatever must not be crowded out: literals, anchors, neighbours, records."""
+        order = self.fusion.order()
+        chosen = order[: max(CANDIDATES, self.request.limit)]
+        chosen += [entry for name in ("literal", "files") for entry, _ in self.fusion.rankings.get(name, [])]
+        chosen += [entry for entry, edge in self._via.items() if not edge.topic][:_NEIGHBOURS]
         if self._mixed and (records := self.allowed & self.reader.snapshot.is_record).any():
-            chosen += [entry for entry in self.fused if records[entry]][:_RESERVED]
+            chosen += [entry for entry in order if records[entry]][:_RESERVED]
             chosen += [entry for entry, _ in self._best_of(records, _RESERVED)]
         for entry, row in self.reader.rows(list(dict.fromkeys(chosen))).items():
             literal = 0.0 if "keyword" in self.off else literal_share(self.query, row)
             self.candidates[entry] = Candidate(
-                row, self.fused.get(entry, {}), literal=literal, via=self._via.get(entry)
+                row, self.fusion.signals(entry), literal=literal, via=self._via.get(entry)
             )
         self._watch.lap("fuse")
 
@@ -131,6 +134,6 @@ class Pipeline:
         if "rescore" in self.off or not matches:
             score_by_rank(candidates)
             return
-        weights = blend(candidates, signal_weights(self.rankings.get("keyword", []), self.off))
+        weights = blend(candidates, signal_weights(self.fusion.rankings.get("keyword", []), self.off))
         if "graph" not in self.off:
             add_neighbours(candidates, self.reader.links(list(candidates)), matches, weights["late"])

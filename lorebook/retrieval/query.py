@@ -53,8 +53,11 @@ class Literal:
     def expression(self) -> str:
         return f'"{" ".join(self.words)}"'
 
+    def is_in(self, lowered: str) -> bool:
+        return self.text.lower().split()[0] in lowered and self._pattern.search(lowered) is not None
+
     @cached_property
-    def pattern(self) -> re.Pattern[str]:
+    def _pattern(self) -> re.Pattern[str]:
         spaced = r"\s+".join(map(re.escape, self.text.lower().split()))
         return re.compile(rf"(?<![a-z0-9_]){spaced}(?![a-z0-9_+#]|\.\d)" if self.text.isascii() else spaced)
 
@@ -122,12 +125,11 @@ def _content_words(text: str) -> list[str]:
 
 
 def token_weights(token_words: Sequence[str], reader: Reader) -> Floats:
-    """The share of each of the query's tokens in late interaction: its word's rarity, split between its pieces."""
+    """The weight of each of the query's tokens in late interaction: its word's rarity, split between its pieces."""
     # A stop word may be rare in an index, as "how" is in code, and still says little.
     rarity = {w: _STOP_WORD_IDF if w in STOP_WORDS else idf(reader, reader.frequency(stem(w))) for w in token_words}
     pieces = Counter(token_words)
-    weights = np.array([rarity[word] / pieces[word] for word in token_words], np.float32)
-    return weights / weights.sum()
+    return np.array([rarity[word] / pieces[word] for word in token_words], np.float32)
 
 
 def _terms(content: list[str], reader: Reader) -> tuple[Term, ...]:
@@ -141,8 +143,13 @@ def _terms(content: list[str], reader: Reader) -> tuple[Term, ...]:
 
 def _corrections(candidates: Iterable[str], reader: Reader, is_word: Callable[[str], bool]) -> dict[str, str]:
     lowered = [word for word in dict.fromkeys(map(str.lower, candidates)) if word not in STOP_WORDS]
-    unknown = [word for word in lowered[:_MOST_TERMS] if not reader.frequency(stem(word)) and not is_word(word)]
+    unknown = [word for word in lowered[:_MOST_TERMS] if not is_word(word) and not reader.spells(word)]
     return {word: fixed for word in unknown[:_MOST_CORRECTIONS] if (fixed := _closest(word, reader))}
+
+
+def _is_respelt(word: str, choice: str) -> bool:
+    """The same word, not another form of it."""
+    return stem(choice) == stem(word) and choice[-2:] == word[-2:]
 
 
 def _closest(word: str, reader: Reader) -> str | None:
@@ -152,5 +159,11 @@ def _closest(word: str, reader: Reader) -> str | None:
     edits = 1 if len(word) < 9 else 2
     choices = reader.spellings(word[:2], len(word) - edits, len(word) + edits)
     near = process.extract(word, choices, scorer=OSA.distance, score_cutoff=edits, limit=None)
-    ranked = [(distance, -count, choice) for choice, distance, _ in near if (count := reader.frequency(stem(choice)))]
+    # The stemmer may hide a slip, as in "reconcilation", which the model would still stumble over.
+    found = reader.frequency(stem(word))
+    ranked = [
+        (distance, -count, choice)
+        for choice, distance, _ in near
+        if (count := reader.frequency(stem(choice))) and (not found or _is_respelt(word, choice))
+    ]
     return min(ranked)[2] if ranked else None

@@ -10,12 +10,13 @@ from lorebook.retrieval.late import best_matches
 from lorebook.retrieval.vector import VectorSearch
 from lorebook.text.embedder import Floats
 
-_LEAST_VECTOR = 0.1
+_LEAST_VECTOR = 0.2
 _MOST_VECTOR = 0.9
-_KEYWORD = 0.15  # Of what the vector leaves. Late interaction has the rest.
-_RUNNER_UP = 10
-_FEW = 0.4
+_KEYWORD = 0.1  # Of what the vector leaves. Late interaction has the rest.
+_RUNNER_UP = 20
+_FEW = 0.3  # The flatness assumed where there are too few matches to measure it.
 _PASSAGES = 3
+_QUERY_TOKENS = 32
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ def compare(candidates: dict[int, Candidate], search: VectorSearch, weights: Flo
     bits = search.cache.token_bits([vector for _, _, vector in tried])
     if search.embedding.tokens is None or not (tried := [passage for passage in tried if passage[2] in bits]):
         return None
-    cosines = best_matches(search.embedding.tokens, [bits[vector] for _, _, vector in tried])
+    heaviest = np.argsort(-weights, kind="stable")[:_QUERY_TOKENS]
+    weights = weights[heaviest] / weights[heaviest].sum()
+    cosines = best_matches(search.embedding.tokens[heaviest], [bits[vector] for _, _, vector in tried])
     best: dict[int, int] = {}
     for row, ((entry, number, _), late) in enumerate(zip(tried, (cosines @ weights).tolist(), strict=True)):
         candidate = candidates[entry]

@@ -1,10 +1,12 @@
 """A search from start to finish: bring the index up to date, run the pipeline, check the hits' files."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from lorebook.errors import ModelUnavailable
 from lorebook.index.catalog import Catalog
+from lorebook.index.filters import Filters
 from lorebook.index.reader import Reader
 from lorebook.index.vector_cache import token_signs
 from lorebook.index.vectors import Vectors
@@ -25,7 +27,6 @@ from lorebook.text.embedder import Embedder
 from lorebook.text.passages import passage_texts
 from lorebook.text.terms import STOP_WORDS
 
-_EMBEDDING_SECONDS = 2.5
 _ATTEMPTS = 3
 _PROBLEMS_NAMED = 5
 
@@ -34,6 +35,8 @@ class Searcher:
     def __init__(self, catalog: Catalog, vectors: Vectors, tree: WorkingTree) -> None:
         self._catalog, self._vectors, self._tree = catalog, vectors, tree
         self._reader = Reader(catalog.db)
+        self.embedding_seconds = 2.5
+        """The most that one search spends on pending vectors."""
         self.fills_backlog = True
         """False where something else fills in vectors: a search then embeds only its own best keyword matches."""
 
@@ -48,8 +51,10 @@ class Searcher:
             pending = self._catch_up(request, model) if model else self._vectors.pending()
             watch.lap("pending vectors")
             results = self._catalog.guarded(lambda: self._run(request, model, watch))
-            current = tuple(hit for hit in results if self._is_current(hit))
-            if len(current) == len(results) or attempt == _ATTEMPTS - 1:
+            current = self._current(results)
+            # A repaired index, or vectors lost from the cache, leave entries to embed that were not there before.
+            requeued = model is not None and self._vectors.pending() > pending
+            if (len(current) == len(results) and not requeued) or attempt == _ATTEMPTS - 1:
                 break
             self._catalog.refresh(sources=True, force=True)
         if model and pending:
@@ -72,7 +77,7 @@ class Searcher:
         self._catalog.guarded(lambda: self._vectors.cache(model))
         if not (pending := self._vectors.pending()):
             return 0
-        deadline = time.monotonic() + _EMBEDDING_SECONDS
+        deadline = time.monotonic() + self.embedding_seconds
 
         def late() -> bool:
             return time.monotonic() > deadline
@@ -112,16 +117,17 @@ class Searcher:
             self._vectors.requeue(vectors.lost)
         return Results(hits, query, (), 0, watch.laps, verdict)
 
-    def _is_current(self, hit: Hit) -> bool:
-        return not hit.path or signature_of(self._catalog.project.root / hit.path) == hit.row.signature
+    def _current(self, hits: Sequence[Hit]) -> tuple[Hit, ...]:
+        """Those whose files are still as they were indexed."""
+        now = {path: signature_of(self._catalog.project.root / path) for path in {hit.path for hit in hits} if path}
+        return tuple(hit for hit in hits if not hit.path or now[hit.path] == hit.row.signature)
 
     def _verdict(self, request: Request, hits: tuple[Hit, ...]) -> list[str]:
         if not self._reader.snapshot.size:
             return ["Nothing is stored or indexed yet. Add a memory, or a source with `lorebook index PATH`."]
-        if not hits:
-            filtered = request.filters != type(request.filters)()
-            return ["Nothing relevant is stored" + (" within these filters." if filtered else ".")]
-        return ["Only weak matches: what you ask about may not be stored."] if all(h.weak for h in hits) else []
+        if not hits and request.filters != Filters():
+            return ["Nothing relevant is stored within these filters."]
+        return verdict(hits)
 
     def _problems(self) -> list[str]:
         problems = self._catalog.problems()
@@ -130,12 +136,19 @@ class Searcher:
         return named + ([f"Not searched: {counted(more, 'more file')}; `lorebook index` lists them."] if more else [])
 
 
+def verdict(hits: Sequence[Hit]) -> list[str]:
+    """The notice for hits that answer nothing, if these are such."""
+    if not hits:
+        return ["Nothing relevant is stored."]
+    return ["Only weak matches: what you ask about may not be stored."] if all(hit.weak for hit in hits) else []
+
+
 def _hit(candidate: Candidate, pipeline: Pipeline, stems: frozenset[str], model: Embedder | None) -> Hit:
     return Hit(
         id=candidate.row.key,
         title=candidate.row.title,
         score=candidate.score,
-        weak="abstain" not in pipeline.off and abstain.is_weak(candidate),
+        weak="abstain" not in pipeline.off and abstain.is_weak(candidate, pipeline.levels),
         stale=candidate.stale,
         parts={name: value for name, value in candidate.parts.items() if value},
         signals=candidate.signals,

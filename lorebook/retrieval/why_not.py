@@ -29,11 +29,11 @@ def why_not(name: str, catalog: Catalog, pipeline: Pipeline, ranked: list[Candid
     if scored := [pipeline.candidates[entry] for entry in allowed if entry in pipeline.candidates]:
         best = max(candidate.confidence or 0.0 for candidate in scored)
         return f"abstain: {name} holds no word of the query, and its closeness in meaning ({best:.2f}) is too low."
-    for rank, (entry, signals) in enumerate(pipeline.fused.items(), 1):
+    for rank, entry in enumerate(pipeline.fusion.order(), 1):
         if entry in allowed:
-            places = ", ".join(f"{signal} #{found.rank}" for signal, found in signals.items())
+            places = ", ".join(f"{signal} #{found.rank}" for signal, found in pipeline.fusion.signals(entry).items())
             return f"fusion: {name} came #{rank} by fused rank ({places}), and {len(pipeline.candidates)} go on."
-    used = ", ".join(signal for signal in ("keyword", "vector", "graph") if signal in pipeline.rankings)
+    used = ", ".join(signal for signal in ("keyword", "vector", "graph") if signal in pipeline.fusion.rankings)
     passages = pipeline.vectors.passages(allowed).values() if pipeline.vectors else []
     cosine = f"its best cosine is {max(p[0][0] for p in passages):.2f}" if passages else "it has no vector"
     return f"signals: {name} is not in the top {pipeline.depth} of any signal ({used or 'all are off'}); {cosine}."

@@ -6,7 +6,6 @@ from dataclasses import replace
 import pytest
 
 from lorebook import Lorebook
-from lorebook.retrieval import searcher
 from lorebook.store.history import Event
 from lorebook.text import models
 from lorebook.text.embedder import Embedding, MiniLM
@@ -52,10 +51,10 @@ def test_indexing_takes_records_first_and_resumes_after_an_interrupt(book, tmp_p
     assert (book.index().pending, len(embedded)) == (0, 201)
 
 
-def test_an_entry_without_vectors_is_ranked_fairly_and_counted(book, tmp_path, monkeypatch):
+def test_an_entry_without_vectors_is_ranked_fairly_and_counted(book, tmp_path):
     book.index(write_corpus(tmp_path / "old.jsonl", [*FILLER[:20], ("loose", "The refund desk has a new chair.")]))
     book.sources.add([write_corpus(tmp_path / "new.jsonl", [("exact", "The refund window is thirty days.")])])
-    monkeypatch.setattr(searcher, "_EMBEDDING_SECONDS", -1)
+    book.searcher.embedding_seconds = -1
     results = book.search("refund window")
     assert (results[0].id, results[0].weak, results.pending) == ("exact", False, 1)
     assert "pending for 1 entry" in results.notices[0]

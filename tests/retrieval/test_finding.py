@@ -1,0 +1,158 @@
+"""Kinds of query that search engines get wrong, each on a store where the right answer is plain."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lorebook import Lorebook
+from tests.support import store, write, write_corpus
+
+SHOP = {
+    "ticket": "PAY-1042 made the checkout charge some cards twice.",
+    "other-ticket": "PAY-1043 is about how we pay 1042 suppliers.",
+    "redis": "We replaced Redis with Postgres advisory locks, because it lost keys on failover.",
+    "camel": "getUserById returns None for a deleted account.",
+    "sharp": "The desktop client is written in C#.",
+    "plus": "The codec is written in C++.",
+    "plain": "The bootloader is written in C.",
+    "chinese": "我们选择了这个数据库作为主存储",
+    "japanese": "認証トークンは一時間で失効します",
+    "phrase": "The importer reports: connection reset by peer.",
+    "shuffled": "Reset the peer connection by hand after a peer is reset.",
+    "nightly": "Nightly reconciliation compares our ledger with the bank's.",
+}
+BILLING = {
+    "tokens": "Login tokens expire after one hour and are refreshed silently.",
+    "numbers": "Invoices are numbered per country without gaps.",
+    "cents": "Amounts are stored as integer cents.",
+    "vat": "VAT is rounded per line, not per invoice.",
+    "dunning": "A failed payment is retried after three and seven days.",
+    "refunds": "Refunds go back to the original card.",
+    "pdf": "Invoice PDFs are rendered by a background worker.",
+    "trial": "A trial lasts fourteen days.",
+    "proration": "Upgrades are prorated by the day.",
+    "currency": "Exchange rates are fixed when the invoice is issued.",
+}
+
+
+def ids(results):
+    return [hit.id for hit in results]
+
+
+@pytest.fixture(scope="module")
+def opened(tmp_path_factory):
+    books = {}
+    for name, rows in {"shop": SHOP, "billing": BILLING}.items():
+        folder = tmp_path_factory.mktemp(name)
+        books[name] = Lorebook(folder)
+        books[name].index(write_corpus(folder / "rows.jsonl", rows.items()))
+    yield books
+    for book in books.values():
+        book.close()
+
+
+@pytest.mark.parametrize(
+    ("query", "answer"),
+    [
+        ("PAY-1042", "ticket"),
+        ("what went wrong in PAY-1042?", "ticket"),
+        ("why did we stop using redis?", "redis"),
+        ("user", "camel"),
+        ("getUserById", "camel"),
+        ("C#", "sharp"),
+        ("C++", "plus"),
+        ("数据库", "chinese"),
+        ("库", "chinese"),
+        ("トークン", "japanese"),
+        ('"connection reset by peer"', "phrase"),
+        ("bootlaoder", "plain"),
+        ("reconcilation", "nightly"),
+    ],
+)
+def test_the_answer_comes_first(opened, query, answer):
+    assert opened["shop"].search(query)[0].id == answer
+
+
+@pytest.mark.parametrize("query", ["what's \"new?", "a AND", "-x", "col:val", "*", "NEAR(", "^", '""', "", "the", "\0"])
+def test_punctuation_is_only_text(opened, query):
+    assert set(ids(opened["shop"].search(query))) <= set(SHOP)
+
+
+@given(st.text(max_size=60))
+def test_any_text_is_a_query_and_the_parts_add_up(opened, query):
+    results = opened["shop"].search(query, explain=True)
+    assert [hit.score for hit in results] == pytest.approx([sum(hit.parts.values()) for hit in results])
+    assert [hit.score for hit in results] == pytest.approx(
+        sorted((hit.score for hit in results), reverse=True), abs=1e-5
+    )
+
+
+def test_a_long_query_is_answered(opened):
+    padding = " ".join(f"remark{number}" for number in range(150))
+    assert "redis" in ids(opened["shop"].search(f"Redis lost keys on failover {padding}"))[:2]
+
+
+def test_only_a_misspelt_word_is_corrected(opened):
+    query = opened["shop"].search("postgers failovers locus").query
+    assert (query.corrections, query.meaning) == ({"postgers": "postgres"}, "postgres failovers locus")
+    assert not opened["shop"].search("postgers", off=["spelling"]).query.corrections
+
+
+def test_nonsense_gets_no_hits_and_a_message(opened):
+    results = opened["billing"].search("purple giraffe sonata")
+    assert (ids(results), results.notices) == ([], ("Nothing relevant is stored.",))
+    assert opened["billing"].search("purple giraffe sonata", off=["abstain"])
+
+
+def test_an_off_topic_question_that_shares_a_word_gets_only_weak_hits(opened):
+    results = opened["billing"].search("how many days does a giraffe sleep in the savanna")
+    assert results
+    assert all(hit.weak for hit in results)
+    assert "Only weak matches" in results.notices[0]
+
+
+@pytest.mark.parametrize(("query", "answer"), [("auth", "tokens"), ("tax", "vat"), ("forex", "currency")])
+def test_a_short_query_is_not_taken_for_nonsense(opened, query, answer):
+    assert opened["billing"].search(query)[0].id == answer
+
+
+@pytest.mark.parametrize("off", [(), ("keyword",), ("vector",), ("graph",), ("rescore",), ("vector", "rescore")])
+def test_a_good_hit_scores_about_one_or_half_with_any_stage_off(opened, off):
+    best = opened["billing"].search("when do login tokens expire", off=off)[0]
+    assert (best.id, best.weak) == ("tokens", False)
+    assert 0.5 <= best.score <= 1.1
+    assert not set(off) & {*best.parts, *best.signals}
+
+
+def test_a_filter_applies_before_the_best_are_chosen(indexed):
+    close = [(f"a{n}", f"Refund policy {n}", {"tags": ["a"]}) for n in range(500)]
+    book = indexed(*close, ("b", "The canteen will refund a cold lunch if you ask nicely.", {"tags": ["b"]}))
+    for off in ((), ("keyword",), ("vector",)):
+        assert ids(book.search("refund policy", tags=["b"], off=off)) == ["b"]
+
+
+def test_common_terms_still_count_where_only_entries_with_rare_ones_are_scored(indexed, monkeypatch):
+    rows = [(f"r{n}", "queue " * (n < 210) + "worker " * (n % 2 or n >= 210) + "x " * (n % 7)) for n in range(450)]
+    book = indexed(*rows, ("lone", "worker", {"tags": ["lone"]}))
+    expected = [hit.signals["keyword"] for hit in book.search("queue worker", off=["vector", "rescore"])]
+    monkeypatch.setattr("lorebook.retrieval.keyword._MOST_SCORED", 10)
+    found = [hit.signals["keyword"] for hit in book.search("queue worker", off=["vector", "rescore"])]
+    assert [signal.score for signal in found] == pytest.approx([signal.score for signal in expected])
+    assert ids(book.search("queue worker", tags=["lone"], off=["vector", "rescore"])) == ["lone"]
+
+
+def test_documents_do_not_bury_a_memory(book, repo):
+    sections = (f"## 1.{n}\n\nFixed the retry of webhook {n} after a timeout in its delivery.\n" for n in range(300))
+    write(repo / "CHANGELOG.md", "\n".join(sections))
+    statement = "Give up on a webhook after five attempts, since endless retries once flooded a customer."
+    (memory,) = store(book, {"type": "decision", "title": "Limit on redelivery", "statement": statement})
+    book.index()
+    assert memory.record.id in ids(book.search("how often do we retry a webhook"))[:3]
+
+
+def test_the_last_line_of_a_long_text_is_found_by_a_paraphrase(indexed):
+    filler = " ".join(f"Item {n} of the agenda concerned office furniture and parking." for n in range(500))
+    book = indexed(*BILLING.items(), ("minutes", f"{filler}\nThe physician advised him to quit smoking cigarettes."))
+    best = book.search("doctor says stop using tobacco")[0]
+    assert best.id == "minutes"
+    assert "quit smoking" in best.snippet.text
