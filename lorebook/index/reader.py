@@ -165,9 +165,11 @@ class Reader:
 
     def adjacent(self, ids: list[int]) -> list[Edge]:
         """Edges to the entry before and the two after each of these in their threads."""
-        sql = """SELECT a.id, b.id, CASE b.position - a.position WHEN -1 THEN 'previous' WHEN 1 THEN 'next' ELSE 'next but one' END
+        sql = """SELECT a.id, b.id,
+                CASE b.position - a.position WHEN -1 THEN 'previous' WHEN 1 THEN 'next' ELSE 'next but one' END
             FROM json_each(?) CROSS JOIN entries a ON a.id = value
-            CROSS JOIN entries b ON b.thread = a.thread AND b.position IN (a.position - 1, a.position + 1, a.position + 2)"""
+            CROSS JOIN entries b ON b.thread = a.thread
+                AND b.position IN (a.position - 1, a.position + 1, a.position + 2)"""
         return [Edge(*row) for row in self.db.rows(sql, listed(ids))]
 
     def shared_topics(self, ids: list[int], most: int) -> list[Edge]:

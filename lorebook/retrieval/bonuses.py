@@ -9,7 +9,7 @@ from lorebook.text.terms import WORD
 
 _LITERAL = 2.0  # More than the rest of a score can differ by, so that a whole literal match comes first.
 _SCOPE = 0.3
-_NAMED_TAG = 0.05
+_NAMED_TAG = 0.08
 _ANCHORED = 0.4
 _RECORD = 0.1
 _STUB = -0.3

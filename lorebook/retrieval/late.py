@@ -35,4 +35,4 @@ def _products(query_tokens: Floats, bits: bytes) -> NDArray[np.int16]:
 
 
 def _as_cosines(products: NDArray[np.int16], query_tokens: Floats) -> Floats:
-    return products[:, : len(query_tokens)] / np.float32(_ONE)
+    return np.divide(products[:, : len(query_tokens)], _ONE, dtype=np.float32)

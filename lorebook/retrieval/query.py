@@ -18,6 +18,7 @@ from lorebook.text.terms import STOP_WORDS, WORD, identifiers, is_unspaced, norm
 _MOST_TERMS = 32
 _MOST_LITERALS = 8
 _MOST_CORRECTIONS = 6
+_LONG_WORD = 9
 _STOP_WORD_IDF = 0.5
 _QUOTED = re.compile(r'(?<!\w)(?:"([^"]{2,200})"|“([^”]{2,200})”|`([^`]{2,200})`)')
 _PLAIN_WORD = re.compile(r"(?<![\w./-])[A-Za-z][a-z]{3,23}(?![\w/-]|\.\w)")
@@ -147,23 +148,22 @@ def _corrections(candidates: Iterable[str], reader: Reader, is_word: Callable[[s
     return {word: fixed for word in unknown[:_MOST_CORRECTIONS] if (fixed := _closest(word, reader))}
 
 
-def _is_respelt(word: str, choice: str) -> bool:
-    """The same word, not another form of it."""
-    return stem(choice) == stem(word) and choice[-2:] == word[-2:]
+def _is_slip(word: str, choice: str, edits: int) -> bool:
+    """Whether a word that has an indexed stem is misspelt all the same, as "reconcilation" is."""
+    return edits == 1 and len(word) >= _LONG_WORD and choice[-2:] == word[-2:]
 
 
 def _closest(word: str, reader: Reader) -> str | None:
     from rapidfuzz import process
     from rapidfuzz.distance import OSA
 
-    edits = 1 if len(word) < 9 else 2
+    edits = 1 if len(word) < _LONG_WORD else 2
     choices = reader.spellings(word[:2], len(word) - edits, len(word) + edits)
     near = process.extract(word, choices, scorer=OSA.distance, score_cutoff=edits, limit=None)
-    # The stemmer may hide a slip, as in "reconcilation", which the model would still stumble over.
     found = reader.frequency(stem(word))
     ranked = [
         (distance, -count, choice)
         for choice, distance, _ in near
-        if (count := reader.frequency(stem(choice))) and (not found or _is_respelt(word, choice))
+        if (count := reader.frequency(stem(choice))) and (not found or _is_slip(word, choice, distance))
     ]
     return min(ranked)[2] if ranked else None
