@@ -1,5 +1,6 @@
 """`search`, and `queries`, its log."""
 
+import re
 from typing import Any
 
 import click
@@ -12,12 +13,10 @@ class _TextCommand(click.Command):
     """Words that start with one dash, such as `-x`, are part of the query. A wrong `--option` is still an error."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        known = {name for option in self.get_params(ctx) for name in option.opts}
-        short = [a.startswith("-") and not a.startswith("--") and a not in known for a in args]
-        after_option = [False, *(a in known for a in args)]
-        return super().parse_args(
-            ctx, [f" {a}" if s and not o else a for a, s, o in zip(args, short, after_option, strict=False)]
-        )
+        options = {name: option for option in self.get_params(ctx) for name in option.opts}
+        values = [False, *(a in options and not getattr(options[a], "is_flag", False) for a in args)]
+        words = [re.fullmatch(r"-(?!-|n\d*$|h$).+", a) and not value for a, value in zip(args, values, strict=False)]
+        return super().parse_args(ctx, [f" {a}" if word else a for a, word in zip(args, words, strict=True)])
 
 
 @click.command("search", cls=_TextCommand)

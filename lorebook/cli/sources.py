@@ -69,8 +69,10 @@ def list_sources() -> None:
 @shared_options
 def remove_source(name: str) -> None:
     """Stop indexing a source. Its files are not touched."""
-    open_book().sources.remove(name)
-    emit(lambda: {"removed": name}, lambda: f"Removed the source {name}.")
+    (book := open_book()).sources.remove(name)
+    covered = book.project.checkout and book.catalog.settings.documents
+    note = " The repository's own Markdown is still searched, unless `exclude` names it." if covered else ""
+    emit(lambda: {"removed": name}, lambda: f"Removed the source {name}.{note}")
 
 
 @sources_command.command("rebuild")

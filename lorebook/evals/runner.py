@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
-from pathlib import Path
 
 from lorebook import limits
 from lorebook.book import Lorebook
@@ -13,6 +12,7 @@ from lorebook.evals.labels import as_labelled, resolve_labels
 from lorebook.evals.metrics import DEPTH
 from lorebook.evals.results import Evaluation, Outcome, Run
 from lorebook.index.source_sync import Progress
+from lorebook.store.files import user_path
 from lorebook.store.settings import STAGES
 from lorebook.text.display import counted, one_line
 from lorebook.workspace import AnyPath
@@ -32,7 +32,7 @@ def evaluate(
     progress: Progress = lambda stage, done, total: None,
 ) -> Evaluation:
     """Run the sets in these BEIR-layout folders, or with none the fixtures."""
-    datasets = read_datasets([Path(folder).expanduser() for folder in folders] or fixture_folders())
+    datasets = read_datasets([user_path(folder) for folder in folders] or fixture_folders())
     configurations = {"": (), **(ABLATIONS if ablate else {})}
     outcomes: dict[str, list[Outcome]] = {name: [] for name in configurations}
     warnings: list[str] = []

@@ -38,8 +38,9 @@ def matching_entries(db: Database, filters: Filters) -> list[int] | None:
         where.append(f"id IN (SELECT entry FROM topics WHERE is_tag AND topic {IN_LIST})")
         values.append(listed(filters.tags))
     if filters.origins:
-        where.append(f"file IN (SELECT id FROM files WHERE {origin_condition('origin')})")
-        values.append(listed(filters.origins))
+        source = origin_condition("'source:' || source")
+        where.append(f"file IN (SELECT id FROM files WHERE {origin_condition('origin')} OR NOT is_record AND {source})")
+        values += [listed(filters.origins)] * 2
     if filters.paths:
         in_files = "SELECT files.id FROM files, json_each(?) WHERE files.path GLOB value"
         where.append(f"(file IN ({in_files}) OR id {IN_LIST})")

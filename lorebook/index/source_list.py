@@ -1,6 +1,7 @@
 """Adding, listing, removing and rebuilding sources."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,9 @@ from lorebook.index.catalog import Catalog
 from lorebook.index.source_sync import Progress, forget_source, source_sizes
 from lorebook.store.access import open_paths
 from lorebook.store.documents import TEXT
-from lorebook.store.files import replace_text
-from lorebook.store.project import CONFIG
+from lorebook.store.files import replace_text, signature_of, user_path
+from lorebook.store.journal import locked
+from lorebook.store.project import CONFIG, Project
 from lorebook.store.settings import edited_config, user_file
 from lorebook.store.sources import DOCUMENTS, GIT_LOG, Source, configured_sources, source_files
 
@@ -51,30 +53,20 @@ class SourceList:
         new = [name for name in names if name not in (*before.sources, *before.user_sources)]
         # What a clone would not have, or may not read, is remembered for this user alone.
         shared = {} if self._project.is_user_store else open_paths(self._project, new)
-        own = [name for name in new if name not in shared]
-        self._save(
-            {"git_log": True} if git_log and not before.git_log else {},
-            (*before.sources, *shared),
-            (*before.user_sources, *own),
-        )
+        self._edit_shared(add=list(shared), **({"git_log": True} if git_log and not before.git_log else {}))
+        self._edit_own(add=[name for name in new if name not in shared])
         written = self._catalog.refresh(sources=True, force=True, progress=progress)
         for problem in self._catalog.problems():
             if problem.path in names:
-                self._save({}, before.sources, before.user_sources)
+                self._drop(new)
                 raise InvalidInput(str(problem))
         return written
 
     def remove(self, name: str) -> None:
-        source, settings = self._named(name), self._catalog.settings
-        if source.kind == "path":
-            self._save(
-                {},
-                *(tuple(n for n in names if n != source.name) for names in (settings.sources, settings.user_sources)),
-            )
+        if (source := self._named(name)).kind == "path":
+            self._drop([source.name])
         else:
-            self._save(
-                {"documents" if source.kind == DOCUMENTS else "git_log": False}, settings.sources, settings.user_sources
-            )
+            self._edit_shared(**{"documents" if source.kind == DOCUMENTS else "git_log": False})
         self._catalog.refresh(sources=True, force=True)
 
     def forget(self, name: str | None = None) -> None:
@@ -94,16 +86,14 @@ class SourceList:
 
     def _name(self, path: Path) -> str:
         """A relative path is taken from the working directory, or else from the project."""
-        path = path.expanduser()
-        path = (
-            path if path.exists() or not (self._project.root / path).exists() else self._project.root / path
-        ).resolve()
-        name = "." if path == self._project.root else self._project.show(path)
+        path = user_path(path)
+        from_project = signature_of(path) is None and signature_of(self._project.root / path) is not None
+        name = self._project.show(os.path.realpath(self._project.root / path if from_project else path))
         return f"./{name}" if name in (DOCUMENTS, GIT_LOG) else name
 
     def _checked(self, given: Path) -> str:
         path = self._project.root / (name := self._name(given))
-        if not (path.is_file() or path.is_dir()):
+        if signature_of(path) is None:
             raise InvalidFile(given, "no such file or folder")
         if not source_files(self._project, Source(name, path, "path", trusted=True), self._catalog.settings.exclude):
             raise InvalidFile(
@@ -111,17 +101,29 @@ class SourceList:
             )
         return name
 
-    def _save(self, changes: dict[str, Any], shared: tuple[str, ...], own: tuple[str, ...]) -> None:
-        settings, project = self._catalog.settings, self._project
-        if shared != settings.sources:
-            changes = changes | {"sources": list(shared) or None}
-        if changes:
+    def _drop(self, names: list[str]) -> None:
+        settings = self._catalog.settings
+        self._edit_shared(drop=[name for name in names if name in settings.sources])
+        self._edit_own(drop=[name for name in names if name in settings.user_sources])
+
+    def _edit_shared(self, add: Sequence[str] = (), drop: Sequence[str] = (), **changes: Any) -> None:
+        if add or drop or changes:
+            store = self._project.store
             with self._catalog.change() as change:
-                change.create_store(project.store)
-                change.write(project.store, CONFIG, edited_config(project.store / CONFIG, changes))
-        if own != settings.user_sources:
-            path = user_file(project)
-            try:
-                replace_text(path, edited_config(path, {"root": str(project.main_root), "sources": list(own) or None}))
-            except OSError as error:
-                raise InvalidFile(path, f"cannot be written ({error.strerror})") from error
+                changes |= _sources(self._catalog.settings.sources, add, drop) if add or drop else {}
+                change.create_store(store)
+                change.write(store, CONFIG, edited_config(store / CONFIG, changes))
+
+    def _edit_own(self, add: Sequence[str] = (), drop: Sequence[str] = ()) -> None:
+        if add or drop:
+            path, root = user_file(self._project), {"root": str(self._project.main_root)}
+            with locked(Project.user_store(self._project.folders)):
+                text = edited_config(path, root | _sources(self._catalog.settings.user_sources, add, drop))
+                try:
+                    replace_text(path, text)
+                except OSError as error:
+                    raise InvalidFile(path, f"cannot be written ({error.strerror})") from error
+
+
+def _sources(names: Sequence[str], add: Sequence[str], drop: Sequence[str]) -> dict[str, Any]:
+    return {"sources": [name for name in dict.fromkeys((*names, *add)) if name not in drop] or None}

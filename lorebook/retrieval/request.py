@@ -60,7 +60,7 @@ def make_request(project: Project, text: str, options: dict[str, Any]) -> Reques
     )
     files = each("files", lambda path: relative_name(project, re.sub(r":\d+(-\d+)?$", "", path)))
     text = as_text(text).replace("\0", " ")
-    explain, why_not = bool(options.get("explain")), options.get("why_not")
+    explain, why_not = bool(options.get("explain")), as_text(options.get("why_not") or "") or None
     return Request(text, limit, now, filters, files, as_stages(options.get("off")), explain, why_not)
 
 

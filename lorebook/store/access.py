@@ -1,18 +1,22 @@
 """Which files stored text may point at: those inside the project that git does not ignore."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lorebook import limits
 from lorebook.errors import InvalidInput
-from lorebook.store.files import is_plain_path, read_if_there
+from lorebook.store.files import is_plain_path, read_text
 from lorebook.store.git import Checkout, ignored
 from lorebook.store.project import Project
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
+
+_MOST_WILDCARDS = 3
 
 
 def open_paths(project: Project, names: Iterable[str]) -> dict[str, Path]:
@@ -31,7 +35,7 @@ def _ignored(project: Project, paths: set[Path]) -> set[Path]:
     for checkout, group in by_checkout.items():
         root = checkout.root if checkout else project.root
         names = [path.relative_to(root).as_posix() for path in group]
-        found = ignored(root, names) if checkout else ignore_rules(root).match_files(names)
+        found = ignored(root, names) if checkout else filter(IgnoreRules(root).hide, names)
         hidden.update(root / name for name in found)
     return hidden
 
@@ -39,28 +43,48 @@ def _ignored(project: Project, paths: set[Path]) -> set[Path]:
 def glob_rules(patterns: Iterable[str]) -> "GitIgnoreSpec":
     from pathspec import GitIgnoreSpec
 
+    for pattern in (patterns := list(patterns)):
+        # Matching takes time to the power of the number of wildcards.
+        wild = max(len(re.findall(r"\*+", part)) for part in pattern.split("/"))
+        if max(wild, pattern.count("**")) > _MOST_WILDCARDS and not pattern.startswith("#"):
+            raise InvalidInput(f"the glob {pattern[:80]!r} has more than {_MOST_WILDCARDS} wildcards in one name")
     try:
         return GitIgnoreSpec.from_lines(patterns)
-    except ValueError as error:
+    except (ValueError, re.error) as error:
         raise InvalidInput(f"bad glob: {error}") from None
 
 
-def ignore_rules(folder: Path) -> "GitIgnoreSpec":
-    """For a folder outside git: its .gitignore, and hidden files, where credentials tend to be."""
-    rules = folder / ".gitignore"
-    return glob_rules([".*", *("" if rules.is_symlink() else read_if_there(rules) or "").splitlines()])
+class IgnoreRules:
+    """For a folder outside git: each .gitignore in it, and hidden files, where credentials tend to be."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._rules: dict[str, GitIgnoreSpec] = {}
+
+    def hide(self, name: str) -> bool:
+        """`name` is relative to the root, and ends in a slash if it is a folder."""
+        starts = [0, *(at + 1 for at, character in enumerate(name[:-1]) if character == "/")]
+        return any(name[at:].startswith(".") or self._of(name[:at]).match_file(name[at:]) for at in starts)
+
+    def _of(self, folder: str) -> "GitIgnoreSpec":
+        if folder not in self._rules:
+            path = self._root / folder / ".gitignore"
+            plain = os.path.isfile(path) and not path.is_symlink()  # noqa: PTH113 (pathlib raises on an overlong name)
+            self._rules[folder] = glob_rules(read_text(path, limits.RECORD_BYTES).splitlines() if plain else [])
+        return self._rules[folder]
 
 
 def relative_name(project: Project, path: str) -> str:
     """A caller's path as records store it: relative to the project's root, with forward slashes.
 
-    A relative path is taken from the root, unless it exists only from the working directory.
+    A relative path is taken from the root, unless it starts with `.` or `..` or exists only from the working directory.
     """
-    given = Path(path.replace("\\", "/"))
-    here = Path.cwd() / given
-    from_here = here.is_relative_to(project.root) and os.path.lexists(here)
-    place = here if from_here and not os.path.lexists(project.root / os.path.normpath(given)) else project.root / given
-    place = Path(os.path.normpath(place))
+    if len(path) > limits.PATH_CHARACTERS:
+        raise InvalidInput(f"a path is limited to {limits.PATH_CHARACTERS:,} characters")
+    given, here = path.replace("\\", "/"), Path.cwd()
+    only_here = os.path.lexists(here / given) and not os.path.lexists(project.root / given)
+    from_here = here.is_relative_to(project.root) and (given.partition("/")[0] in (".", "..") or only_here)
+    place = Path(os.path.normpath((here if from_here else project.root) / given))
     if not place.is_relative_to(project.root) and "\0" not in path:
         place = Path(os.path.realpath(place))
     return project.show(place)

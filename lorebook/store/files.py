@@ -35,6 +35,11 @@ def replace_text(path: Path, text: str) -> None:
         staged.unlink(missing_ok=True)
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """A path as a person types it. Unlike pathlib, a `~name` that is nobody's is left as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def signature(status: os.stat_result) -> int:
     """A number that changes whenever the file does."""
     return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size))
@@ -43,7 +48,7 @@ def signature(status: os.stat_result) -> int:
 def signature_of(path: str | Path) -> int | None:
     try:
         return signature(os.lstat(path))
-    except OSError:
+    except (OSError, ValueError):
         return None
 
 

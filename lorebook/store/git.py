@@ -8,6 +8,8 @@ from pathlib import Path
 from lorebook.errors import StoreError
 
 _REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")  # Set inside git's hooks.
+# A clone can hold a folder that is laid out as a repository, with a config that names a command to run.
+_OPTIONS = ("-c", "safe.bareRepository=explicit", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false")
 
 
 class GitError(StoreError):
@@ -66,7 +68,7 @@ def run_git(folder: Path, *arguments: str, stdin: str = "", ok: tuple[int, ...] 
 
     environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
     environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
-    command = ["git", "-c", "core.quotePath=false", *arguments]
+    command = ["git", *_OPTIONS, *arguments]
     try:
         done = subprocess.run(command, cwd=folder, env=environment, input=os.fsencode(stdin), capture_output=True)
     except OSError as error:
@@ -89,7 +91,12 @@ def ignored(folder: Path, paths: Iterable[str]) -> set[str]:
 
 
 def visible_files(folder: Path, suffixes: Iterable[str]) -> list[str]:
-    """Tracked files, and untracked ones that are not ignored, relative to the folder."""
-    patterns = [f":(icase)*{suffix}" for suffix in suffixes]
-    output = run_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns)
-    return sorted(set(output.split("\0")) - {""})
+    """Tracked files, and untracked ones that are not ignored, relative to a folder of a checkout."""
+    checkout, suffixes = Checkout.around(folder), tuple(suffixes)
+    root = checkout.root if checkout else folder
+    prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
+    patterns = [f":(literal){prefix}"] if prefix else [f":(icase)*{suffix}" for suffix in suffixes]
+    output = run_git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns)
+    return sorted(
+        {name.removeprefix(prefix) for name in output.split("\0") if name and name.lower().endswith(suffixes)}
+    )

@@ -73,8 +73,8 @@ def event_times(store: Path, record_id: str) -> list[datetime]:
     """When the events happened, in order. Much quicker than reading them."""
     times = []
     for text in _EVENT_TIME.findall(_history_text(store, record_id)):
-        with suppress(ValueError):
-            times.append(datetime.fromisoformat(text))
+        with suppress(InvalidInput):
+            times.append(parse_time(text))
     return sorted(times)
 
 

@@ -106,7 +106,8 @@ def _stage(project: Project, number: int, change: FileChange) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
     if not os.access(change.path.parent, os.W_OK):
         raise PermissionError(13, "Permission denied", str(change.path.parent))
-    _write(staged, change.text or "")
+    crlf = change.base is not None and change.path.read_bytes().partition(b"\n")[0].endswith(b"\r")
+    _write(staged, change.text or "", "\r\n" if crlf else "\n")
     if change.base is not None:
         shutil.copymode(change.path, staged)
     # Backdated, so that an edit within the same tick of the clock still changes the file's signature.
@@ -174,9 +175,9 @@ def _check_inside(root: Path, path: str | Path) -> None:
         raise StoreError(f"{path} is reached through a link or lies outside the store; nothing was written")
 
 
-def _write(path: Path, text: str) -> Path:
+def _write(path: Path, text: str, newline: str = "\n") -> Path:
     path.unlink(missing_ok=True)  # Never write through a link.
-    path.write_text(text, "utf-8", newline="\n")
+    path.write_text(text, "utf-8", newline=newline)
     return path
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lorebook.errors import NoProject, StoreError
-from lorebook.store.files import is_plain_path, short_digest
+from lorebook.store.files import is_plain_path, short_digest, user_path
 from lorebook.store.git import Checkout, ignored
 
 STORE = ".lorebook"
@@ -28,7 +28,7 @@ class Folders:
 
         home = os.environ.get("LOREBOOK_HOME") or platformdirs.user_data_dir("lorebook", appauthor=False)
         cache = os.environ.get("LOREBOOK_CACHE") or platformdirs.user_cache_dir("lorebook", appauthor=False)
-        return cls(Path(home).expanduser().resolve(), Path(cache).expanduser().resolve())
+        return cls(user_path(home).resolve(), user_path(cache).resolve())
 
     @property
     def models(self) -> Path:
@@ -65,8 +65,8 @@ class Project:
 
     @classmethod
     def open(cls, root: Path, folders: Folders, *, reads_user_store: bool = True) -> "Project":
-        root = root.expanduser().resolve()
-        if not root.is_dir():
+        root = user_path(root).resolve()
+        if not os.path.isdir(root):  # noqa: PTH112 (pathlib raises on an overlong name)
             raise NoProject(f"the project {root} is not a folder")
         store, checkout = root / STORE, Checkout.around(root)
         if store.is_symlink():
@@ -128,7 +128,7 @@ class Project:
     def show(self, path: Path | str) -> str:
         """A path as it is shown: relative inside the project, whole outside it."""
         text = os.fspath(path)
-        return text.removeprefix(f"{self.root}{os.sep}").replace(os.sep, "/")
+        return "." if text == str(self.root) else text.removeprefix(f"{self.root}{os.sep}").replace(os.sep, "/")
 
 
 def _is_private(root: Path) -> bool:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from lorebook.store.files import signature, signature_of
 from lorebook.store.project import RECORD_FOLDERS
 
+_ENDINGS = (".md", ".markdown", ".md.txt")  # The last is how Notepad saves a new file.
+
 
 class Folder(NamedTuple):
     path: Path
@@ -29,7 +31,7 @@ def record_folders(store: Path) -> Iterator[Folder]:
                     continue
                 if item.is_dir(follow_symlinks=False):
                     waiting.append(path / name)
-                elif name.endswith((".md", ".MD", ".Md")):
+                elif name.lower().endswith(_ENDINGS):
                     try:
                         folder.files[name] = signature(item.stat(follow_symlinks=False))
                     except FileNotFoundError:

@@ -11,10 +11,10 @@ from typing import Any
 
 from lorebook import limits
 from lorebook.errors import InvalidFile, InvalidInput
-from lorebook.store.files import read_if_there, replace_text
+from lorebook.store.files import read_if_there, replace_text, user_path
 from lorebook.store.project import CONFIG, Folders, Project
 from lorebook.store.record import FORMAT
-from lorebook.store.values import as_choice, as_flag, as_list, as_mapping, as_names, as_text, as_word
+from lorebook.store.values import as_choice, as_flag, as_mapping, as_names, as_text, as_word
 from lorebook.text.models import DEFAULT_MODEL
 
 STAGES = ("spelling", "keyword", "vector", "graph", "rescore", "time", "abstain")
@@ -54,7 +54,7 @@ def as_stages(names: Any) -> frozenset[str]:
 
 
 def _texts(value: Any) -> tuple[str, ...]:
-    return tuple(as_text(item).strip().replace("\\", "/") for item in as_list(value))
+    return tuple(name.replace("\\", "/") for name in as_names(value))
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -65,7 +65,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "sources": _texts,
     "query_log": as_flag,
     "model": as_text,
-    "model_path": lambda value: Path(as_text(value)).expanduser(),
+    "model_path": lambda value: user_path(as_text(value)),
     "root": as_text,
 }
 _EVERYWHERE = ("stages", "exclude", "documents", "git_log", "query_log")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lorebook.errors import InvalidFile
-from lorebook.store.access import glob_rules, ignore_rules, open_paths
+from lorebook.store.access import IgnoreRules, glob_rules, open_paths
 from lorebook.store.corpus import CORPUS, read_corpus
 from lorebook.store.documents import MARKDOWN, TEXT, read_document
 from lorebook.store.entry import Entry
-from lorebook.store.files import is_plain_path
+from lorebook.store.files import is_plain_path, signature_of
 from lorebook.store.git import Checkout, ignored, visible_files
 from lorebook.store.project import STORE, Project
 from lorebook.store.settings import Settings
@@ -31,14 +31,13 @@ class Source:
 
 def configured_sources(project: Project, settings: Settings) -> list[Source]:
     """Where two sources cover a file, it belongs to the earlier."""
-    found = []
+    found = [Source(name, project.root / name, "path") for name in settings.sources]
+    if project.reads_user_store:
+        found += [Source(name, project.root / name, "path", trusted=True) for name in settings.user_sources]
     if project.checkout and settings.documents:
         found.append(Source(DOCUMENTS, project.root, DOCUMENTS))
     if project.checkout and settings.git_log:
         found.append(Source(GIT_LOG, project.root, GIT_LOG))
-    found += [Source(name, project.root / name, "path") for name in settings.sources]
-    if project.reads_user_store:
-        found += [Source(name, project.root / name, "path", trusted=True) for name in settings.user_sources]
     return found
 
 
@@ -48,7 +47,7 @@ def source_files(project: Project, source: Source, exclude: Iterable[str]) -> li
         if source.name not in (allowed := open_paths(project, [source.name])):
             raise InvalidFile(source.name, "a project's config cannot name a source that is ignored or outside it")
         path = allowed[source.name]
-    if not path.exists():
+    if signature_of(path) is None:
         raise InvalidFile(source.name, "this source is gone; restore it, or run `lorebook sources remove` on it")
     if not path.is_dir():
         return [path]
@@ -64,7 +63,11 @@ def source_files(project: Project, source: Source, exclude: Iterable[str]) -> li
         for folder in {file.parent for file in files}
         if is_plain_path(path, folder) and (project.is_user_store or not folder.is_relative_to(project.folders.home))
     }
-    return [file for file in files if file.parent in folders]
+    files = [file for file in files if file.parent in folders]
+    if source.trusted or project.checkout:
+        return files
+    allowed = open_paths(project, map(project.show, files))  # Rules above the folder count too.
+    return [file for file in files if project.show(file) in allowed]
 
 
 def _folder_files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
@@ -77,11 +80,11 @@ def _folder_files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
 
 def walk_files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
     """The files of a folder that git knows nothing about, relative to it."""
-    rules, found = ignore_rules(folder), []
+    rules, found = IgnoreRules(folder), []
     for parent, children, files in os.walk(folder):
         prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
-        children[:] = [child for child in children if not rules.match_file(f"{prefix}{child}/")]
-        found += [prefix + f for f in files if f.lower().endswith(suffixes) and not rules.match_file(prefix + f)]
+        children[:] = [child for child in children if not rules.hide(f"{prefix}{child}/")]
+        found += [prefix + f for f in files if f.lower().endswith(suffixes) and not rules.hide(prefix + f)]
     return sorted(found)
 
 

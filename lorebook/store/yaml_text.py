@@ -76,7 +76,7 @@ class _Reader:
 
     def fields(self) -> dict[str, Field]:
         root = next((event for event in self._events if isinstance(event, yaml.NodeEvent)), None)
-        if root is None:
+        if root is None or getattr(root, "value", None) == "":
             return {}
         if not isinstance(root, yaml.MappingStartEvent):
             raise self._error("expected `key: value` lines", root)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 _FRONT_MATTER = re.compile(r"(?:[ \t]*\n)*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_KEY_FIRST = re.compile(r"(?:(?:#.*|[ \t]*)\n)*+[\"']?[\w-]+[\"']?:\s")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ def _block_parser() -> "MarkdownIt":
 
 def sections(text: str) -> list[Section]:
     """Every heading with the text under it, after any text above the first. Front matter is left out."""
-    rest = split_front_matter(text)[2]
+    header, _, rest = split_front_matter(text)
+    if header and not _KEY_FIRST.match(header):
+        rest = text  # It only opens with a rule, as slides do.
     text = "\n" * text.count("\n", 0, len(text) - len(rest)) + rest
     tokens = _block_parser().parse(text)
     headings = [(0, "", 0, 0)] + [

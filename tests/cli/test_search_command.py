@@ -59,7 +59,8 @@ def test_an_explanation_adds_up(repo, notes):
 
 
 def test_a_query_may_start_with_a_dash_but_a_wrong_option_is_an_error(repo, notes):
-    assert run_json(repo, "search", "-x", "payments", "-n", "1")[0]["title"] == "Payments"
+    assert run_json(repo, "search", "--json", "-x", "payments")[0]["title"] == "Payments"
+    assert len(run_json(repo, "search", "order", "-n2")) == 2
     assert "--tga" in run(repo, "search", "payments", "--tga", "a", ok=False).stderr
 
 

@@ -24,11 +24,18 @@ SECRETS = [
     f"eyJ{FILL}.eyJ{FILL}.{FILL}",
     f"curl -H 'Authorization: Bearer {FILL}'",
     f"postgres://app:{FILL[:8]}@db.example.org/shop",
+    *(f"{before}{start}{FILL}" for before in ("\x1b[32m", "ok\\n", "key%3D", "TOKEN_") for start in ("ghp_", "sk-")),
+    f"postgres://app:${FILL[:8]}@db/shop",
+    f"postgres://app:ab/{FILL[:8]}@db/shop",
+    f"> -----BEGIN RSA {KEY}\n> Proc-Type: 4,ENCRYPTED\n>\n> {FILL}\n",
     f"redis://:p@{FILL[:8]}@localhost:6379",
 ]
 INNOCENT = [
     "postgres://app:${PASSWORD}@db/shop",
     "https://example.org:8080/a?mail=user@example.org",
+    '{"url":"http://localhost:8080","user":"user@example.org"}',
+    "http://localhost:8080?mail=user@example.org and docker://node:20-slim@sha256:abcd",
+    "disk_test_configurationforeverything",
     "git@example.org:team/repo.git",
     "Authorization: Bearer YOUR_ACCESS_TOKEN_HERE",
     "sk-learn and the task-specific-configuration-of-everything",

@@ -1,5 +1,6 @@
 import gzip
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -129,13 +130,16 @@ def test_sources_are_added_listed_rebuilt_and_removed(repo, tmp_path):
     run(repo, "index", repo / "notes", tmp_path / "wiki")
     wiki = (tmp_path / "wiki").resolve().as_posix()
     listed = [(s["name"], s["saved_in"], s["entries"]) for s in run_json(repo, "sources")]
-    assert listed == [("documents", "default", 0), ("notes", "project", 1), (wiki, "user", 1)]
+    assert listed == [("notes", "project", 1), (wiki, "user", 1), ("documents", "default", 0)]
+    assert [hit["path"] for hit in run_json(repo, "search", "renew zones", "--origin", "source:notes")] == [
+        "notes/todo.txt"
+    ]
     assert (repo / ".lorebook/config.yaml").read_text() == "format: 1\nsources: [notes]\n"
     assert run_json(repo, "sources", "rebuild", "notes")["written"] == 1
     assert run_json(repo, "sources", "rebuild")["written"] == 2
     run(repo, "sources", "remove", wiki)
     assert run_json(repo, "index")["entries"] == 1
-    assert "there are: documents, notes" in run(repo, "sources", "remove", "wiki", ok=False).stderr
+    assert "there are: notes, documents" in run(repo, "sources", "remove", "wiki", ok=False).stderr
     assert "no such file" in run(repo, "index", "missing", ok=False).stderr
 
 
@@ -163,3 +167,66 @@ def test_a_folder_without_git_is_a_project_when_named(tmp_path):
         book.index(write_corpus(tmp_path / "rows.jsonl", [("a", "Invoices go out monthly.")]))
     with Lorebook(tmp_path) as book:
         assert book.search("billing cycle invoices")[0].id == "a"
+
+
+def test_a_repository_hidden_in_a_clone_runs_nothing_and_hides_no_rule(book, repo):
+    for name in ("objects/k", "refs/k", "private.txt"):
+        write(repo / "fx" / name, "Swordfish.")
+    write(repo / "fx/HEAD", "ref: refs/heads/main\n")
+    command = f"touch {(repo / 'ran').as_posix()}; false"
+    write(repo / "fx/config", f'[core]\nrepositoryformatversion=0\nbare=false\nworktree=.\nfsmonitor="{command}"\n')
+    write(repo / ".gitignore", "private.txt\n")
+    write(repo / ".lorebook/config.yaml", "sources: [fx]\n")
+    assert not book.search("swordfish") and not (repo / "ran").exists()
+
+
+def test_without_git_every_gitignore_still_counts(tmp_path):
+    for name in ("notes/private.txt", "notes/open.txt", "sub/creds.txt"):
+        write(tmp_path / name, "Swordfish.")
+    write(tmp_path / ".gitignore", "private.txt\n")
+    write(tmp_path / "sub/.gitignore", "creds.txt\n")
+    write(tmp_path / ".lorebook/config.yaml", "sources: notes, sub/creds.txt\n")
+    with Lorebook(tmp_path) as book:
+        assert found(book, "swordfish") == ["notes/open.txt:1-1"]
+
+
+@pytest.mark.parametrize("inside", [True, False])
+def test_sources_added_at_the_same_time_are_all_kept(book, repo, tmp_path, inside):
+    def add(number):
+        with Lorebook(repo) as own:
+            own.sources.add([write((repo if inside else tmp_path) / f"{number}.txt", "Text.")])
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(add, range(6)))
+    assert len(book.sources.all()) == 7
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "notice"),
+    [
+        ("config.yaml", f"sources: [{'a' * 300}]", "is gone"),
+        ("config.yaml", "---\n# Nothing yet.\n", ""),
+        ("config.yaml", f"exclude: ['{'*a' * 12}*b']", "wildcards"),
+        ("memories/a.md.txt", "---\ncreated: 9999-12-31T23:59:59.999999Z\n---\nZebra.", ""),
+    ],
+    ids=["long name", "no keys", "slow glob", "last date"],
+)
+def test_no_line_in_a_store_stops_searches(book, repo, name, text, notice):
+    write(repo / f"{'a' * 60}.md", "Text.")
+    write(repo / ".lorebook/memories/b.markdown", "Zebra.")
+    write(repo / ".lorebook" / name, text)
+    answer = run(repo, "search", "zebra", "--kind", "memory")
+    assert len(json.loads(answer.stdout)) == 1 + ("Zebra" in text) and notice in answer.stderr
+
+
+def test_a_document_that_opens_with_a_rule_loses_nothing(book, repo):
+    write(repo / "slides.md", "---\n\n# One\n\nPlatypus eggs\n\n---\n\n# Two\n\nText\n")
+    assert found(book, "platypus") == ["slides.md:3-7"]
+
+
+def test_a_dot_is_the_working_directory(book, repo, monkeypatch):
+    for name in ("a.md", "docs/a.md"):
+        write(repo / name, "Zebra.")
+    assert len(found(book, "zebra", paths=".")) == 2
+    monkeypatch.chdir(repo / "docs")
+    assert found(book, "zebra", paths=".") == found(book, "zebra", paths="./a.md") == ["docs/a.md:1-1"]

@@ -166,3 +166,10 @@ def test_nothing_is_read_or_written_through_a_link(book, repo, tmp_path, folder)
         store(book, {"title": "Note"})
     assert titles(book) == []
     assert [path.name for path in outside.iterdir()] == ["secret.md"]
+
+
+def test_a_file_saved_on_windows_keeps_its_line_ends(book, repo):
+    path = write(repo / ".lorebook/memories/a.md", b"\xef\xbb\xbf---\r\nid: a1\r\ntitle: Old\r\n---\r\nOne\r\nTwo\r\n")
+    book.catalog.refresh()
+    assert update(book, book.catalog.get("a1"), title="New").record.statement == "One\nTwo"
+    assert path.read_bytes().count(b"\n") == path.read_bytes().count(b"\r\n")
