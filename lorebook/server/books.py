@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from anyio import CapacityLimiter, to_thread
+
 from lorebook.errors import LorebookError, NoProject
 
 if TYPE_CHECKING:
@@ -37,8 +39,17 @@ class Books:
     def offers(self, tool: Tool) -> bool:
         return True
 
-    def run(self, tool: Tool, arguments: dict[str, Any], project: str | None = None, roots: Sequence[Path] = ()) -> str:
+    def _queue(self, tool: Tool) -> CapacityLimiter | None:
+        """The queue in which a call waits for a thread, if it needs one of its own."""
+        return None
+
+    async def call(
+        self, tool: Tool, arguments: dict[str, Any], project: str | None = None, roots: Sequence[Path] = ()
+    ) -> str:
         """Run a tool, whose arguments have been checked, in the project that the call is about."""
+        return await to_thread.run_sync(self._run, tool, arguments, project, roots, limiter=self._queue(tool))
+
+    def _run(self, tool: Tool, arguments: dict[str, Any], project: str | None, roots: Sequence[Path]) -> str:
         try:
             book = self.get(project, roots)
         except NoProject:

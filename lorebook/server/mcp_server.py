@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import urlparse
 
 import anyio
-import anyio.to_thread
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -54,7 +53,7 @@ def make_server(books: Books, tools: dict[str, Tool]) -> Server[Any]:
             project = arguments.pop("project", None) if tool.takes_project else None
             if (roots := [] if project or books.has_default else await _roots(ctx, params)) is None:
                 return types.InputRequiredResult(input_requests={"roots": types.ListRootsRequest()})
-            text, failed = await anyio.to_thread.run_sync(books.run, tool, arguments, project, roots), False
+            text, failed = await books.call(tool, arguments, project, roots), False
         except LorebookError as error:
             text, failed = f"Error: {error}", True
         return types.CallToolResult(content=[types.TextContent(type="text", text=printable(text))], is_error=failed)

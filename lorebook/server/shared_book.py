@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from anyio import CapacityLimiter
+
 from lorebook.book import Lorebook
 from lorebook.errors import InvalidInput
 from lorebook.server.books import Books
@@ -36,11 +38,16 @@ class SharedBook(Books):
         super().__init__(str(book.project.root))
         self.book = self._keep(book.project.root, book)
         self.read_only = book.catalog.read_only = read_only
+        # Threads take the index's and the store's locks in no order, so more of them only starve some calls.
+        self._readers, self._writers = CapacityLimiter(2), CapacityLimiter(1)
 
     def offers(self, tool: Tool) -> bool:
         return not self.read_only or tool.read_only or tool.name in _LOOKS_ONLY
 
-    def run(self, tool: Tool, arguments: dict[str, Any], project: str | None = None, roots: Sequence[Path] = ()) -> str:
+    def _queue(self, tool: Tool) -> CapacityLimiter:
+        return self._readers if tool.read_only else self._writers
+
+    def _run(self, tool: Tool, arguments: dict[str, Any], project: str | None, roots: Sequence[Path]) -> str:
         book = self.get(project)
         if self.read_only and not tool.read_only:
             _require_looking(tool, arguments)

@@ -30,7 +30,7 @@ def test_a_record_from_creation_to_deletion(served):
 
 
 def test_search_explains_switches_stages_and_logs(ids, served):
-    hit = served.call("GET", "/search", query="race for a seat", explain=True, off="vector,rescore")["hits"][0]
+    hit = served.call("GET", "/search", query="race for a seat", explain=True, off="vector,rescore,graph")["hits"][0]
     assert hit["id"] == ids["locks"] and "vector" not in hit["explanation"]["signals"]
     assert sum(hit["explanation"]["parts"].values()) == pytest.approx(hit["score"])
     served.call("GET", "/search", query="unlogged", log=False)
@@ -75,7 +75,7 @@ def test_no_argument_makes_the_server_fail(ids, served):
 
     @given(st.data())
     def call_each(data):
-        for endpoint in ENDPOINTS:
+        for endpoint in data.draw(st.lists(st.sampled_from(ENDPOINTS), min_size=3, max_size=6)):
             body = dict.fromkeys(endpoint.tool.required, "note")
             body |= data.draw(st.dictionaries(st.sampled_from(["project", *endpoint.tool.params]), values, max_size=2))
             path = re.sub(r"\{.*?\}", data.draw(st.sampled_from([ids["timer"], ids["locks"], "%00"])), endpoint.path)

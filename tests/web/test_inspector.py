@@ -1,7 +1,5 @@
 """The inspector in Chromium."""
 
-import re
-
 from playwright.sync_api import expect
 
 from tests.support import store
@@ -23,6 +21,7 @@ def test_search_follows_typing_filters_and_explains(ids, book, page):
     expect(first.locator("mark").first).to_have_text("Two")
     page.wait_for_selector("[aria-busy]", state="detached")
     first.locator(".score").click()
+    expect(first.locator(".pair", has_text="buyers ~ buyers")).to_be_visible()
     *parts, total = (float(text.replace("−", "-")) for text in first.locator("td.mono").all_inner_texts())
     assert abs(sum(parts) - total) < 0.01 and first.locator(".bar i").count() == len(parts)
     assert book.queries.recent() == []
@@ -49,7 +48,7 @@ def test_a_record_shows_its_code_history_and_neighbours(ids, page, served):
     record = page.locator("aside")
     expect(record.locator(".evidence")).to_contain_text("lock_seats(sorted(seats), skip_locked=True)")
     expect(record.locator(".history")).to_contain_text("Came up again in the on-sale review")
-    expect(record.locator(".hub")).to_have_text(["related", re.compile("holds.py|inventory")] + [re.compile("2")])
+    expect(record.locator(".hub")).to_have_text(["related", "holds.py2", "inventory2"])
     expect(record.locator("path[d]")).to_have_count(6)
     record.locator(".leaf", has_text="Deadlocks").click()
     expect(record.locator("h2")).to_have_text("Deadlocks come from lock order")
@@ -65,10 +64,13 @@ def test_the_board_in_columns_and_as_a_graph(ids, book, page, served):
     expect(page.locator("aside .packed")).to_contain_text("A basket has one expiry")
     assert book.tasks.get(ids["timer"]).status == "pending"
 
+    book.tasks.add("Its second dependency follows from its first", depends_on=[ids["button"], ids["timer"]])
+    book.tasks.add("Stands alone", priority="low")
     book.tasks.next()
     expect(columns.nth(2)).to_have_text("in progress 2")
     page.get_by_text("Dependencies", exact=True).click()
-    expect(page.locator(".dependencies path[d]")).to_have_count(8)
+    expect(page.locator(".dependencies path[d]")).to_have_count(9)
+    expect(page.locator(".independent .title")).to_have_text(["Stands alone"])
     timer, button = (page.locator(f".card[data-record='{ids[name]}']").bounding_box() for name in ("timer", "button"))
     assert timer["x"] + timer["width"] < button["x"]
 

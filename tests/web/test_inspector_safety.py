@@ -51,7 +51,7 @@ def test_stored_html_runs_and_loads_nothing(book, repo, served, neighbour, page)
         ("search?query=trap", ".hit"),
         (f"search?record={memory.id}", "aside .evidence"),
         (f"board?record={task.id}", "aside .packed"),
-        ("board?as=graph", ".dependencies"),
+        ("board?as=graph", ".independent"),
         ("context?task=trap", ".preview"),
         ("review", ".case"),
     ):
@@ -79,7 +79,7 @@ def test_a_page_on_another_port_cannot_use_the_sign_in(book, served, neighbour, 
     other.goto(neighbour.url)
     attempts = """url => Promise.allSettled([
         fetch(`${url}/api/records`, {credentials: "include"}),
-        fetch(`${url}/api/board/tasks`, {method: "POST", mode: "no-cors", credentials: "include", body: '{"title": "x"}'}),
+        fetch(`${url}/api/board/tasks?title=x`, {method: "POST", mode: "no-cors", credentials: "include"}),
     ]).then(([read]) => [read.status, localStorage.length, document.cookie])"""
     assert other.evaluate(attempts, served.url) == ["rejected", 0, ""]
     assert book.tasks.list() == []

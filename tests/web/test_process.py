@@ -32,6 +32,7 @@ def test_a_signal_lets_a_write_finish_and_ends_quietly(book, repo, stop):
         with journal.locked(book.project):
             write_call = pool.submit(http.post, "/api/board/tasks", json={"title": "Under way"})
             time.sleep(0.5)
+            assert http.get("/api/records").json() == []  # Readers do not wait for it.
             server.send_signal(stop)
             time.sleep(0.3)
         assert write_call.result().status_code == 200

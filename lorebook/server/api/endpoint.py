@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import anyio.to_thread
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -32,7 +31,7 @@ class Endpoint:
             try:
                 arguments = self.tool.checked(await _given(request))
                 project = arguments.pop("project", None)
-                return json_response(await anyio.to_thread.run_sync(shared.run, self.tool, arguments, project))
+                return json_response(await shared.call(self.tool, arguments, project))
             except LorebookError as error:
                 return error_response(next(code for kind, code in _STATUSES if isinstance(error, kind)), str(error))
 

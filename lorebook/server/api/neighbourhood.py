@@ -41,7 +41,7 @@ def topics(book: Lorebook, stored: Stored) -> list[dict[str, Any]]:
             for edge in reader.shared_topics(reader.named(stored.record.id)[:1], _BROADEST):
                 members[edge.topic].append(edge.target)
                 closeness[edge.target] += 1 / edge.members
-            rarest = sorted(members, key=lambda topic: len(members[topic]))[:_TOPICS]
+            rarest = sorted(members, key=lambda topic: (len(members[topic]), topic))[:_TOPICS]
             shown = {t: sorted(members[t], key=lambda entry: (-closeness[entry], -entry))[:_MEMBERS] for t in rarest}
             rows = reader.rows([entry for entries in shown.values() for entry in entries])
         nodes = {entry: {"id": row.key, "kind": row.kind, "title": row.title} for entry, row in rows.items()}

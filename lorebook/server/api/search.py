@@ -8,9 +8,12 @@ from lorebook.server.api.endpoint import like_tool
 from lorebook.server.tool import param
 
 
-def search(book: Lorebook, query: str, explain: bool = False, log: bool = True, **options: Any) -> Any:
+def search(
+    book: Lorebook, query: str, explain: bool = False, pairs: bool = True, log: bool = True, **options: Any
+) -> Any:
+    """`pairs` is the costly part of an explanation: it runs the model on every hit."""
     options.pop("all", None)  # Only false comes this far.
-    results = book.search(query, explain=explain, log_as="http" if log else None, **options)
+    results = book.search(query, explain=explain and pairs, log_as="http" if log else None, **options)
     return account_json(results) | {"hits": [hit_json(hit, explain=explain) for hit in results]}
 
 
@@ -27,6 +30,7 @@ ENDPOINTS = [
         off=param("array"),
         now=param("string"),
         why_not=param("string"),
+        pairs=param("boolean"),
         log=param("boolean"),
     ),
     like_tool("GET /api/context", "context", context),

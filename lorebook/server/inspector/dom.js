@@ -24,12 +24,22 @@ export const byId = (id) => document.getElementById(id);
 export const section = (title, ...children) => el("section", el("h3", title), children);
 
 /** One of the page's own messages. Commands are in backticks. */
-export const empty = (text) => el("p.empty", text.split("`").map((piece, at) => (at % 2 ? el("code", piece) : piece)));
+export const empty = (text) =>
+  el(
+    "p.empty",
+    text.split("`").map((piece, at) => (at % 2 ? el("code", piece) : piece)),
+  );
 
 /** Pairs of a name and a value. Those with no value are left out. */
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => (Array.isArray(value) ? value.length : value || value === 0));
-  return given.length > 0 && el("dl.facts", given.map(([name, value]) => [el("dt", name), el("dd", value)]));
+  return (
+    given.length > 0 &&
+    el(
+      "dl.facts",
+      given.map(([name, value]) => [el("dt", name), el("dd", value)]),
+    )
+  );
 }
 
 /** Text with `[start, end]` ranges marked. The server counts code points, not UTF-16 units. */

@@ -18,5 +18,7 @@ export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).to
 export function plain(value) {
   if (Array.isArray(value)) return value.map(plain).join(", ");
   if (value?.constructor !== Object) return String(value ?? "none");
-  return Object.entries(value).map(([key, item]) => `${key}: ${plain(item)}`).join("; ");
+  return Object.entries(value)
+    .map(([key, item]) => `${key}: ${plain(item)}`)
+    .join("; ");
 }

@@ -11,7 +11,14 @@ export function graph(selector, columns, edges) {
   const light = (node) => edges.forEach((ends, at) => paths[at].classList.toggle("lit", ends.includes(node)));
   const follow = ({ target }) => light(target.closest(".node"));
   const events = { onmouseover: follow, onfocusin: follow, onmouseleave: () => light(null) };
-  const frame = el(`${selector}.graph`, events, canvas, columns.map((nodes) => el("div.layer", nodes)));
+  const frame = el(
+    `${selector}.graph`,
+    events,
+    canvas,
+    columns.map((nodes) => el("div.layer", nodes)),
+  );
+  // Dashed, so that an edge which passes behind a node is not taken to end there.
+  edges.forEach(([from, to], at) => paths[at].classList.toggle("long", from.parentNode.nextSibling !== to.parentNode));
   canvas.ariaHidden = "true";
   new ResizeObserver(() => {
     const curves = edges.map(([from, to]) => curve(from, to));

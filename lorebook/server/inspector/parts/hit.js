@@ -1,13 +1,16 @@
 // One hit of a search.
 
-import { el, marked } from "../dom.js";
+import { el, fill, marked } from "../dom.js";
 import { day } from "../format.js";
 import { recordLink } from "../route.js";
 import { flag, tagLink, typeLabel } from "./labels.js";
 import { explanation, scoreBar } from "./score.js";
 
-/** `moved` is how many places it rose against the full pipeline, or null if that did not list it. */
-export function hitRow(hit, { rank, moved, longest }) {
+/**
+ * `moved` is how many places it rose against the full pipeline, or null if that did not list it.
+ * `inFull` fetches the hit again with its paired words, which take too long to find while typing.
+ */
+export function hitRow(hit, { rank, moved, longest, inFull }) {
   const isRecord = hit.kind === "memory" || hit.kind === "task";
   const details = el("div.details.explanation", { hidden: true }, explanation(hit));
   const score = el(
@@ -16,9 +19,10 @@ export function hitRow(hit, { rank, moved, longest }) {
     scoreBar(hit, longest),
     el("span.mono", hit.score.toFixed(2)),
   );
-  function toggle() {
+  async function toggle() {
     details.hidden = !details.hidden;
     score.ariaExpanded = !details.hidden;
+    fill(details, explanation((await inFull(hit).catch(() => null)) ?? hit));
   }
   return el(
     "li.row.hit",
@@ -41,5 +45,7 @@ export function hitRow(hit, { rank, moved, longest }) {
 function movement(moved) {
   const title = "Against the ranking with every stage on";
   if (moved === null) return el("small.up", { title }, "new");
-  return moved !== 0 && el(moved > 0 ? "small.up" : "small.down", { title }, `${moved > 0 ? "↑" : "↓"}${Math.abs(moved)}`);
+  return (
+    moved !== 0 && el(moved > 0 ? "small.up" : "small.down", { title }, `${moved > 0 ? "↑" : "↓"}${Math.abs(moved)}`)
+  );
 }

@@ -13,7 +13,8 @@ export const tagLink = (tag) => el("a.tag", { href: address({ view: "search", va
 /** What is out of the ordinary about a record. */
 export function standing({ kind, status, origin }) {
   return [
-    status !== "active" && (kind === "task" ? el("span.type", words(status)) : flag(status.replace("potentially_", ""))),
+    status !== "active" &&
+      (kind === "task" ? el("span.type", words(status)) : flag(status.replace("potentially_", ""))),
     origin !== "project" && el("span.type", origin),
   ];
 }

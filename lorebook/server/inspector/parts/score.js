@@ -13,6 +13,7 @@ const PARTS = {
   link: ["graph", "linked to a good match"],
   context: ["graph", "what precedes it matches"],
   thread: ["graph", "how well its thread matches"],
+  question: ["graph", "asks rather than answers"],
   reply: ["graph", "follows a good match"],
   scope: ["graph", "asked about by its tag"],
   tag: ["graph", "has a tag that is named"],

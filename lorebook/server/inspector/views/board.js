@@ -4,7 +4,7 @@ import { get } from "../api.js";
 import { el, empty, select } from "../dom.js";
 import { counted, shortId, words } from "../format.js";
 import { loader } from "../loader.js";
-import { graph } from "../parts/graph.js";
+import { dependencies } from "../parts/dependencies.js";
 import { addressForm, recordLink, route } from "../route.js";
 
 const COLUMNS = ["waiting", "ready", "in_progress", "blocked", "review", "done", "cancelled"];
@@ -37,7 +37,12 @@ export function boardView(project) {
   const form = addressForm(
     "form.head.controls",
     load,
-    el("div.choice", { role: "radiogroup", "aria-label": "Show as" }, choice("", "Columns"), choice("graph", "Dependencies")),
+    el(
+      "div.choice",
+      { role: "radiogroup", "aria-label": "Show as" },
+      choice("", "Columns"),
+      choice("graph", "Dependencies"),
+    ),
     project.boards.length > 1 && select("board", "All boards", project.boards),
   );
   load();
@@ -49,7 +54,9 @@ function drawn({ tasks, total }) {
   const placed = tasks.map((task) => ({ ...task, column: columnOf(task) }));
   return [
     total > tasks.length && el("p.notice", `Showing ${tasks.length} of ${counted(total, "task")}, open ones first.`),
-    route().values.as === "graph" ? dependencies(placed) : columns(placed),
+    route().values.as === "graph"
+      ? dependencies(placed, (task) => card(task, el("span", words(task.column))))
+      : columns(placed),
   ];
 }
 
@@ -63,8 +70,13 @@ function card(task, ...more) {
   const link = recordLink(
     "a.card.node.item",
     task.id,
-    el("span.title", task.title),
-    el("span.meta", el("span.mono", task.handle || shortId(task.id)), urgent && el("span.flag", task.priority), more),
+    el("span.title", { title: task.title }, task.title),
+    el(
+      "span.meta",
+      el("span.mono", task.board !== "default" && `${task.board}/`, task.handle || shortId(task.id)),
+      urgent && el("span.flag", task.priority),
+      more,
+    ),
   );
   link.dataset.column = task.column;
   return link;
@@ -84,30 +96,4 @@ function columns(tasks) {
     return (own.length > 0 || ALWAYS.includes(name)) && el("section.column", heading, cards);
   };
   return el("div.columns", COLUMNS.map(column));
-}
-
-function dependencies(tasks) {
-  const cards = new Map(tasks.map((task) => [task.id, card(task, el("span", words(task.column)))]));
-  const needs = (task) => task.dependsOn.map(({ id }) => id).filter((id) => cards.has(id));
-  const edges = tasks.flatMap((task) => needs(task).map((id) => [cards.get(id), cards.get(task.id)]));
-  const placed = layers(tasks, needs).map((layer) => layer.map((task) => cards.get(task.id)));
-  return graph("div.dependencies", placed, edges);
-}
-
-/** Each task goes to the right of all that it needs, and as level with them as the others allow. */
-function layers(tasks, needs) {
-  const rows = new Map();
-  const needed = new Set(tasks.flatMap(needs));
-  const level = (task) =>
-    needs(task).length
-      ? needs(task).reduce((sum, id) => sum + (rows.get(id) ?? 0), 0) / needs(task).length
-      : Number(!needed.has(task.id));
-  const result = [];
-  for (let left = tasks; left.length; left = left.filter((task) => !rows.has(task.id))) {
-    const free = left.filter((task) => needs(task).every((id) => rows.has(id)));
-    const layer = (free.length ? free : left).toSorted((a, b) => level(a) - level(b)); // A merge can bring a cycle.
-    layer.forEach((task, row) => rows.set(task.id, row));
-    result.push(layer);
-  }
-  return result;
 }

@@ -13,7 +13,8 @@ export function contextView() {
   const body = el("div.context");
   const load = loader(body, async () => {
     const { values } = route();
-    if (!values.task && !values.tags && !values.files) return empty("Describe a task to see what an agent would be told.");
+    if (!values.task && !values.tags && !values.files)
+      return empty("Describe a task to see what an agent would be told.");
     return preview(await get("/context", { ...values, budget: slider.value, explain: true }));
   });
   function changed() {
@@ -32,14 +33,26 @@ export function contextView() {
 
 function preview({ context, estimatedTokens, budget, choices, selectedIds }) {
   const chosen = ({ id }) => selectedIds.includes(id);
-  const list = (title, items) => items.length > 0 && section(`${title} · ${items.length}`, el("ul", items.map(choiceRow)));
+  const list = (title, items) =>
+    items.length > 0 && section(`${title} · ${items.length}`, el("ul", items.map(choiceRow)));
   return el(
     "div.preview",
     section(`${number(estimatedTokens)} of ${counted(budget, "token")}`, packed(context)),
-    el("div", list("Chosen", choices.filter(chosen)), list("Left out", choices.filter((choice) => !chosen(choice)))),
+    el(
+      "div",
+      list("Chosen", choices.filter(chosen)),
+      list(
+        "Left out",
+        choices.filter((choice) => !chosen(choice)),
+      ),
+    ),
   );
 }
 
 function choiceRow({ id, title, shown, why }) {
-  return el("li.row.chosen", el("p.line", recordLink("a.item", id, title || id), el("span.dim", shown)), el("p.dim", why));
+  return el(
+    "li.row.chosen",
+    el("p.line", recordLink("a.item", id, title || id), el("span.dim", shown)),
+    el("p.dim", why),
+  );
 }

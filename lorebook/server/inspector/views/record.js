@@ -32,12 +32,21 @@ function sourceEntry(entry) {
 }
 
 function body(record) {
-  const list = (title, items) => items?.length > 0 && section(title, el("ul.bullets", items.map((item) => el("li", item))));
+  const list = (title, items) =>
+    items?.length > 0 &&
+    section(
+      title,
+      el(
+        "ul.bullets",
+        items.map((item) => el("li", item)),
+      ),
+    );
   const link = (other) => recordLine(other, el("span.dim", words(other.link)));
   return [
     el("p.meta", typeLabel(record), standing(record), el("span.mono", shortId(record.id))),
     el("h2", record.title),
-    record.conflicts?.length > 0 && el("p.notice", el("a", { href: "#/review" }, "It conflicts with another memory. Review →")),
+    record.conflicts?.length > 0 &&
+      el("p.notice", el("a", { href: "#/review" }, "It conflicts with another memory. Review →")),
     [record.statement, record.details, record.notes].map((text) => text && el("p.text", text)),
     record.tags.length > 0 && el("p.meta", record.tags.map(tagLink)),
     list("Done when", record.criteria),
@@ -61,7 +70,10 @@ function workPackage(task) {
 
 function fields(record) {
   return facts([
-    ...["handle", "board", "priority", "reason", "scope", "importance", "confidence"].map((name) => [name, record[name]]),
+    ...["handle", "board", "priority", "reason", "scope", "importance", "confidence"].map((name) => [
+      name,
+      record[name],
+    ]),
     ...Object.entries(record.metadata ?? {}).map(([name, value]) => [words(name), plain(value)]),
     ["claimed by", [record.claim?.agent, record.claim?.branch].filter(Boolean).join(" on ")],
     ["outcome", record.outcome?.summary],
@@ -81,6 +93,11 @@ function event({ at, action, agent, reason, message, changes = {} }) {
   return el(
     "li",
     el("time", minute(at)),
-    el("div", el("p", words(action), agent && ` by ${agent}`), [reason, message].map((text) => text && el("p.text", text)), Object.entries(changes).map(change)),
+    el(
+      "div",
+      el("p", words(action), agent && ` by ${agent}`),
+      [reason, message].map((text) => text && el("p.text", text)),
+      Object.entries(changes).map(change),
+    ),
   );
 }

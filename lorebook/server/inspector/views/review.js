@@ -23,8 +23,16 @@ export function reviewView(project) {
     if (!total) return empty("Nothing to review: no memories conflict, and all evidence matches the code.");
     return [
       project.readOnly && el("p.notice", "This server is read-only, so nothing can be settled here."),
-      conflicts.length > 0 && section("Conflicts", conflicts.map((conflict) => conflictCase(conflict, action))),
-      stale.length > 0 && section("Stale memories", stale.map((record) => staleCase(record, action))),
+      conflicts.length > 0 &&
+        section(
+          "Conflicts",
+          conflicts.map((conflict) => conflictCase(conflict, action)),
+        ),
+      stale.length > 0 &&
+        section(
+          "Stale memories",
+          stale.map((record) => staleCase(record, action)),
+        ),
       total > conflicts.length + stale.length && el("p.notice", "More follow as you settle these."),
     ];
   });
@@ -57,14 +65,25 @@ function claim(record, rival = record) {
   return [
     recordLink("a.item.title", record.id, against(record.title, rival.title)),
     el("p.text", against(record.statement, rival.statement)),
-    el("p.meta", typeLabel(record), standing(record), el("span", day(record.createdAt)), el("span.mono", shortId(record.id))),
+    el(
+      "p.meta",
+      typeLabel(record),
+      standing(record),
+      el("span", day(record.createdAt)),
+      el("span.mono", shortId(record.id)),
+    ),
   ];
 }
 
 function conflictCase({ id, possible, condition, sides }, action) {
   const path = `/conflicts/${encodeURIComponent(id)}`;
   const settle = (label, done, choice) =>
-    action(label, done, () => send("POST", path, choice), () => send("POST", path, { undo: true }));
+    action(
+      label,
+      done,
+      () => send("POST", path, choice),
+      () => send("POST", path, { undo: true }),
+    );
   const side = (record, at) =>
     el(
       "div.side",
@@ -73,7 +92,12 @@ function conflictCase({ id, possible, condition, sides }, action) {
     );
   return el(
     "article.case",
-    el("header", flag(possible ? "possible conflict" : "conflict"), el("span.dim", condition), settle("Keep both", "Kept both.", { keep: "both" })),
+    el(
+      "header",
+      flag(possible ? "possible conflict" : "conflict"),
+      el("span.dim", condition),
+      settle("Keep both", "Kept both.", { keep: "both" }),
+    ),
     el("div.sides", sides.map(side)),
   );
 }
@@ -103,7 +127,12 @@ function staleCase(record, action) {
       el(
         "div.controls",
         action(gone ? "Still true, without that code" : "Still true", `Confirmed ${name}.`, confirm),
-        action("No longer true", `Invalidated ${name}.`, invalidate, update({ status: record.status, reason: "Undone" })),
+        action(
+          "No longer true",
+          `Invalidated ${name}.`,
+          invalidate,
+          update({ status: record.status, reason: "Undone" }),
+        ),
       ),
     ),
   );

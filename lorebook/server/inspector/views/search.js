@@ -45,7 +45,11 @@ function form(project, load) {
     el(
       "div.controls",
       select("kinds", "Any kind", KINDS),
-      select("types", "Any type", project.types.map((type) => [type, words(type)])),
+      select(
+        "types",
+        "Any type",
+        project.types.map((type) => [type, words(type)]),
+      ),
       field("tags", "Tags"),
       el("button.quiet", { type: "button", "aria-expanded": String(!rarer.hidden), onclick }, "More"),
     ),
@@ -56,11 +60,14 @@ function form(project, load) {
 
 async function hits(values) {
   const asked = { ...values, limit: HITS, log: false };
-  const found = await get("/search", { ...asked, explain: true });
+  const found = await get("/search", { ...asked, explain: true, pairs: false });
+  let paired;
+  const inFull = async (hit) =>
+    (await (paired ??= get("/search", { ...asked, explain: true }))).hits.find(({ id }) => id === hit.id);
   const usual = (values.off ? await get("/search", { ...asked, off: "" }) : found).hits.map((hit) => hit.id);
   const longest = Math.max(...found.hits.map(barLength));
   const row = (hit, at) =>
-    hitRow(hit, { rank: at + 1, longest, moved: usual.includes(hit.id) ? usual.indexOf(hit.id) - at : null });
+    hitRow(hit, { rank: at + 1, longest, inFull, moved: usual.includes(hit.id) ? usual.indexOf(hit.id) - at : null });
   const notices = [...found.notices, found.whyNot && `Why not? ${found.whyNot}`].filter(Boolean);
   return [reading(found), notices.map((notice) => el("p.notice", notice)), el("ol.hits", found.hits.map(row))];
 }
@@ -79,7 +86,12 @@ function reading({ query, timings, hits }) {
       ["Terms", query.terms.map(({ word, entries }) => `${word} (in ${number(entries)})`).join(", ")],
       ["Literals", query.literals.join(", ")],
       ["Embedded as", query.embedded],
-      ["Milliseconds", Object.entries(timings).map(([stage, spent]) => `${stage} ${spent.toFixed(1)}`).join(", ")],
+      [
+        "Milliseconds",
+        Object.entries(timings)
+          .map(([stage, spent]) => `${stage} ${spent.toFixed(1)}`)
+          .join(", "),
+      ],
     ]),
   );
 }
@@ -105,7 +117,10 @@ async function start() {
     !filtered && queries.length > 0 && section("Recently asked", el("ul", queries.map(asked))),
     section(
       total > records.length ? `The latest of ${counted(total, "record")}` : counted(total, "record"),
-      el("ul", records.map((record) => recordLine(record, el("time", day(record.updatedAt))))),
+      el(
+        "ul",
+        records.map((record) => recordLine(record, el("time", day(record.updatedAt)))),
+      ),
     ),
   ];
 }
