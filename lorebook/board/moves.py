@@ -6,11 +6,11 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from lorebook.board.ledger import Ledger
-from lorebook.board.task import STATE_KEYS, Task
+from lorebook.board.task import Task
+from lorebook.board.work import checked_out
 from lorebook.errors import InvalidInput
-from lorebook.store.git import head_commit
 from lorebook.store.history import Event
+from lorebook.store.ledger import STATE_KEYS, Ledger
 from lorebook.store.project import Project
 from lorebook.store.record import Record, Stored
 from lorebook.text import dates
@@ -51,10 +51,10 @@ def check_move(task: Task, action: str) -> None:
 
 
 def claim_place(project: Project) -> dict[str, str]:
-    """Where a claim is made. It runs git, so call it before taking the lock."""
+    """Where a claim is made. It may run git, so call it before taking the lock."""
     place = {"worktree": project.root.name}
     return place | (
-        {"branch": project.checkout.branch, "commit": head_commit(project.root)} if project.checkout else {}
+        {"branch": project.checkout.branch, "commit": checked_out(project.checkout)} if project.checkout else {}
     )
 
 

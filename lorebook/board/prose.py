@@ -44,7 +44,7 @@ def _parts(line: str) -> list[str]:
 
 def _stands_alone(part: str) -> bool:
     words = part.split()
-    if len(words) < 2 or _DEPENDENT.match(part):
+    if len(words) < (3 if words[0].lower() in ("no", "never", "always") else 2) or _DEPENDENT.match(part):
         return False
     long_enough = part[0].isupper() and sum(word.islower() and word not in ("and", "or") for word in words) >= 3
     return bool(_ORDERS.match(part) or _VERBS.search(part)) or long_enough

@@ -122,6 +122,7 @@ def task_text(task: Task, progress: Sequence[Event] = (), blocks: Sequence[Task]
     facts = {
         "Status": " — ".join(filter(None, (words(task.status), task.reason or state_text(task)))),
         "Kind": f"{record.type}, {record.priority} priority, {task.complexity}",
+        "Plan": task.plan,
         "Tags": ", ".join(record.tags),
         "Files": ", ".join(record.files),
         "Depends on": needs_text(task.needs, 50),

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 from lorebook.board import report
 from lorebook.board.boards import Board, Boards
 from lorebook.board.report import ago, bounded, counts_text, label, task_line
-from lorebook.board.task import ACTIVE, STATUSES, Task
+from lorebook.board.task import STATUSES, Task
 from lorebook.board.view import View, status_order
 from lorebook.index.records import Selection
 from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.upkeep import Upkeep
 from lorebook.store.history import Event
+from lorebook.store.ledger import ACTIVE
 from lorebook.store.record import Record
 from lorebook.text.display import counted, one_line
 
@@ -121,6 +122,7 @@ class Survey:
 
     def status(self, boards: Boards, memories: Memories, conflicts: Conflicts) -> Status:
         catalog, stale, conflict_count = self._catalog, memories.stale_ids(), conflicts.count()
+        active = self._active()
         seen = boards.seen_in(self._view, self._board)
         # Decisions that belong to no board hold for every board.
         on = [self._board, ""] if self._board else []
@@ -132,8 +134,8 @@ class Survey:
             board=self._board,
             boards=sorted(seen, key=lambda board: (not board.counts["in_progress"], not board.counts["pending"])),
             memories=catalog.count(Selection(kind="memory", statuses=LIVE))[0][0],
-            active=self._active(),
-            progress=self._progress(),
+            active=active,
+            progress=self._progress(active),
             decisions=[stored.record for stored in catalog.select(decisions)],
             conflict_count=conflict_count,
             conflicts=conflicts.open(limit=_ALERTS) if conflict_count else [],
@@ -149,9 +151,10 @@ class Survey:
         rows = sorted((row for row in rows if row.status in ACTIVE), key=lambda row: (status_order(row), row.updated))
         return self._view.load(row.id for row in rows[:_TASKS])
 
-    def _progress(self) -> list[tuple[Task, Event]]:
-        tasks = self._view.load(row.id for row in self._view.index.latest(self._board, _RECENT))
-        lines = [(task, event) for task in tasks for event in self._catalog.history(task.stored) if event.message]
+    def _progress(self, active: list[Task]) -> list[tuple[Task, Event]]:
+        """Without bare claims, which say nothing that the tasks under way do not."""
+        tasks = {task.id: task for task in (*active, *self._view.latest(self._board, _RECENT + _TASKS))}.values()
+        lines = [(task, e) for task in tasks for e in self._view.progress(task) if e.message != "Claimed."]
         return sorted(lines, key=lambda line: line[1].at, reverse=True)[:_RECENT]
 
 

@@ -6,18 +6,15 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from lorebook.errors import InvalidInput
+from lorebook.store.ledger import ACTIVE, OPEN
 from lorebook.store.record import Record, Stored, short_id
 from lorebook.store.values import as_list
 from lorebook.text import dates
 
 TYPES = ("dev", "docs", "ops", "research", "review", "planning", "personal", "email")
-ACTIVE = ("in_progress", "review", "blocked")
-OPEN = (*ACTIVE, "pending")
 STATUSES = (*OPEN, "done", "cancelled")
 """In the order in which a board shows them."""
 COMPLEXITIES = ("trivial", "small", "medium", "large")
-STATE_KEYS = ("claim", "outcome", "reason")
-"""The keys of `metadata` that change along with the status."""
 QUIET_AFTER = timedelta(hours=4)
 
 
@@ -113,6 +110,14 @@ class Task:
         return Outcome(_time(data), summary, decisions, files, commits, branch, verified, verification)
 
     @property
+    def plan(self) -> str:
+        """Where in which plan file it is described, if in any."""
+        source = plan_source(self.record)
+        if _text(source, "file").startswith("text:"):
+            return ""
+        return ", task ".join(filter(None, (_text(source, "file"), _text(source, "label"))))
+
+    @property
     def quiet(self) -> bool:
         """In progress, and nothing has been heard of it for hours."""
         return self.status == "in_progress" and dates.now() - self.updated > QUIET_AFTER
@@ -152,6 +157,10 @@ class Next:
 
 def task_name(task_id: str, handle: str) -> str:
     return handle or short_id(task_id)
+
+
+def plan_source(record: Record) -> dict[str, Any]:
+    return source if isinstance(source := record.metadata.get("plan"), dict) else {}
 
 
 def _text(data: dict[str, Any], key: str) -> str:

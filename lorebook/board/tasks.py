@@ -6,7 +6,7 @@ A task's progress log is those of its history events that have a message. Its `m
     claim:    {agent, at, worktree, branch, commit}     while it is held
     reason:   text                                      while it is blocked, in review or cancelled
     outcome:  {at, summary, decisions, files, commits, branch, verified, verification}     once it is finished
-    plan:     {file, label, digests}                    if it came from a plan
+    plan:     {file, label, repeat, digests}            if it came from a plan
 
 Any inner key may be missing; `Task.claim` and `Task.outcome` read them. The decisions, patterns and learnings of a
 finished task are also memories, with its board, tags and files, and a link of kind `from_task` to it.
@@ -16,23 +16,27 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from lorebook.board import moves
 from lorebook.board.boards import Boards
 from lorebook.board.edits import Sentences, as_paths, as_sentences, refuse_cycles, with_fields, with_needs
-from lorebook.board.task import OPEN, STATUSES, TYPES, Changed, Next, Task
+from lorebook.board.task import STATUSES, TYPES, Changed, Next, Task
+from lorebook.board.twins import fold_twins
 from lorebook.board.view import View
 from lorebook.errors import InvalidInput
 from lorebook.index.handles import next_handles
 from lorebook.store.history import Event
+from lorebook.store.journal import read_stamp
+from lorebook.store.ledger import OPEN
 from lorebook.store.record import DEFAULT_BOARD, TASK_STATUSES, Record, board_name, new_id, normalise_tag
 from lorebook.store.values import as_choice, as_names, as_text, as_word
 from lorebook.text.display import one_line
 
 if TYPE_CHECKING:
     from lorebook.board.finishing import Finished
-    from lorebook.board.ingest import Ingested
+    from lorebook.board.ingest_report import Ingested
     from lorebook.board.status import Status
     from lorebook.memory.conflicts import Conflicts
     from lorebook.memory.memories import Memories
@@ -80,7 +84,7 @@ class Tasks:
 
     def progress(self, task: Task) -> Sequence[Event]:
         """The progress log, oldest first."""
-        return [event for event in self._catalog.history(task.stored) if event.message]
+        return View(self._catalog).progress(task)
 
     def dependencies(self, task: Task) -> Sequence[Task]:
         return self._view().load(need.id for need in task.needs)
@@ -169,18 +173,22 @@ class Tasks:
 
     def next(self, board: str | None = None, *, agent: str | None = None, peek: bool = False) -> Next:
         """Claim the next task that is ready, or with `peek` only name it. A named agent gets its open task back."""
+        stamp = read_stamp(self._project)
         agent, view = one_line(agent or "", 100), self._view()
         board = self.boards.existing(view, board)
+        warnings = [] if peek else fold_twins(self._catalog)
         found = self._offer(view, board, agent)
         if found.task and not (peek or found.resumed):
             place = moves.claim_place(self._project)
             with self._catalog.change() as change:
-                found = self._offer(View(self._catalog), board, agent)  # Others may have claimed meanwhile.
+                if read_stamp(self._project) != stamp:  # Others may have claimed meanwhile.
+                    found = self._offer(View(self._catalog), board, agent)
                 if found.task and not found.resumed:
                     moves.Mover(self._project, change, agent).claim(found.task, place)
             if found.task and not found.resumed:
-                return Next(View(self._catalog).get(found.task.id), claimed=True, warnings=tuple(change.warnings))
-        return found if found.task else self._why_none(View(self._catalog), board)
+                found = Next(View(self._catalog).get(found.task.id), claimed=True, warnings=tuple(change.warnings))
+        found = found if found.task else self._why_none(View(self._catalog), board)
+        return replace(found, warnings=(*warnings, *found.warnings))
 
     def _offer(self, view: View, board: str, agent: str) -> Next:
         if agent:

@@ -2,13 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 
-from lorebook.board.ledger import Ledger
-from lorebook.board.task import ACTIVE, OPEN, STATE_KEYS, STATUSES, Need, Task, task_name
+from lorebook.board.task import STATUSES, Need, Task, task_name
 from lorebook.errors import InvalidInput, NotFound
 from lorebook.index.catalog import Catalog
 from lorebook.index.tasks import TaskIndex, TaskRow
+from lorebook.store.history import Event, event_times, read_history
+from lorebook.store.ledger import ACTIVE, OPEN, Ledger
 from lorebook.store.record import Stored, board_name, short_id
 
 
@@ -36,15 +38,34 @@ class View:
 
     def tasks(self, records: Sequence[Stored]) -> list[Task]:
         needs = self._needs({s.record.id: (s.record.board, s.record.linked("depends_on")) for s in records})
-        return [replace(self._corrected(stored), needs=needs[stored.record.id]) for stored in records]
+        return [self._task(stored, needs[stored.record.id]) for stored in records]
 
-    def _corrected(self, stored: Stored) -> Task:
-        record = stored.record
-        note = self._ledger.get(record.id) if record.status in OPEN else None
-        if note is None or not note.overrides(stored, self._catalog.history):
-            return Task(record, stored, (), stored.updated)
-        metadata = {key: value for key, value in record.metadata.items() if key not in STATE_KEYS} | note.state
-        return Task(replace(record, status=note.status, metadata=metadata), stored, (), max(stored.updated, note.at))
+    def _task(self, stored: Stored, needs: tuple[Need, ...]) -> Task:
+        record, updated = self._ledger.corrected(stored)
+        if record.status == "in_progress":  # Its holder may be noting progress in another worktree.
+            updated = max([updated, *(at for store in self._siblings for at in event_times(store, record.id))])
+        return Task(record, stored, needs, updated)
+
+    @cached_property
+    def _siblings(self) -> list[Path]:
+        return [origin.store for origin in self._catalog.project.origins() if origin.name.startswith("worktree:")]
+
+    def progress(self, task: Task) -> list[Event]:
+        """The progress log as all worktrees have it, oldest first."""
+        stores = dict.fromkeys((task.stored.store, *self._siblings))
+        logs = [[event for event in read_history(store, task.id) if event.message] for store in stores]
+        events, seen = logs[0], {(event.at, event.message) for event in logs[0]}
+        elsewhere = {(event.at, event.message): event for log in logs[1:] for event in log}
+        return sorted([*events, *(e for key, e in elsewhere.items() if key not in seen)], key=lambda event: event.at)
+
+    def latest(self, board: str, limit: int) -> list[Task]:
+        """Those that last changed, here or in another worktree."""
+        noted = [row for row in self.index.with_ids(self._ledger.ids(), OPEN) if board in ("", row.board)]
+        times = {row.id: row.updated for row in self.index.latest(board, limit)}
+        for row in noted:
+            if note := self._ledger.get(row.id):
+                times[row.id] = max(row.updated, note.at.timestamp())
+        return self.load(sorted(times, key=times.__getitem__)[-limit:])
 
     def status(self, row: TaskRow) -> str:
         if row.id not in self._statuses:
@@ -58,7 +79,7 @@ class View:
         if row.updated < note.at.timestamp():
             return note.status
         stored = self._catalog.by_id([row.id]).get(row.id)
-        return self._corrected(stored).status if stored else row.status
+        return self._ledger.corrected(stored)[0].status if stored else row.status
 
     def needs(self, rows: Sequence[TaskRow]) -> dict[str, tuple[Need, ...]]:
         names = self.index.needs(row.id for row in rows)

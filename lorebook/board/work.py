@@ -2,10 +2,11 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from lorebook.store.git import head_commit, run_git
+from lorebook.store.git import Checkout, head_commit, run_git
 from lorebook.store.project import STORE, Project
 
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
@@ -22,6 +23,17 @@ class Work:
     head: str = ""
 
 
+def checked_out(checkout: Checkout) -> str:
+    """The commit. Starting git costs as much as a search, so it is asked only where the branch has no file."""
+    with suppress(OSError, ValueError):
+        head = (checkout.git_dir / "HEAD").read_text("utf-8").strip()
+        if head.startswith("ref: refs/heads/"):
+            head = (checkout.common_dir / head.removeprefix("ref: ")).read_text("utf-8").strip()
+        if _COMMIT.fullmatch(head):
+            return head
+    return head_commit(checkout.root)
+
+
 def work_since(project: Project, start: datetime, commit: str | None) -> Work:
     """The commits made since `start` on top of `commit`, and the files changed in them or since.
 
@@ -29,7 +41,7 @@ def work_since(project: Project, start: datetime, commit: str | None) -> Work:
     """
     if not project.checkout:
         return Work()
-    head = head_commit(project.root)
+    head = checked_out(project.checkout)
     commits: dict[str, str] = {}
     files: list[str] = []
     for entry in _log(project, start, commit).split("\x01")[1:] if head and commit is not None else ():

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from lorebook.board.report import label, some, words
 from lorebook.board.task import Task
 from lorebook.context.quoting import lines, quoted, reference, shrinking
-from lorebook.store.git import GitError, run_git
+from lorebook.store.git import Checkout, GitError, run_git
 from lorebook.store.project import Project
 from lorebook.text.display import counted, one_line
 
@@ -30,21 +30,29 @@ def dependency_forms(task: Task) -> tuple[str, ...]:
 
 
 def missing_work(project: Project, dependencies: Sequence[Task]) -> list[str]:
-    """A warning for each dependency with commits that the caller's branch does not have."""
+    """A warning for each dependency whose work the caller's branch does not have."""
     commits = {task.id: list(filter(_COMMIT.fullmatch, task.outcome.commits)) for task in dependencies}
     wanted = {commit for found in commits.values() for commit in found}
-    if not (wanted and project.checkout):
+    if not project.checkout:
         return []
-    absent = _not_in_head(project, wanted)
+    absent = _not_in_head(project, wanted) if wanted else set()
     warnings = []
     for task in dependencies:
+        branch = one_line(task.outcome.branch, 60) or "its work"
         if missing := [commit[:10] for commit in commits[task.id] if commit in absent]:
-            branch = one_line(task.outcome.branch, 60) or "its work"
             warnings.append(
                 f"The commits of {label(task)} are not in this branch ({some(missing, 3)}). "
                 f"Merge {branch} first, unless it was squashed or rebased."
             )
+        elif not commits[task.id] and task.outcome.files and _finished_elsewhere(task, project.checkout):
+            warnings.append(f"The changes of {label(task)} are not in this branch. Commit and merge {branch} first.")
     return warnings
+
+
+def _finished_elsewhere(task: Task, checkout: Checkout) -> bool:
+    """A task that is finished before its work is committed has no commits to look for, but its file travels along."""
+    arrived = task.stored.record.status == "done" and task.stored.origin == "project"
+    return task.status == "done" and not arrived and task.outcome.branch != checkout.branch
 
 
 def _not_in_head(project: Project, commits: set[str]) -> set[str]:

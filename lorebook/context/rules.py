@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import PurePosixPath
@@ -16,7 +17,8 @@ from lorebook.text.markdown import sections
 from lorebook.text.terms import STOP_WORDS, stem, words
 from lorebook.workspace import Workspace
 
-_NAMES = ("CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md", "Claude.md", "Agents.md", "claude.md", "agents.md")
+_NAMES = ("CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md")
+_AT_ROOT = ("Claude.md", "Agents.md", "claude.md", "agents.md")  # Further down, these are pages of a manual.
 _DEPTH = 5
 _FILES = 50
 _CHARACTERS = 200_000
@@ -58,9 +60,11 @@ class Rules:
     def read_for(self, files: Iterable[str]) -> None:
         above = (folder for file in files for folder in (PurePosixPath(file), *PurePosixPath(file).parents))
         for folder in sorted({".", *(str(folder) for folder in above if _is_inside(str(folder)))}):
-            if (self.workspace.project.root / folder).is_dir():
-                for name in _NAMES:
-                    self._read(posixpath.normpath(f"{folder}/{name}"), 0, nested=folder != ".")
+            with suppress(OSError):
+                present = os.listdir(self.workspace.project.root / folder)  # noqa: PTH208 (names in their own case)
+                for name in _NAMES + _AT_ROOT * (folder == "."):
+                    if name.partition("/")[0] in present:
+                        self._read(posixpath.normpath(f"{folder}/{name}"), 0, nested=folder != ".")
 
     def _read(self, name: str, depth: int, *, nested: bool) -> None:
         if name in self._names or not _is_inside(name):

@@ -169,7 +169,9 @@ class WorkPackages:
         notes.add_conflicts(self._conflicts, ours[:most], others=False)
         notes.add_stale(candidates)
         notes.add_unreadable(workspace.catalog.problems())
-        notes.add_notices(alerts.about_vectors(searches[-1]))
+        # Documents that still wait for their vectors take nothing from these hits.
+        if not searches[-1].pending or any(hit.confidence is None for hit in searches[-1]):
+            notes.add_notices(alerts.about_vectors(searches[-1]))
         untold = (c for c in candidates if c.record and c.record.statement not in told)
         return [candidate.item(_MEMORY, _MORE_MEMORY, needs[candidate.id]) for candidate in untold]
 
@@ -190,7 +192,7 @@ def _scope(task: Task) -> str:
         counted(len(record.criteria), "criterion", "criteria"),
         counted(len(task.needs), "dependency", "dependencies"),
     )
-    return ", ".join(sizes)
+    return ", ".join(size for size in sizes if not size.startswith("0 ")) or "not stated"
 
 
 def _head(found: Next, task: Task) -> str:
@@ -202,6 +204,7 @@ def _head(found: Next, task: Task) -> str:
         f"# {label(task)}: {one_line(task.title)}",
         f"Task {record.short_id} ({state}): {one_line(record.type, 20)}, {record.priority} priority.{tags}",
         f"Complexity: {task.complexity}. Scope: {_scope(task)}.",
+        *([f"Plan: {one_line(task.plan, 200)}"] if task.plan else []),
         *([f"Waits for {needs_text(task.waits_for, 4)}."] if task.waits_for else []),
     ]
     for heading, sentences in (("EXIT CRITERIA", record.criteria), ("CONSTRAINTS", record.constraints)):

@@ -21,6 +21,11 @@ class TaskRow(NamedTuple):
 
 _ROW = "id, handle, board, status, updated"
 _HERE = "(?1 = '' OR board = ?1) AND (origin != 'user' OR ?2)"
+# A plan's `digests` start with that of the title, and end with that of the heading above the task.
+_TWINS = """SELECT json_group_array(id) FROM (SELECT id, board, data -> '$.metadata.plan' AS plan FROM records
+        WHERE kind = 'task' AND status NOT IN ('cancelled', 'deleted') AND (origin != 'user' OR ?))
+    WHERE plan ->> 'file' != 'text:' GROUP BY board, plan ->> 'file', plan ->> 'label', plan ->> 'repeat',
+        substr(plan ->> 'digests', 1, 8), substr(plan ->> 'digests', -8) HAVING count(*) > 1"""
 
 
 class TaskIndex:
@@ -73,6 +78,16 @@ class TaskIndex:
         """Those that last changed, leaving out tasks to which nothing has happened yet."""
         where = f"{_HERE} AND +kind = 'task' AND updated > created"
         return self._rows(f"{where} ORDER BY updated DESC LIMIT ?", board, self._user, limit)
+
+    def twins(self) -> list[list[str]]:
+        """Groups of tasks that came from one line of a plan. After finding none, it waits for the count to change."""
+        db = self._catalog.db
+        [(count,)] = self._query("SELECT count(*) FROM records WHERE kind = 'task'")
+        if self._catalog.guarded(lambda: db.meta("tasks without twins")) == str(count):
+            return []
+        groups = [json.loads(ids) for (ids,) in self._query(_TWINS, self._user)]
+        self._catalog.guarded(lambda: db.set_meta_if_free("tasks without twins", "" if groups else str(count)))
+        return groups
 
     def needs(self, ids: Iterable[str]) -> dict[str, list[str]]:
         """Each task's dependencies, as its file names them."""

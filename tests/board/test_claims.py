@@ -3,11 +3,14 @@
 import json
 import subprocess
 import sys
+from datetime import timedelta
 
 import pytest
 
 from lorebook import Lorebook
 from lorebook.errors import NotFound
+from lorebook.store.history import Event
+from lorebook.text import dates
 from tests.support import commit_all, git, write
 
 WORKER = """
@@ -164,3 +167,66 @@ def test_one_handle_from_two_clones_is_an_error_and_links_stay_right(book, repo)
 def test_a_handle_is_never_used_again(book):
     book.tasks.add("gone").task.stored.path.unlink()
     assert book.tasks.add("new").task.name == "item-002"
+
+
+@pytest.mark.parametrize("ingests_again", [False, True])
+def test_one_plan_ingested_on_two_branches_is_worked_once(repo, ingests_again):
+    write(repo / "plan.md", "## Task 1: Base\n## Task 2: Top\n**Depends:** Task 1\n## Task 3: Side\n")
+    commit_all(repo)
+    for branch in ("left", "right"):
+        git(repo, "checkout", "-q", "-b", branch, "main")
+        with Lorebook(repo) as there:
+            there.tasks.ingest("plan.md")
+            if branch == "right":
+                there.tasks.finish(there.tasks.next().task.id)
+        commit_all(repo)
+    git(repo, "merge", "-q", "--no-edit", "left")
+    with Lorebook(repo) as merged:
+        first = merged.tasks.ingest("plan.md") if ingests_again else merged.tasks.next()
+        assert "3 duplicates were cancelled" in first.warnings[0]
+        assert [step.action for step in merged.tasks.ingest("plan.md").steps] == ["unchanged"] * 3
+        while merged.tasks.next().task:
+            pass
+        live = merged.tasks.list(statuses="pending, in_progress, done")
+    assert {task.title: task.status for task in live} == {"Base": "done", "Top": "in_progress", "Side": "in_progress"}
+    assert len(live) == 3
+
+
+def test_a_line_that_a_plan_repeats_is_no_duplicate(book, repo):
+    book.tasks.ingest(write(repo / "plan.md", "- [ ] Run the tests\n- [ ] Run the tests\n"))
+    assert [claim(repo), claim(repo)] == ["Run the tests"] * 2
+
+
+def test_progress_in_another_worktree_shows_and_keeps_a_claim_alive(book, repo, monkeypatch):
+    planned(book, 2)
+    with Lorebook(worktree(repo, "other")) as there:
+        there.tasks.finish(there.tasks.next().task.id, notes="All in")
+        there.tasks.next(agent="ann")
+        later = dates.now() + timedelta(hours=5)
+        monkeypatch.setattr(dates, "now", lambda: later)
+        assert book.tasks.get("item-002").quiet
+        with there.catalog.change() as change:
+            change.log(there.tasks.get("item-002").stored, Event("note", message="Halfway", at=later))
+    assert not book.tasks.get("item-002").quiet
+    assert [event.message for _, event in book.tasks.status().progress] == ["Halfway", "Done: All in. Not verified"]
+
+
+def test_search_shows_the_noted_status(book, repo):
+    planned(book, 1)
+
+    def found(status):
+        return [hit.row.status for hit in book.search("Job 1", statuses=status, kinds="task")]
+
+    with Lorebook(worktree(repo, "other")) as there:
+        assert found("pending") == ["pending"]
+        there.tasks.next()
+        assert (found("pending"), found("in_progress")) == ([], ["in_progress"])
+        there.tasks.update("item-001", status="release")
+        assert (found("pending"), found("in_progress")) == (["pending"], [])
+
+
+@pytest.mark.parametrize("command", [["status"], ["pack-refs", "--all"], ["checkout", "--detach"]])
+def test_a_claim_notes_the_commit_however_git_keeps_it(book, repo, command):
+    planned(book, 1)
+    git(repo, *command)
+    assert book.tasks.next().task.claim.commit == git(repo, "rev-parse", "HEAD")

@@ -117,3 +117,21 @@ def test_a_shared_server_reads_only_the_projects_visible_files(repo):
             with pytest.raises(InvalidInput, match="reads only files in the project"):
                 shared.tasks.ingest(path)
         assert actions(shared.tasks.ingest("plan.md")) == ["added"]
+
+
+def test_another_plan_in_the_same_file_does_not_inherit_done(book):
+    for subject in ("kiln", "ferry", "tide"):
+        tasks = {subject: "", f"{subject}s": "", "Run the tests": ""}
+        assert actions(ingest(book, tasks)) == ["added"] * 3
+        assert actions(ingest(book, tasks)) == ["unchanged"] * 3
+        for title in tasks:
+            task = book.tasks.next().task
+            assert task.title == title
+            book.tasks.finish(task.id)
+
+
+def test_planning_the_rest_anew_keeps_what_is_done(book):
+    ingest(book, NOTES)
+    book.tasks.finish("item-001")
+    tasks = {"Model the timetable": NOTES["Model the timetable"], "Paint the hull": "Red.", "Hire a cook": "Soon."}
+    assert actions(ingest(book, tasks)) == ["unchanged", "added", "added", "cancelled", "cancelled"]

@@ -108,6 +108,7 @@ def test_agendums_memory_tools(repo):
     ("text", "parts"),
     [
         ("Use Postgres, not MySQL, for billing", 1),
+        ("use bcrypt, never md5", 1),
         ("If the cache is down, Redis is skipped", 1),
         ("We accept Visa, American Express, Diners Club", 1),
         ("Validate the input, return 400 on failure", 1),

@@ -232,3 +232,50 @@ def test_any_text_gives_titled_tasks_or_a_clear_error(lines):
         assert "holds no tasks" in str(error) or "unknown dependency" in str(error)
     else:
         assert all(task.values["title"] for task in tasks)
+
+
+PHASED = """\
+## Phase 1: Setup
+- [ ] T1 Make the layout
+## Phase 2: Foundational (Blocking)
+- [ ] T2 Add the probe
+- [ ] T3 Calibrate it (depends on T2)
+## Phase 3: User Story 1 - Fire (Priority: P1)
+### Implementation for User Story 1
+- [ ] T4 Ramp up
+- [ ] T5 Hold (depends on T4)
+## Phase 4: User Story 2 - Cool
+- [ ] T6 Vent
+## Phase N: Polish
+- [ ] T7 Write the manual
+## Dependencies & Execution Order
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "added"),
+    [
+        ("**Foundational (Phase 2)**: Depends on Setup completion - BLOCKS all user stories", {"T2": ["T1"]}),
+        ("**User Stories (Phase 3+)**: All depend on the Foundation", {"T4": ["T3"], "T6": ["T3"]}),
+        ("**Phases 3–4**: Each can start right after Phase 1", {"T4": ["T1"], "T6": ["T1"]}),
+        ("**Polish (Final Phase)**: Depends on all chosen user stories being complete", {"T7": ["T5", "T6"]}),
+        ("**User Story 2 (P2)**: Can start after Foundational (Phase 2) - May use US1", {"T6": ["T3"]}),
+        ("**US2**: Depends on US1 (needs 2 probes)", {"T6": ["T5"]}),
+        ("**User Story 2 (P2)**: No dependency on US1", {}),
+        ("**Setup (Phase 1)**: Depends on Phase 3", {}),
+    ],
+)
+def test_the_stated_order_of_phases_becomes_dependencies(line, added):
+    needs = {label: needs for label, _, _, needs in shape(f"{PHASED}- {line}\n") if needs}
+    assert needs == {"T3": ["T2"], "T5": ["T4"]} | added
+
+
+def test_a_section_can_wait_for_another_unless_that_closes_a_circle():
+    text = "## 1. Look\n- [ ] 1.1 Find it\n## 2. Act\n**Depends on:** Stage 1\n\n- [ ] 2.1 Fix it\n"
+    assert [needs for *_, needs in shape(text)] == [[], ["1.1"]]
+    assert [needs for *_, needs in shape(text.replace("Find it", "Find it (after 2.1)"))] == [["2.1"], []]
+
+
+def test_documents_that_a_task_only_cites_are_not_its_files():
+    tasks = parse_plan("- [ ] T1 Add src/kiln.py and .env.example per data-model.md\n- [ ] T2 Fix quickstart.md").tasks
+    assert [task.values["files"] for task in tasks] == [["src/kiln.py", ".env.example"], ["quickstart.md"]]

@@ -21,7 +21,7 @@ def test_next_claims_and_holds_the_task(book):
     found = book.packages.next(agent="one")
     assert found.task.status == "in_progress"
     assert headings(found.text) == [f"item-001: {REFUNDS}", "EXIT CRITERIA", "CONSTRAINTS", "KEY FILES", "NOTES"]
-    assert "Complexity: trivial. Scope: 2 files, 1 criterion, 0 dependencies." in found.text
+    assert "Complexity: trivial. Scope: 2 files, 1 criterion." in found.text
     assert found.to_json()["task"]["criteria"] == ["Returns 201"]
     none = book.packages.next(agent="two")
     assert none.task is None and "item-001" in none.text and none.to_json()["task"] is None
@@ -149,3 +149,26 @@ def test_the_budgets_and_their_parts_hold(crowded, files, criteria, size, needs,
     assert all(criterion in found.text for criterion in criteria)
     assert len(found.text) <= budget or (found.over_budget and sum(map(len, criteria)) > budget - 400)
     assert all(len(getattr(found, part)) <= ceiling for part, ceiling in ceilings.items())
+
+
+def test_a_manuals_page_about_agents_is_not_a_rule(book, repo):
+    write(repo / "claude.md", "Root rule.\n")
+    write(repo / "docs/agents.md", "How to connect an agent.\n")
+    rules = package(book, files=["docs/tasks.md"]).rules
+    assert "Root rule." in rules and "connect" not in rules
+
+
+def test_a_package_names_its_plan_and_warns_of_work_left_uncommitted_elsewhere(book, repo):
+    book.tasks.ingest(write(repo / "plan.md", "## Task 1: Base\n## Task 2: Top\n**Depends:** Task 1\n"))
+    commit_all(repo)
+    git(repo, "worktree", "add", "-q", "-b", "side", other := repo.parent / "side")
+    with Lorebook(other) as there:
+        there.tasks.next()
+        write(other / "base.py", "x = 1\n")
+        there.tasks.finish("item-001")
+        assert "not in this branch" not in there.packages.of("item-002").text
+    text = book.packages.of("item-002").text
+    assert "Plan: plan.md, task 2" in text and "Commit and merge side first" in text
+    commit_all(other)
+    git(repo, "merge", "-q", "side")
+    assert "not in this branch" not in book.packages.of("item-002").text

@@ -33,7 +33,7 @@ _SUFFIXES = (
 _TOKEN = re.compile(r"[A-Za-z0-9_./@\[\]*:#\\-]+")
 _PATH = re.compile(
     rf"(?:\.?[\w@\[\]*-][\w.@\[\]*-]*/)+(?:[\w.\[\]*-]*\w\.[A-Za-z]\w{{0,9}}|\.[a-z]{{6,}}|[A-Z][a-z]+file)?"
-    rf"|(?![A-Z][a-z]+\.js$)\w[\w.-]*\.(?:{_SUFFIXES})|[A-Z][a-z]+file|\.[a-z]+(?:ignore|rc)"
+    rf"|(?![A-Z][a-z]+\.js$)\w[\w.-]*\.(?:{_SUFFIXES})|[A-Z][a-z]+file|\.[a-z]+(?:ignore|rc)|\.env(?:\.\w+)?"
 )
 _VERB = re.compile(r"[*_]{0,2}[A-Za-z][A-Za-z /()-]{1,30}[*_]{0,2}:[*_]{0,2}\s+")
 NOTHING = re.compile(r"\W*(?:(?:none|n/?a|nothing|no)(?![\w./-]*\w).*)?", re.I | re.S)

@@ -65,6 +65,15 @@ class Outline:
     def boxes(self) -> list[Item]:
         return [item for item in self.items.values() if item.ticked is not None]
 
+    @property
+    def dependency_lines(self) -> list[str]:
+        """The plain items of the sections about dependencies, without their marks."""
+        return [
+            item.text.replace("*", "").replace("`", "")
+            for item in self.items.values()
+            if item.ticked is None and item.heading and any("depend" in h.text.lower() for h in item.heading.trail[-2:])
+        ]
+
     def _read(self, tokens: list[Token]) -> None:
         items: list[Item] = []
         quotes = 0

@@ -30,6 +30,7 @@ _EXPLAINING = re.compile(
 _FINISHED = re.compile(r"^\[[xX]\]|[✅✔✓]\ufe0f?(?:\s*(?i:done|completed?)\b)?|[(\[](?i:done|completed?)[)\]]$")
 _MARKS = re.compile(r"(?:\s*[*`]{0,2}\[[\w ,/?-]{1,20}\](?!\()[*`]{0,2})*")
 _INLINE_CRITERION = re.compile(r"\*\*(?:acceptance(?: criteria)?|done when)(?::\*\*|\*\*:)(.+?)(?=\*\*|$)", re.I)
+_COMPANIONS = re.compile(r"(?:spec|plan|tasks|research|data-model|quickstart|design|proposal)\.md|contracts/.*\.md")
 _NEEDS_REMARK = re.compile(r"\s*\((?:depends on|blocked by)[^()]{0,200}\)", re.I)
 
 
@@ -222,8 +223,9 @@ def _says_done(body: Body) -> bool:
 
 
 def _distinct(paths: Iterable[str]) -> list[str]:
-    """Without repeats, and without short names for a path that is also given whole."""
-    found = dict.fromkeys(paths)
+    """Without repeats, short names for a path that is also given whole, and the plan's documents that it only cites."""
+    named = list(dict.fromkeys(paths))
+    found = [path for path in named if not _COMPANIONS.fullmatch(path)] or named[:1]
     endings = {path.rpartition("/")[2] for path in found if "/" in path}
     return [path for path in found if path not in endings or "/" in path]
 

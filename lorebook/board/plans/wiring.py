@@ -8,6 +8,7 @@ from lorebook.board.plans.fields import NOTHING
 from lorebook.board.plans.labels import GROUP, REFERENCES, label_key, label_order, read_label, references
 from lorebook.board.plans.outline import Outline
 from lorebook.board.plans.parser import Planned
+from lorebook.board.plans.phases import phase_needs
 from lorebook.errors import InvalidFile
 from lorebook.text.display import one_line
 
@@ -53,15 +54,14 @@ class Wiring:
                 # A bare number in a sentence may be a version, so only `T012` or `Task 12` must exist.
                 certain = bool(match[2]) and (not match[2][0].isdigit() or match.string[match.end() :][:1] == ")")
                 self._add(task, match[2] or match[3], strict=certain)
-        for item in outline.items.values():
-            if (
-                item.ticked is None
-                and item.heading
-                and any("depend" in h.text.lower() for h in item.heading.trail[-2:])
-            ):
-                self._read_rule(item.text.replace("*", "").replace("`", ""))
+        for line in outline.dependency_lines:
+            self._read_rule(line)
         for task in self._tasks:
-            task.needs = list(dict.fromkeys((*task.needs, *(part for part in task.parts if task not in part.needs))))
+            task.needs += [part for part in task.parts if task not in part.needs]
+        for task, needs in phase_needs(outline, self._tasks):
+            self._extend(task, needs)
+        for task in self._tasks:
+            task.needs = list(dict.fromkeys(task.needs))
 
     def _read_rule(self, text: str) -> None:
         """A line such as `T005 depends on T003` in a section about dependencies."""

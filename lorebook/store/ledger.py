@@ -8,20 +8,22 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from lorebook.board.task import OPEN, STATE_KEYS
-from lorebook.store.history import Event
+from lorebook.store.history import read_history
 from lorebook.store.project import Project
 from lorebook.store.record import TASK_STATUSES, Record, Stored
 
 if TYPE_CHECKING:
     from lorebook.store.changeset import Changeset
 
+ACTIVE = ("in_progress", "review", "blocked")
+OPEN = (*ACTIVE, "pending")
+STATE_KEYS = ("claim", "outcome", "reason")
+"""The keys of a task's `metadata` that change along with its status."""
 _OPEN, _CLOSED = "claims", "completions"
 
 
@@ -31,20 +33,18 @@ class Note:
     at: datetime
     state: dict[str, Any]
 
-    def overrides(self, stored: Stored, history: Callable[[Stored], Sequence[Event]]) -> bool:
-        """Whether the note counts, and not the file.
+    def overrides(self, stored: Stored) -> bool:
+        """Whether the note counts, and not the file of an open task.
 
         A later change of status in the file's history, as from another clone, always wins. Short of that, the note
         beats `pending`, and beats any other open status in a copy of the file that never saw the noted change.
         """
         status = stored.record.status
-        if status not in OPEN:
-            return False
         if stored.updated < self.at:
             return True
         if status == self.status:
             return False
-        events = history(stored)
+        events = read_history(stored.store, stored.record.id)
         if any(event.at > self.at and "status" in event.changes for event in events):
             return False
         return status == "pending" or not any(event.at == self.at for event in events)
@@ -62,6 +62,15 @@ class Ledger:
                 if data["status"] in TASK_STATUSES and (at := datetime.fromisoformat(data["at"])).tzinfo:
                     return Note(data["status"], at, {key: data[key] for key in STATE_KEYS if key in data})
         return None
+
+    def corrected(self, stored: Stored) -> tuple[Record, datetime]:
+        """The task with the status that holds in this clone, and when it last changed."""
+        record = stored.record
+        note = self.get(record.id) if record.status in OPEN else None
+        if note is None or not note.overrides(stored):
+            return record, stored.updated
+        metadata = {key: value for key, value in record.metadata.items() if key not in STATE_KEYS} | note.state
+        return replace(record, status=note.status, metadata=metadata), max(stored.updated, note.at)
 
     def open_ids(self) -> list[str]:
         return self._ids(_OPEN)
