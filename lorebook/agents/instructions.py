@@ -7,6 +7,7 @@ from pathlib import Path
 from lorebook.agents.blocks import Block
 from lorebook.agents.edits import LeavesProject, Part, read_body, real_path
 from lorebook.agents.jsonc import newline_of
+from lorebook.store.documents import OWN_END, OWN_START
 from lorebook.store.project import Project
 
 SKILL = ".claude/skills/lorebook/SKILL.md"
@@ -27,9 +28,7 @@ def instruction_parts(project: Project, *, everywhere: bool = False) -> list[Par
         seen = any(path == target or _imports(path, target) for path in claude for target in agents)
         claude = [] if seen else claude[:1]
     parts = [
-        Block(path, "<!-- lorebook:start -->", "<!-- lorebook:end -->", _text("block.md")).part(
-            "instructions for agents"
-        )
+        Block(path, OWN_START, OWN_END, _text("block.md")).part("instructions for agents")
         for path in dict.fromkeys((*agents, *claude))
     ]
     return parts + ([Part(paths[SKILL], "the skill", _add_skill, _remove_skill)] if SKILL in paths else [])

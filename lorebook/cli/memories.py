@@ -54,17 +54,9 @@ def _field_options(command: F) -> F:
 @shared_options
 def create_command(**fields: Any) -> None:
     """Store a memory."""
-    from lorebook.errors import NoProject
     from lorebook.records.writing import remember
 
-    try:
-        book = open_book()
-    except NoProject:
-        if not fields["user"]:
-            raise
-        click.get_current_context().meta["home"] = True
-        book = open_book()
-    print_answer(remember(book, **fields))
+    print_answer(remember(open_book(anywhere=fields["user"]), **fields))
 
 
 @click.command("get")

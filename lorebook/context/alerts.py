@@ -23,7 +23,6 @@ _CONFLICT = Group("conflict", "`lorebook conflicts`", urgent=True)
 _STALE = Group("stale warning", "`lorebook check`", urgent=True)
 _UNREADABLE = Group("unreadable record", "`lorebook doctor`", urgent=True)
 _NOTICE = Group("notice", "`lorebook doctor`")
-_STATES = {"changed": "has changed", "missing": "is gone", "forbidden": "is ignored or outside the project"}
 URGENT = 2.0  # Above any score of totem's formula.
 
 
@@ -55,7 +54,7 @@ class Alerts:
 
     def add_stale(self, candidates: Sequence[Candidate]) -> None:
         for turn, candidate in enumerate(c for c in candidates if c.stale):
-            changes = [f"{s.location} {_STATES[s.state]}" for s in candidate.sightings if s.stale]
+            changes = [s.trouble for s in candidate.sightings if s.stale]
             what = one_line("; ".join(changes), 160) or "marked as potentially stale"
             start = reference(short_id(candidate.id))
             forms = shrinking(f"{start} {one_line(candidate.title, 100)}: {what}", f"{start} {what}")
@@ -67,7 +66,7 @@ class Alerts:
         self.unlisted[_UNREADABLE] += len(records[self.most :])
         for turn, problem in enumerate(records[: self.most]):
             forms = shrinking(*(f"- Unreadable: {one_line(text, 400)}" for text in (str(problem), problem.path)))
-            self._add(NOTICES, _UNREADABLE, turn, forms)
+            self._add(NOTICES, _UNREADABLE, turn - 0.5, forms)
             self.warnings.append(forms[0].removeprefix("- "))
 
     def add_notices(self, notices: Sequence[str]) -> None:
@@ -75,12 +74,8 @@ class Alerts:
             self._add(NOTICES, _NOTICE, turn + 1, shrinking(*(f"- {one_line(notice, size)}" for size in (400, 100))))
             self.warnings.append(one_line(notice))
 
-    def _add(self, section: Section, group: Group, turn: int, forms: tuple[str, ...]) -> None:
-        self.items.append(Item("", section, forms, group, _urgency(turn), Need.ALWAYS, relevant=False))
-
-
-def _urgency(turn: int) -> float:
-    return URGENT + 1 / (1 + turn)
+    def _add(self, section: Section, group: Group, turn: float, forms: tuple[str, ...]) -> None:
+        self.items.append(Item("", section, forms, group, URGENT + 1 / (1 + turn), Need.ALWAYS, relevant=False))
 
 
 def about_vectors(results: "Results") -> list[str]:

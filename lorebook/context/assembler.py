@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -33,6 +33,7 @@ _KINDS = ("memory", "document", "commit", "row")
 _LINE_TOKENS = 25  # About what an item's shortest form takes.
 _HITS = (60, 200)
 _TOKENS_PER_HIT = 32  # The hits beyond one for so many tokens get only the room that is left over.
+_TOKENS_PER_LEADER = 500  # The best hits show their statement, since a title may name a subject and not the fact.
 _MORE = Group("more item", "raise the budget")
 _ECHO = Group("", "")
 
@@ -68,11 +69,13 @@ class ContextAssembler:
         current_task: str | None = None,
         explain: bool = False,
         quiet: bool = False,
+        calls: Mapping[str, str] | None = None,
     ) -> Context:
         """The context for a task in plain words. `current_task`, as in totem, is more text about it.
 
         `tags` and `files` bring the memories that have them, and `types` leaves other types out.
         A `quiet` context holds only strong hits and nothing that shows unasked, so it is often empty.
+        Counts of what is left out name commands; `calls` gives others by noun, such as a tool for "conflict".
         """
         if (budget := DEFAULT_BUDGET if budget is None else budget) < 1:
             raise InvalidInput(
@@ -93,15 +96,20 @@ class ContextAssembler:
         totals: Counter[Group] = Counter()
         listed, standing = ([], []) if quiet else (self._listed(request), self._standing(request, totals))
         candidates = scored([*hits, *standing, *listed], self._workspace, request.tags)
-        leading = {c.id for c in (hits[: max(budget // _TOKENS_PER_HIT, 3)] if request.task else hits + listed)}
+        leading = _leading(request, hits, listed)
         items = {_item(c, wanted=c.id in leading): c for c in candidates}
         if not quiet:
-            notes.add_conflicts(self._conflicts, [c for c in candidates if c.id in leading], others=True)
+            notes.add_conflicts(
+                self._conflicts, [c for c in candidates if c.id in leading][: request.most], others=True
+            )
             notes.add_stale(candidates)
+        if candidates or not quiet:
             notes.add_unreadable(self._catalog.problems())
         unlisted = totals - Counter(item.group for item in items) + notes.unlisted
-        extras = [] if quiet else [*_echo(request, found=bool(hits or listed)), *notes.items]
-        packed = Packer(sections.IN_ORDER, budget, estimate_tokens).pack([*items, *extras], unlisted)
+        echo = [] if quiet else _echo(request, found=bool(hits or listed))
+        leaders = max(budget // _TOKENS_PER_LEADER, 1)
+        packer = Packer(sections.IN_ORDER, budget, estimate_tokens, leaders=leaders, calls=calls or {})
+        packed = packer.pack([*items, *echo, *notes.items], unlisted)
         text = "" if quiet and not packed.shown else packed.text
         choices = [_choice(item, candidate, packed, request) for item, candidate in items.items()]
         return Context(
@@ -122,7 +130,8 @@ class ContextAssembler:
         query = " ".join((request.task, *request.tags))
         kinds = ("memory",) if request.types else _KINDS
         results = self._workspace.search(query, limit, kinds=kinds, types=request.types, files=request.files)
-        notes.add_notices(alerts.about_vectors(results))
+        if not request.quiet:
+            notes.add_notices(alerts.about_vectors(results))
         return judge(results, strict=request.quiet)
 
     def _standing(self, request: _Request, totals: Counter[Group]) -> list[Candidate]:
@@ -152,6 +161,11 @@ class ContextAssembler:
         return [Candidate.listed(stored, reason) for stored in self._catalog.select(selection)]
 
 
+def _leading(request: _Request, hits: list[Candidate], listed: list[Candidate]) -> set[str]:
+    """What was asked for. Other hits get only the room that is left over."""
+    return {c.id for c in (*hits[: max(request.budget // _TOKENS_PER_HIT, 3) if request.task else None], *listed)}
+
+
 def _standing_kinds(request: _Request) -> list[Standing]:
     return [kind for kind in STANDING if kind is BLOCKING or not request.types or kind.type in request.types]
 
@@ -169,8 +183,8 @@ def _item(candidate: Candidate, *, wanted: bool) -> Item:
 
 def _echo(request: _Request, *, found: bool) -> list[Item]:
     """The task, and a word if nothing bears on it."""
-    forms = [shrinking(*(quoted(one_line(request.task, size)) for size in (300, 60)))] if request.task else []
-    items = [Item("", sections.TASK, form, _ECHO, alerts.URGENT - 0.1, Need.ALWAYS) for form in forms]
+    forms = shrinking(quoted(request.task, 300), quoted(one_line(request.task, 60)))
+    items = [Item("", sections.TASK, forms, _ECHO, alerts.URGENT - 0.1, Need.ALWAYS)] if request.task else []
     return items if found else [*items, Item("", alerts.NOTICES, ("- Nothing relevant is stored.",), _ECHO)]
 
 

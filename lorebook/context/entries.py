@@ -17,7 +17,7 @@ _BARE_TITLE = 24  # A title shorter than this says too little alone.
 _TELLING_STATEMENT = 50
 _PLACES = 3
 _LABELS = {"severity": "{}", "state": "{}", "impact": "{} impact", "claimCategory": "{}"}
-_UNSHOWN = re.compile(r"Hash$|Line$|^id$|^kind$")
+_UNSHOWN = re.compile(r"Hash$|Line$|^id$|^kind$|^author$|^free_?[Tt]ext$")
 _HUMP = re.compile(r"_|(?=[A-Z])")
 
 
@@ -35,7 +35,7 @@ def memory_forms(record: Record, sightings: Sequence[Sighting], labels: Sequence
         full = lines(line(_FULL, _PLACES, record.title), quoted(record.statement, _FULL))
     else:
         full = line(_FULL, _PLACES)
-    more = quoted(lines(record.details, *_facts(record)), _FULL // 2)
+    more = quoted(lines(record.details, *_facts(record, places)), _FULL // 2)
     shortest = line(_LINE, 1, record.title if len(record.title) >= _BARE_TITLE else claim)
     return shrinking(lines(full, more), line(_SHORT, 1), shortest)
 
@@ -72,9 +72,9 @@ def _own_labels(record: Record) -> Iterator[str]:
         yield "resolved"
 
 
-def _facts(record: Record) -> Iterator[str]:
+def _facts(record: Record, places: Sequence[str]) -> Iterator[str]:
     """The metadata that adds something, such as a decision's rationale."""
-    said = f"{record.title} {record.statement} see statement".lower()
+    said = f"{record.title} {record.statement} {' '.join(places[:_PLACES])} see statement".lower()
     for key, value in record.metadata.items():
         if key not in _LABELS and not _UNSHOWN.search(key) and (text := _plain(value)) and text.lower() not in said:
             yield f"{_HUMP.sub(' ', key).strip().capitalize()}: {text}"

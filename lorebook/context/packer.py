@@ -8,7 +8,7 @@ from enum import Enum, auto
 from lorebook.context.duplicates import Duplicates
 from lorebook.text.display import counted
 
-_ALWAYS_SHARE = 1 / 3  # Of the room: a hundred conflicts must not crowd out what the task needs.
+_ALWAYS_SHARE = 1 / 2  # Of the room: a hundred conflicts must not crowd out what the task needs.
 _WHOLE = ""
 
 
@@ -22,8 +22,10 @@ class Group:
     urgent: bool = False
     """Its count is among the last to go."""
 
-    def note(self, number: int) -> str:
-        return f"Not shown: {counted(number, self.noun, self.plural)} ({self.call})\n" if number and self.noun else ""
+    def note(self, number: int, call: str | None = None) -> str:
+        if not (number and self.noun):
+            return ""
+        return f"Not shown: {counted(number, self.noun, self.plural)} ({call or self.call})\n"
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,10 @@ class Packer:
     ceilings: Mapping[str, int] = field(default_factory=dict)
     head: str = ""
     """Whole lines that come first and are never cut, even if they exceed the budget."""
+    leaders: int = 0
+    """How many of the best wanted items get more than a line before the others get theirs."""
+    calls: Mapping[str, str] = field(default_factory=dict)
+    """By a group's noun, the call to name in place of its own."""
 
     def pack(self, items: Sequence[Item], unlisted: Mapping[Group, int] | None = None) -> Packed:
         """Within a section, items are printed in the order given. `unlisted` ones are only counted."""
@@ -114,21 +120,29 @@ class _Page:
     def __init__(self, packer: Packer, missing: Counter[Group]) -> None:
         self.forms: dict[Item, str] = {}
         self._measure, self._missing = packer.measure, missing
+        self._leaders, self._calls = packer.leaders, packer.calls
         self._limits = {**packer.ceilings, _WHOLE: packer.budget}
         self._used = dict.fromkeys(self._limits, 0)
         self._room = packer.budget - self._measure(packer.head)
         self._sizes: dict[str, int] = {}
         self._opened: set[Section] = set()
-        notes = sum(self._size(group.note(number)) for group, number in missing.items())
+        notes = sum(self._size(self._note(group, number)) for group, number in missing.items())
         self._used[_WHOLE] = self._measure(packer.head) + self._size("\n") + notes
 
     def fill(self, ranked: list[Item]) -> None:
-        """Everything that is wanted gets a line before anything gets more."""
+        """Apart from the leaders, everything that is wanted gets a line before anything gets more."""
         first, always, spare = ([i for i in ranked if i.need is need] for need in (Need.FIRST, Need.ALWAYS, Need.SPARE))
         wanted = [item for item in ranked if item.need is Need.WANTED or (item.need is Need.ALWAYS and item.relevant)]
         self._start(first, self._limits)
         self._grow(first)
-        self._start(always, self._share(_ALWAYS_SHARE))
+        share = self._share(_ALWAYS_SHARE)
+        best_of_group = {item.group: item for item in reversed(always)}
+        self._start([item for item in always if item is best_of_group[item.group]], self._limits)
+        self._start(always, share)
+        leaders = [item for item in wanted if item.gist][: self._leaders]
+        self._start(leaders, self._limits)
+        for item in leaders:
+            self._lengthen(item)
         self._start([*wanted, *always], self._limits)
         self._grow(wanted)
         self._start(spare, self._limits)
@@ -137,10 +151,13 @@ class _Page:
     def footer(self) -> str:
         """The counts; where even those do not fit, as many as do, without their calls."""
         if self._used[_WHOLE] <= self._limits[_WHOLE]:
-            return "\n" + "".join(group.note(number) for group, number in self._missing.items())
+            return "\n" + "".join(self._note(group, number) for group, number in self._missing.items())
         counts = [counted(n, group.noun, group.plural) for group, n in self._missing.items() if group.note(n)]
         lines = (f"Not shown: {', '.join(counts[:size])}" for size in range(len(counts), 0, -1))
         return next((line for line in lines if self._measure(line) <= self._room), "")
+
+    def _note(self, group: Group, number: int) -> str:
+        return group.note(number, self._calls.get(group.noun))
 
     def _share(self, share: float) -> dict[str, int]:
         rooms = {part: max(limit - self._used[part], 0) for part, limit in self._limits.items()}
@@ -154,12 +171,11 @@ class _Page:
 
     def _grow(self, items: list[Item]) -> None:
         """Lengthen the items a step at a time, in turns, so that a long one does not starve the next."""
-        growing = [item for item in items if item in self.forms]
-        while growing := [item for item in growing if self._lengthen(item)]:
+        while items := [item for item in items if self._lengthen(item)]:
             pass
 
     def _lengthen(self, item: Item) -> bool:
-        step = item.forms.index(self.forms[item])
+        step = item.forms.index(self.forms[item]) if item in self.forms else 0
         return step > 0 and self._place(item, item.forms[step - 1], self._limits)
 
     def _place(self, item: Item, form: str, limits: Mapping[str, int]) -> bool:
@@ -169,7 +185,7 @@ class _Page:
             cost += self._size(_heading(item.section))
         left = self._missing[group] - (old is None)
         costs = {item.section.part: cost}
-        costs[_WHOLE] = cost + self._size(group.note(left)) - self._size(group.note(self._missing[group]))
+        costs[_WHOLE] = cost + self._size(self._note(group, left)) - self._size(self._note(group, self._missing[group]))
         if any(self._used[part] + more > limits[part] for part, more in costs.items()):
             return False
         for part, more in costs.items():

@@ -17,6 +17,7 @@ _WEAK_SHARE = 0.45  # and that a weak one needs.
 _LONE_SHARE = 0.7  # Where every hit is weak, or the context is to be quiet.
 _SURE = 0.3  # The confidence from which a weak best hit is believed,
 _LIKELY = 0.2  # and from which it is still shown, with its near equals only.
+_FEW = 3  # A task of so few words says too little to bring more weak hits than that.
 _LEADERS, _AREA = 5, 0.25
 _NOT_CLOSENESS = ("literal", "files", "stale")
 
@@ -42,8 +43,8 @@ def judge(results: "Results", *, strict: bool = False) -> list[Verdict]:
     own = _of_best([_closeness(hit) for hit in results])
     areas = _in_area(results, own)
     shares = _of_best([share + _AREA * area for share, area in zip(own, areas, strict=True)])
-    verdicts = []
-    for hit, share, area in zip(results, shares, areas, strict=True):
+    verdicts, weak_left = [], _FEW if len(results.query.terms) <= _FEW else len(results)
+    for hit, share, area in sorted(zip(results, shares, areas, strict=True), key=lambda row: -row[1]):
         weak = hit.weak or (hit.confidence is None and _words_held(hit, results) < 0.5)
         if "files" in hit.signals:
             verdicts.append(Verdict(hit, True, (1 + share) / 2, "anchored in a given file"))
@@ -53,12 +54,13 @@ def judge(results: "Results", *, strict: bool = False) -> list[Verdict]:
             continue
         if not weak:
             relevant = share >= (_LONE_SHARE if strict else _STRONG_SHARE)
-        elif strict:
+        elif strict or weak_left <= 0:
             relevant = False
         elif surest < _SURE:
             relevant = share >= _LONE_SHARE and _is_plausible(hit, results, surest)
         else:
             relevant = share >= _WEAK_SHARE and (area > 0 or (hit.confidence or 0.0) >= surest / 2)
+        weak_left -= weak and relevant
         verdicts.append(Verdict(hit, relevant, share, f"{'weak ' * weak}match, {share:.0%} of the best"))
     return sorted(verdicts, key=lambda verdict: -verdict.similarity)
 

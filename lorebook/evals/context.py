@@ -1,6 +1,5 @@
 """The context score: the share of the memories that a task needs which its context holds."""
 
-import json
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from lorebook.context.tokens import estimate_tokens
 from lorebook.evals.books import Setup
 from lorebook.evals.dataset import FIXTURES
 from lorebook.index.records import Selection
+from lorebook.store.corpus import read_jsonl
 from lorebook.store.files import short_digest
 from lorebook.store.record import Stored
 from lorebook.store.record_data import from_data
@@ -64,7 +64,7 @@ def _load_memories(book: Lorebook) -> list[Stored]:
 
 
 def _rows(path: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+    return [row for _, row in read_jsonl(path)]
 
 
 def _id(key: str) -> str:

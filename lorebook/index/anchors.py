@@ -47,6 +47,7 @@ class Anchors:
 
     def stale(self) -> list[str]:
         """The ids of memories whose code has changed, or that were marked stale by hand."""
+        self._catalog.guarded(self._look_for_missing)
         sql = """SELECT record FROM anchors_1 WHERE state IN ('changed', 'missing', 'forbidden')
             UNION SELECT record FROM marked_stale_1"""
         return self._current(sql)
@@ -82,12 +83,23 @@ class Anchors:
             names = listed(self._edited())
             self._db.rows(f"DELETE FROM watched_1 WHERE path {IN_LIST}", names)
             # Code that was gone may have turned up in a new file.
-            sql = f"""DELETE FROM anchors_1 WHERE cited {IN_LIST} OR path {IN_LIST} OR state {IN_LIST}
-                RETURNING record, family, evidence, path"""
             lost = ["missing", "forbidden"] if listing != self._db.meta("anchors_1 listing") else []
-            rows = self._db.rows(sql, names, names, listed(lost))
-            self._place([(key, family, _evidence(data)) for key, family, data, _ in rows], [row[3] for row in rows])
+            self._place_again(f"cited {IN_LIST} OR path {IN_LIST} OR state {IN_LIST}", names, names, listed(lost))
             self._db.set_meta("anchors_1 listing", listing)
+
+    def _look_for_missing(self) -> None:
+        """Among the files that git does not know yet, which `listing_stamp` cannot see."""
+        self.catch_up()
+        if not self._db.value("SELECT 1 FROM anchors_1 WHERE state = 'missing'"):
+            return
+        if (stamp := self._tree.untracked_stamp()) != self._db.meta("anchors_1 untracked"):
+            with self._db.transaction():
+                self._place_again("state = 'missing'")
+                self._db.set_meta("anchors_1 untracked", stamp)
+
+    def _place_again(self, where: str, *values: str) -> None:
+        rows = self._db.rows(f"DELETE FROM anchors_1 WHERE {where} RETURNING record, family, evidence, path", *values)
+        self._place([(key, family, _evidence(data)) for key, family, data, _ in rows], [row[3] for row in rows])
 
     def _edited(self) -> list[str]:
         return [path for path, known in self._db.rows("SELECT * FROM watched_1") if self._signature(path) != known]

@@ -100,7 +100,7 @@ class Conflicts:
 
     def get(self, name: str) -> Conflict:
         """The open or resolved conflict with this id, or a unique prefix of it."""
-        wanted = "c-" + one_line(name).lower().removeprefix("c-")
+        wanted = "c-" + one_line(name).strip("[]").lower().removeprefix("c-")
         pairs = [pair for pair in self._open_pairs(None) if conflict_id(pair.a, pair.b).startswith(wanted)]
         found = self._loaded(pairs[:2]) or [c for c in self.resolved() if c.id.startswith(wanted)]
         if len(found) != 1 or wanted == "c-":
@@ -164,7 +164,7 @@ class Conflicts:
         return conflicts
 
     def _winner(self, conflict: Conflict, keep: str) -> Stored | None:
-        if (word := keep.strip().lower()) == "both":
+        if (word := keep.strip("[] ").lower()) == "both":
             return None
         sides = {"newer": conflict.newer, "older": conflict.older}
         if word in _SIDES:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from lorebook.store.evidence import Sighting
     from lorebook.workspace import Names, Workspace
 
+_STATUSES = {"stale": "potentially_stale"}
 _SORTS = {"updated_at": "updated", "created_at": "created", "importance": "importance"}
 
 
@@ -57,7 +58,7 @@ def list_memories(
     """Deleted memories are listed only when asked for. A stale memory counts as `potentially_stale`, not `active`."""
     if limit is not None and limit < 1:
         raise InvalidInput(f"limit must be at least 1, not {limit}")
-    wanted = {as_choice(status, MEMORY_STATUSES) for status in as_names(statuses)}
+    wanted = {as_choice(_STATUSES.get(status, status), MEMORY_STATUSES) for status in as_names(statuses)}
     order = as_word(sort or "updated_at")
     selection = Selection(
         kind="memory",

@@ -51,9 +51,8 @@ class Written:
 
 
 class Memories:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._catalog = workspace, workspace.catalog
-        self._conflicts = Conflicts(workspace)
+    def __init__(self, workspace: Workspace, conflicts: Conflicts) -> None:
+        self._workspace, self._catalog, self._conflicts = workspace, workspace.catalog, conflicts
         self._likeness = Likeness(workspace)
 
     def create(
@@ -80,12 +79,12 @@ class Memories:
             replaced = [self._memory(name) for name in as_names(supersedes)]
             stored = (put or self.add)(change, record, user=user)[0]
             for old in replaced:
-                stored = self.supersede_in(change, old, stored)[1] or stored
+                stored = lifecycle.supersede(change, old, stored)[1] or stored
         warnings, duplicate = change.warnings, stored.record.id != record.id
         given = [name for name, value in fields.items() if value and duplicate]
         if differing := [name for name in given if _content(record, name) != _content(stored.record, name)]:
             warnings.append(f"It differs in: {', '.join(differing)}. Use `update` to change that.")
-        return self.reviewed(stored, duplicate=duplicate, warnings=warnings)
+        return self._reviewed(stored, duplicate=duplicate, warnings=warnings)
 
     def build(
         self,
@@ -125,9 +124,7 @@ class Memories:
                 return stored, True
         return change.add(record, history, user=user), False
 
-    supersede_in = staticmethod(lifecycle.supersede)
-
-    def reviewed(self, stored: Stored, *, duplicate: bool = False, warnings: Sequence[str] = ()) -> Written:
+    def _reviewed(self, stored: Stored, *, duplicate: bool, warnings: Sequence[str]) -> Written:
         """A newly committed memory with its conflicts and look-alikes. Call it outside the lock."""
         written = self._written(stored, warnings)
         if duplicate:
@@ -166,9 +163,6 @@ class Memories:
         """The ids of stale memories. Only code that changed since the last call, in any process, is read."""
         self._catalog.refresh()
         return self._workspace.anchors.stale()
-
-    def stale_count(self) -> int:
-        return len(self.stale_ids())
 
     def history(self, name: str) -> Sequence[Event]:
         self._catalog.refresh()

@@ -45,14 +45,14 @@ def memory_text(memory: Memory, history: Sequence[Event], conflicts: Sequence[Co
     about = [f"{key}: {_value(value)}" for key, value in record.metadata.items()]
     about += [f"{name}: {value}".rstrip() for name, value in facts.items() if value]
     hint = ["If it still holds, confirm it with `update`."] * (memory.status == "potentially_stale")
-    earlier = [f"({len(history) - _HISTORY_SHOWN:,} earlier events)"] * (len(history) > _HISTORY_SHOWN)
+    latest = [event_line(*numbered) for numbered in list(enumerate(history, 1))[-_HISTORY_SHOWN:]]
     parts = (
-        [memory_line(memory.stored, memory.sightings)],
-        [record.statement],
+        [heading := memory_line(memory.stored, memory.sightings)],
+        [] if heading.endswith(f"] {record.statement}") else [record.statement],
         [record.details],
         about,
         [*stale_warnings(memory.sightings), *hint, *map(conflict_text, conflicts)],
-        ["History:", *earlier, *map(event_line, history[-_HISTORY_SHOWN:])] if history else [],
+        ["History:", *latest] if history else [],
     )
     return "\n\n".join(filter(None, ("\n".join(part) for part in parts)))
 
@@ -77,17 +77,17 @@ def conflict_text(conflict: Conflict) -> str:
     return "\n".join(lines)
 
 
-def event_line(event: Event, *, values: bool = False) -> str:
+def event_line(number: int, event: Event, *, values: bool = False) -> str:
     """With `values`, each changed field follows on a line of its own."""
     what = " ".join(
         filter(None, (event.action, str(event.data.get("conflict", "")), event.agent and f"by {event.agent}"))
     )
     changed = f" ({', '.join(event.changes)})" if event.changes and not values else ""
     said = f": {text}" if (text := event.reason or event.message) else ""
-    lines = [one_line(f"{event.at:%Y-%m-%d %H:%M} {what}{changed}{said}", None if values else 300)]
+    lines = [one_line(f"{number}. {event.at:%Y-%m-%d %H:%M} {what}{changed}{said}", None if values else 300)]
     for name, change in event.changes.items() if values else ():
         old, new = (one_line(_value(_briefly(name, change.get(end))), 200) for end in ("from", "to"))
-        lines.append(f"  {one_line(name)}: {old} → {new}")
+        lines.append(f"   {one_line(name)}: {old} → {new}")
     return "\n".join(lines)
 
 

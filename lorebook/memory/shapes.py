@@ -22,8 +22,7 @@ def shown_status(record: Record, sightings: Sequence[Sighting]) -> str:
 
 
 def stale_warnings(sightings: Sequence[Sighting]) -> list[str]:
-    causes = {"changed": "has changed", "missing": "is gone", "forbidden": "is ignored or outside the project"}
-    return [f"The code at {s.location} {causes[s.state]}." for s in sightings if s.stale]
+    return [f"The code at {s.trouble}." for s in sightings if s.stale]
 
 
 def item_json(stored: Stored, sightings: Sequence[Sighting] = ()) -> dict[str, Any]:

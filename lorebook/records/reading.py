@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from lorebook import Lorebook
     from lorebook.memory.conflicts import Conflict
     from lorebook.memory.listing import Memory
+    from lorebook.store.history import Event
 
 _PLURALS = {"memories": "memory", "tasks": "task", "conflicts": "conflict"}
 _TEXT_SHOWN = 20_000
@@ -30,17 +31,17 @@ _TEXT_SHOWN = 20_000
 def find_record(book: Lorebook, name: str) -> Stored:
     """By id, unique prefix, handle or `board/handle`."""
     book.catalog.refresh()
-    board, _, rest = name.strip().strip("[]").rpartition("/")
+    board, _, rest = (name := _bare(name)).rpartition("/")
     if re.fullmatch(r"learning-\d+", rest.lower()):
         return book.learnings.get(rest, board)
     if board and re.fullmatch(r"item-\d+", rest.lower()):
         return book.catalog.get(rest, board=normalise_tag(board))
-    return book.catalog.get(name.strip().strip("[]"))
+    return book.catalog.get(name)
 
 
 def show(book: Lorebook, name: str, *, check: bool = True) -> Answer:
     """Whatever the id or location names. `check` looks at a memory's evidence."""
-    if re.fullmatch("c-[0-9a-f]{10}", name := one_line(name)):
+    if re.fullmatch("c-[0-9a-f]{4,10}", name := _bare(name)):
         conflict = book.conflicts.get(name)
         return Answer(conflict_json(conflict), conflict_text(conflict))
     book.catalog.refresh()
@@ -59,9 +60,10 @@ def show(book: Lorebook, name: str, *, check: bool = True) -> Answer:
 
 
 def history(book: Lorebook, name: str) -> Answer:
+    """Oldest first, numbered as `undo` counts them."""
     events = book.catalog.history(find_record(book, name))
-    text = "\n".join(event_line(event, values=True) for event in events)
-    return Answer([event.to_data() for event in events], text or "No history: its file was written by hand.")
+    text = "\n".join(event_line(number, event, values=True) for number, event in enumerate(events, 1))
+    return Answer(_events_json(events), text or "No history: its file was written by hand.")
 
 
 def listing(book: Lorebook, kind: str | None = None, *, limit: int = 50, **filters: Any) -> Answer:
@@ -101,8 +103,17 @@ def _rows(data: list[Any], lines: list[str], limit: int | None, nothing: str) ->
     return Answer(data[:limit], "\n".join(lines[:limit] + more) or nothing)
 
 
+def _bare(name: str) -> str:
+    """Without the brackets that a context puts around an id or a location."""
+    return re.sub(r"^\[(.*)\]$", r"\1", one_line(name))
+
+
 def _entries(book: Lorebook, name: str) -> list[Found]:
     return book.catalog.guarded(lambda: entries_named(book.catalog.db, name))
+
+
+def _events_json(events: Sequence[Event]) -> list[dict[str, Any]]:
+    return [{"number": number} | event.to_data() for number, event in enumerate(events, 1)]
 
 
 def _record(book: Lorebook, stored: Stored, check: bool) -> Answer:
@@ -114,7 +125,7 @@ def _record(book: Lorebook, stored: Stored, check: bool) -> Answer:
         return Answer(task_json(task, progress, blocks), task_text(task, progress, blocks))
     memory, events = book.memories.get(stored.record.id, check=check), book.catalog.history(stored)
     conflicts = book.conflicts.open(about=[stored.record.id], limit=10)
-    more = {"history": [event.to_data() for event in events], "conflicts": [*map(conflict_json, conflicts)]}
+    more = {"history": _events_json(events), "conflicts": [*map(conflict_json, conflicts)]}
     data = item_json(stored, memory.sightings) | {"path": str(stored.path)} | more
     return Answer(data, memory_text(memory, events, conflicts))
 

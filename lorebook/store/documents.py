@@ -20,10 +20,14 @@ from lorebook.text.markdown import Section, sections, split_front_matter
 MARKDOWN = (".md", ".markdown", ".mdx")
 TEXT = (*MARKDOWN, ".txt", ".rst", ".adoc")
 _DATE_LINE = re.compile(r"^[-* ]{0,4}date[*]{0,2}:[* ]*(.{8,30})$", re.IGNORECASE | re.MULTILINE)
-# What `lorebook init` adds to AGENTS.md would match every question about decisions or memory.
-_OWN_END = "<!-- lorebook:end -->"
-_OWN_BLOCK = re.compile(f"^<!-- lorebook:start.{{0,5000}}?{_OWN_END}", re.DOTALL | re.MULTILINE)
+OWN_START, OWN_END = "<!-- lorebook:start -->", "<!-- lorebook:end -->"
+_OWN_BLOCK = re.compile(f"^{OWN_START}.{{0,5000}}?{OWN_END}", re.DOTALL | re.MULTILINE)
 _LOCAL_LINK = re.compile(r"\]\(([^():#\s]{0,300})(#[^()\s]{1,200})?\)")
+
+
+def without_own_block(text: str) -> str:
+    """Blank the lines that `lorebook init` added, which would match every question about decisions or memory."""
+    return _OWN_BLOCK.sub(lambda block: "\n" * block[0].count("\n"), text, count=1) if OWN_END in text else text
 
 
 def read_document(path: Path, name: str) -> list[Entry]:
@@ -31,7 +35,7 @@ def read_document(path: Path, name: str) -> list[Entry]:
     text = read_text(path, limits.DOCUMENT_BYTES).replace("\xa0", " ")
     if "\0" in text:
         raise InvalidFile(path, "is not UTF-8 text; only text files can be indexed")
-    text = _OWN_BLOCK.sub(lambda block: "\n" * block[0].count("\n"), text, count=1) if _OWN_END in text else text
+    text = without_own_block(text)
     is_markdown = path.suffix.lower() in MARKDOWN
     title, tags, time = _about(text, path) if is_markdown else ("", (), None)
     parts = sections(text) if is_markdown else [Section("", (), text.rstrip(), 1, 1)]

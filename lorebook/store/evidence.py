@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from lorebook.errors import InvalidInput
 from lorebook.store.access import open_paths, relative_name
 from lorebook.store.code_lines import Code, noted, read_code
-from lorebook.store.files import signature_of
+from lorebook.store.files import short_digest, signature_of
 from lorebook.store.git import head_commit, run_git
 from lorebook.store.project import Project
 from lorebook.store.record import Evidence
@@ -17,6 +17,7 @@ from lorebook.text.dates import now
 
 _TELLING_BYTES = 16  # Shorter code, found in a file of another name, is a coincidence.
 _REMEMBERED = 50_000
+_TROUBLES = {"changed": "has changed", "missing": "is gone", "forbidden": "is ignored or outside the project"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,12 @@ class Sighting:
 
     @property
     def stale(self) -> bool:
-        return self.state not in ("fresh", "moved")
+        return self.state in _TROUBLES
+
+    @property
+    def trouble(self) -> str:
+        """Why it is stale, as a phrase that starts with its location."""
+        return f"{self.location} {_TROUBLES[self.state]}"
 
     @property
     def location(self) -> str:
@@ -85,6 +91,12 @@ class WorkingTree:
         """Changes when git learns of new files or the ignore rules change; outside git, with the root folder."""
         root, checkout = self._project.root, self._project.checkout
         return f"{signature_of(checkout.git_dir / 'index' if checkout else root)} {signature_of(root / '.gitignore')}"
+
+    def untracked_stamp(self) -> str:
+        """Changes with any file that git does not know yet. It asks git, so it costs more than `listing_stamp`."""
+        with self._lock:
+            self._renames.forget()
+            return short_digest(repr([signature_of(self._project.root / name) for name in self._renames.untracked()]))
 
     def code(self, name: str) -> Code | None:
         """None if the file may not or cannot be read."""

@@ -10,6 +10,7 @@ from lorebook.store.project import STORE, Project
 COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _LISTING_SECONDS = 0.9
 _SEARCHED = 200
+_OUTSIDE_STORE = ("--", ".", f":(exclude){STORE}")
 
 
 class Renames:
@@ -40,6 +41,18 @@ class Renames:
         names.sort(key=lambda name: not name.startswith(folder))
         return list(dict.fromkeys((*namesakes, *names)))[:_SEARCHED]
 
+    def untracked(self) -> list[str]:
+        """The files that git does not know and does not ignore; outside git, all."""
+        root = self._project.root
+        if self._untracked is None and self._project.checkout:
+            listed = run_git(root, "ls-files", "-z", "--others", "--exclude-standard", *_OUTSIDE_STORE)
+            self._untracked = listed.split("\0")[:-1]
+        elif self._untracked is None:
+            from lorebook.store.sources import walk_files
+
+            self._untracked = list(walk_files(root, ("",)))
+        return self._untracked
+
     def _new_files(self, commit: str) -> dict[str, str]:
         """Files that the commit did not have, each with its former name if git sees a rename."""
         if time.monotonic() - self._asked > _LISTING_SECONDS:
@@ -52,22 +65,15 @@ class Renames:
     def _list(self, commit: str) -> dict[str, str]:
         root = self._project.root
         if not self._project.checkout:
-            from lorebook.store.sources import walk_files
-
-            return dict.fromkeys(walk_files(root, ("",)), "")
+            return dict.fromkeys(self.untracked(), "")
         if not COMMIT.fullmatch(commit):
             return dict.fromkeys(visible_files(root, [""]), "")
         options = ("-z", "--name-status", "--relative", "--find-renames", "--diff-filter=AR")
-        others = ("--", ".", f":(exclude){STORE}")
         try:
-            fields = iter(run_git(root, "diff-index", *options, commit, *others).split("\0")[:-1])
+            fields = iter(run_git(root, "diff-index", *options, commit, *_OUTSIDE_STORE).split("\0")[:-1])
         except GitError:  # This clone does not have the commit.
             return self._new_files("")
-        if self._untracked is None:
-            self._untracked = run_git(root, "ls-files", "-z", "--others", "--exclude-standard", *others).split("\0")[
-                :-1
-            ]
-        files = dict.fromkeys(self._untracked, "")
+        files = dict.fromkeys(self.untracked(), "")
         for status in fields:
             former = next(fields) if status.startswith("R") else ""
             files[next(fields)] = former

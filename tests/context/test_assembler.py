@@ -9,7 +9,9 @@ from lorebook import Lorebook
 from lorebook.context import sections
 from lorebook.context.tokens import estimate_tokens
 from lorebook.errors import InvalidInput
+from lorebook.evals.dataset import FIXTURES
 from lorebook.memory.types import TYPES
+from lorebook.store.corpus import read_jsonl
 from tests.support import agent_in_process, new_repository, run, run_json, store, write
 
 TASK = "Add an endpoint that refunds part of an order"
@@ -137,6 +139,29 @@ def test_conflicts_stale_memories_and_unreadable_records_are_named(book, ids):
     assert all(f"1 {noun}" in small for noun in ("conflict", "blocking ambiguity", "stale warning", "unreadable"))
 
 
+def test_in_a_small_context_warnings_get_their_lines_before_any_hit(book, ids):
+    add_trouble(book)
+    text = book.context(TASK, budget=230).text
+    assert headings(text)[-2:] == ["STALE WARNINGS", "NOTICES"] and "broken.md" in text
+    assert {"BLOCKING AMBIGUITIES", "CONFLICTS"} <= set(headings(text))
+    assert "broken.md" in book.context("Partial refunds round down", quiet=True).text
+    assert book.context("Teach the parrot to whistle a sonata", quiet=True).text == ""
+
+
+def test_a_vague_task_brings_few_weak_hits(book):
+    rows = [row for _, row in read_jsonl(FIXTURES / "ticketing/corpus.jsonl")][:100]
+    store(book, *({"title": row["title"], "statement": row["text"]} for row in rows))
+    book.index()
+    weak = {hit.id for hit in book.search("fix it", 60) if hit.weak}
+    assert len(weak) > 10 and 3 >= len(weak & set(book.context("fix it").selected_ids))
+
+
+def test_memories_with_a_given_tag_do_not_wait_for_the_last_hit(book):
+    rows = [{"title": f"Refund rule {n}", "statement": f"Refund of part {n} of an order."} for n in range(60)]
+    *_, tagged = store(book, *rows, {"title": "Lists use cursors", "statement": "Never offsets.", "tags": ["api"]})
+    assert tagged.record.id in book.context(TASK, tags="api", budget=500).selected_ids
+
+
 def test_moved_evidence_is_shown_at_its_new_place(book):
     write(book.project.root / "refunds.py", "def refund(order): ...\n")
     book.memories.create("gotcha", "Refunds lock the order", "Keep them short.", evidence=["refunds.py:1"])
@@ -215,3 +240,13 @@ def test_the_tool(repo, ids):
     with agent_in_process(repo) as agent:
         assert "Partial refunds round down" in agent.call("context", task=TASK, tags="a, b", budget="500")
         assert "budget" in agent.error("context", task=TASK, budget=-1)
+
+
+def test_over_mcp_counts_name_tools_that_list_what_was_left_out(book, repo, ids):
+    add_trouble(book)
+    with agent_in_process(repo) as agent:
+        text = agent.call("context", task=TASK, budget=160)
+        calls = re.findall(r"\(`list` (\w+)=(\w+)\)", text)
+        assert len(calls) >= 2 and "lorebook " not in text, text
+        for name, value in calls:
+            assert re.search("[0-9a-f]{8}", agent.call("list", **{name: value}))

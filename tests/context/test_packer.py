@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -52,6 +54,13 @@ def test_shortens_before_it_omits():
     given = [item(f"n{n}", score=-n) for n in range(10)]
     packed = Packer(SECTIONS, 175, len).pack(given)
     assert [form == i.forms[0] for i, form in packed.shown.items()] == [True] + [False] * 9
+
+
+def test_leaders_get_more_than_a_line_before_the_rest_get_one():
+    given = [replace(item(f"n{n}", score=-n), gist=f"fact {n}") for n in range(30)]
+    packed = Packer(SECTIONS, 240, len, leaders=2).pack(given)
+    assert [form == i.forms[0] for i, form in packed.shown.items()][:3] == [True, True, False]
+    assert "Not shown" in packed.text
 
 
 def test_what_always_shows_shrinks_to_a_line_and_then_to_a_count():

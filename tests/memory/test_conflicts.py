@@ -239,4 +239,4 @@ def test_any_text_compares_the_same_both_ways_and_agrees_with_itself(one, other)
 @pytest.mark.parametrize("table", ["pairs_1", "watched_1", "profiles_1", "anchors_1_queue"])
 def test_a_damaged_index_gives_the_same_conflicts(book, rivals, table):
     book.catalog.db.rows(f"DROP TABLE {table}")
-    assert ([conflict.id for conflict in book.conflicts.open()], book.memories.stale_count()) == ([rivals[2]], 0)
+    assert ([conflict.id for conflict in book.conflicts.open()], book.memories.stale_ids()) == ([rivals[2]], [])

@@ -103,11 +103,14 @@ def test_code_that_was_renamed_and_changed_is_stale_at_its_new_place(book, repo,
     assert seen(book, cited) == ("changed", "src/basket.py:5-6")
 
 
-def test_code_that_turns_up_later_is_found(book, repo, cart, cited):
+@pytest.mark.parametrize("added", [True, False])
+def test_code_that_turns_up_later_is_found(book, repo, cart, cited, added):
     cart.unlink()
     assert seen(book, cited) == ("missing", "src/cart.py:5-6")
     write(repo / "src/sums.py", TOTAL)
-    git(repo, "add", "src/sums.py")
+    if added:
+        git(repo, "add", "src/sums.py")
+    assert book.memories.stale_ids() == []
     assert seen(book, cited) == ("moved", "src/sums.py:1-2")
 
 

@@ -49,6 +49,24 @@ def test_a_memorys_life_on_the_command_line(repo):
     assert "nope" in run(repo, "delete", "nope", "--reason", "x", ok=False).stderr
 
 
+def test_history_is_numbered_as_undo_counts_it(repo):
+    key = create(repo, "Cents", "Money is cents.")["id"]
+    run(repo, "update", key, "--title", "Whole cents")
+    run(repo, "update", key, "--tags", "money")
+    assert re.findall(r"^(\d)\. ", run(repo, "history", key, "--text").stdout, re.MULTILINE) == ["1", "2", "3"]
+    (number,) = (event["number"] for event in run_json(repo, "history", key) if "title" in event.get("changes", ()))
+    run(repo, "undo", key, "--change", str(number))
+    after = run_json(repo, "get", key)
+    assert (after["title"], after["tags"]) == ("Cents", ["money"])
+
+
+def test_ids_may_keep_the_brackets_of_a_context(tools, repo):
+    kept = create(repo, "Mail", "Mail goes through Postmark.")["id"][:8]
+    conflict = create(repo, "Mail", "Mail goes through our relay.")["conflicts"][0]["id"]
+    assert tools.call("get", id=f"[{conflict}]") == tools.call("get", id=conflict[:7])
+    assert f"Kept {kept}" in tools.call("resolve", id=f"[{conflict}]", keep=f"[{kept}]")
+
+
 def test_check_fails_until_all_is_settled(repo):
     write(repo / "a.py", "LIMIT = 20\n")
     key = create(repo, "Limit", "Carts are small.", "--evidence", '[{"path": "a.py", "startLine": 1, "endLine": 1}]')[
@@ -86,7 +104,7 @@ def test_a_list_may_come_as_a_string(tools, tags):
     said = tools.call("remember", type="decision", statement="Use Postgres, not MySQL, for billing", tags=tags)
     shown = tools.call("get", id=short(said))
     assert "Tags: a, b\n" in shown
-    assert "\nUse Postgres, not MySQL, for billing\n" in shown
+    assert shown.count("Use Postgres, not MySQL, for billing\n") == 1
 
 
 def test_wrong_arguments_are_named(tools):

@@ -9,9 +9,20 @@ from lorebook.server.tool import Tool, param
 if TYPE_CHECKING:
     from lorebook import Lorebook
 
+CALLS = {
+    "conflict": "`list` kind=conflict",
+    "unreadable record": "`status`",
+    "notice": "raise the budget",
+    "stale warning": "`list` status=stale",
+    "blocking ambiguity": "`list` types=ambiguity",
+    "must constraint": "`list` types=constraint",
+    "invariant": "`list` types=invariant",
+}
+"""The tool that lists what a context only counts, by the count's noun."""
+
 
 def context(book: Lorebook, **options: Any) -> str:
-    return book.context(**options).report()
+    return book.context(calls=CALLS, **options).report()
 
 
 TOOLS = [

@@ -56,17 +56,13 @@ def _resolve(book: Lorebook, conflict_id: str, resolution: str) -> Any:
 
 
 def _search(book: Lorebook, query: str, include_stale: bool, limit: int, **filters: Any) -> Any:
-    from lorebook.memory.listing import sighted
+    from lorebook.records.hits import search_json
 
-    hits = book.search(query, limit, kinds="memory", log_as="mcp", **filters)
-    found = book.catalog.by_id([hit.id for hit in hits])
-    kept = [hit for hit in hits if hit.id in found]
-    items = _items(sighted(book, [found[hit.id] for hit in kept]))
-    return [item | {"score": hit.score, "weak": hit.weak} for item, hit in zip(items, kept, strict=True)]
+    return search_json(book, book.search(query, limit, kinds="memory", log_as="mcp", **filters))
 
 
 def _context(book: Lorebook, include_stale: bool, token_budget: Any = None, paths: Any = None, **options: Any) -> Any:
-    return book.context(budget=token_budget, files=paths, **options).to_json()
+    return book.context(budget=token_budget, files=paths, calls=_CALLS, **options).to_json()
 
 
 def _listing(name: str, description: str, select: Callable[[Lorebook, int], Sequence[Memory]], limit: int) -> Tool:
@@ -75,6 +71,15 @@ def _listing(name: str, description: str, select: Callable[[Lorebook, int], Sequ
 
 
 _NEEDED = "; ".join(f"{t.name}: {', '.join(f.key for f in t.required)}" for t in TYPES.values() if t.required)
+_CALLS = {
+    "conflict": "see `conflicts`",
+    "unreadable record": "see `warnings`",
+    "notice": "see `warnings`",
+    "stale warning": "memory_list_tool status=potentially_stale",
+    "blocking ambiguity": "memory_list_tool type=ambiguity",
+    "must constraint": "memory_list_tool type=constraint",
+    "invariant": "memory_list_tool type=invariant",
+}
 _STALE = {"include_stale": with_default(FLAG, False)}
 
 TOOLS = [
