@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from lorebook.exchange.exchange import Exchange
     from lorebook.index.source_list import SourceList
     from lorebook.index.source_sync import Progress
+    from lorebook.index.vectors import Vectors
     from lorebook.memory.conflicts import Conflicts
     from lorebook.memory.learnings import Learnings
     from lorebook.memory.memories import Memories
@@ -60,10 +61,22 @@ class Lorebook(Workspace):
         return save_case(self.catalog, query, dates.parse_time(now or dates.now()), list(answers))
 
     def catch_up(self, stop: Callable[[], bool]) -> None:
-        """Take in edits and fill in vectors, for a server that does so in the background instead of in searches."""
-        self.catalog.refresh(sources=True)
-        if not {"vector", "rescore"} <= self.catalog.settings.off and (model := self.vectors.model_if_available()):
-            self.vectors.fill(model, stop=stop)
+        """Take in edits and fill in vectors, for a server's background thread. Other calls need not wait for it."""
+        vectors = self._background
+        vectors.catalog.refresh(sources=True)
+        if not {"vector", "rescore"} <= self.catalog.settings.off and (model := vectors.model_if_available()):
+            vectors.fill(model, stop=stop)
+
+    def close(self) -> None:
+        super().close()
+        if "_background" in vars(self):
+            self._background.catalog.close()
+
+    @cached_property
+    def _background(self) -> Vectors:
+        from lorebook.index.vectors import Vectors
+
+        return Vectors(self.catalog.twin())
 
     @cached_property
     def sources(self) -> SourceList:
@@ -77,7 +90,7 @@ class Lorebook(Workspace):
         """Create, read and change memories."""
         from lorebook.memory.memories import Memories
 
-        return Memories(self)
+        return Memories(self, self.conflicts)
 
     @cached_property
     def conflicts(self) -> Conflicts:

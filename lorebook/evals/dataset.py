@@ -12,7 +12,8 @@ from typing import Any
 from lorebook import limits
 from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.store.corpus import read_jsonl
-from lorebook.store.files import read_text
+from lorebook.store.files import is_plain_path, read_text
+from lorebook.store.project import STORE
 from lorebook.store.values import as_mapping, as_names, as_text
 from lorebook.text.dates import parse_time
 from lorebook.text.display import one_line
@@ -68,6 +69,11 @@ def read_datasets(folders: Sequence[Path]) -> list[Dataset]:
 
 def read_dataset(folder: Path) -> Dataset:
     """A folder's queries with their labels. With no qrels file, all are kept, to be timed."""
+    if STORE in (given := folder.absolute()).parts:  # It came with a repository.
+        root = Path(*given.parts[: given.parts.index(STORE)])
+        inside = root.resolve() / given.relative_to(root)
+        if not all(is_plain_path(root.resolve(), inside / name) for name in (QUERIES, QRELS, *CORPORA)):
+            raise InvalidFile(folder, "holds a link; a set in a store must be made of plain files")
     if not (folder / QUERIES).is_file():
         inner = next(folder.glob(f"*/{QUERIES}"), None)
         fix = f"name the sets inside it, such as {inner.parent}" if inner else f"a set also needs {QRELS}"

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import apsw
@@ -20,6 +21,7 @@ from lorebook.store.files import signature_of
 from lorebook.store.history import Event, read_history
 from lorebook.store.project import Project
 from lorebook.store.record import MEMORY_STATUSES, TASK_STATUSES, Stored
+from lorebook.store.scan import RECORD_ENDINGS
 from lorebook.store.settings import Settings, load_settings, register_project, settings_files
 from lorebook.text.display import one_line
 
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 EVERY_STATUS = tuple(dict.fromkeys((*MEMORY_STATUSES, *TASK_STATUSES)))
+_FEW_FILES, _PAUSE = 200, 0.9
 
 
 class Pace:
@@ -45,8 +48,10 @@ class Pace:
     def looking(self) -> Iterator[None]:
         start, cpu = time.monotonic(), time.thread_time()
         yield
-        cost = time.thread_time() - cpu
-        self.next = start + (0.9 if cost > 0.002 else 0)
+        self.next = start + (0.9 if time.thread_time() - cpu > 0.002 else 0)
+
+    def looked(self, files: int, at: float) -> None:
+        self.next = at + _PAUSE if files > _FEW_FILES else 0
 
 
 class Catalog:
@@ -66,6 +71,10 @@ class Catalog:
         self._records_pace, self._sources_pace = Pace(), Pace()
         self._listing: Listing | None = None
         self._generation = None
+
+    def twin(self) -> "Catalog":
+        """The same index through another connection, for long work that must not hold this one's lock."""
+        return Catalog(self.project, self._overrides)
 
     def close(self) -> None:
         for database in self.databases:
@@ -90,7 +99,9 @@ class Catalog:
                     self.discard()
                     self._refresh(sources=self._listing is not None, force=True)
                     return work()
-            except (apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError, apsw.BusyError) as error:
+            except apsw.BusyError as error:
+                raise StoreError("another process has held the index for too long; try again") from error
+            except (apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError) as error:
                 for database in self.databases:
                     database.close()
                 cause = f"the index in {self.project.cache} cannot be used ({error})"
@@ -119,8 +130,7 @@ class Catalog:
                 self.db.set_meta("root", str(self.project.root))
         behind = stamp != self.db.meta("stamp")
         if force or behind or self._records_pace.due:
-            with self._records_pace.looking():
-                sync_records(self.db, self.project)
+            self._records_pace.looked(at=time.monotonic(), files=sync_records(self.db, self.project))
             if behind:
                 self.db.set_meta_if_free("stamp", stamp)
         if not sources:
@@ -131,10 +141,8 @@ class Catalog:
             return 0
         if force or not (self._listing and self._listing.holds(settings)):
             self._listing = list_sources(self.project, settings)
-        listing = self._listing
-        with self._sources_pace.looking():
-            written = sync_sources(self.db, self.project, listing, progress)
-        self._sources_pace.next = 0 if len(listing.files) < 200 else min(self._sources_pace.next, listing.made + 0.9)
+        written = sync_sources(self.db, self.project, self._listing, progress)
+        self._sources_pace.looked(len(self._listing.files), self._listing.made)
         return written
 
     @contextmanager
@@ -149,10 +157,16 @@ class Catalog:
             raise InvalidInput("the store is open read-only here; nothing was changed")
         with ExitStack() as locks:
             locks.enter_context(journal.locked(self.project))
-            if user and not self.project.is_user_store:
-                locks.enter_context(journal.locked(Project.user_store(self.project.folders)))
+
+            @cache
+            def lock_user_store() -> None:
+                if not self.project.is_user_store:
+                    locks.enter_context(journal.locked(Project.user_store(self.project.folders)))
+
+            if user:
+                lock_user_store()
             self.refresh(force=user)
-            changeset = Changeset(self.project)
+            changeset = Changeset(self.project, lock_user_store)
             yield changeset
             if changeset.files:
                 journal.commit(self.project, changeset.files)
@@ -161,7 +175,7 @@ class Catalog:
                     self.guarded(lambda: self._follow(changeset))
 
     def _follow(self, changeset: "Changeset") -> None:
-        paths = [change.path for change in changeset.files if change.path.suffix.lower() == ".md"]
+        paths = [change.path for change in changeset.files if change.name.lower().endswith(RECORD_ENDINGS)]
         paths += [stored.path for stored in changeset.records]
         with self.db.transaction():
             index_record_files(self.db, self.project, sorted({self.project.show(path) for path in paths}))
@@ -217,6 +231,8 @@ class Catalog:
     def problems(self) -> list[Problem]:
         """Files that cannot be read, records first."""
         found = self.guarded(lambda: files.problems(self.db)) + (self._listing.problems if self._listing else [])
+        if self._listing and self._listing.busy:
+            found.append(Problem("the latest changes to sources", ": another process is reading them", is_record=False))
         return sorted(found, key=lambda problem: not problem.is_record)
 
 

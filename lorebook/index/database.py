@@ -80,8 +80,11 @@ class Database:
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:
-        """Writers take the write lock at once: SQLite does not wait when a reader turns writer."""
+        """An inner one joins the outer. Writers lock at once: SQLite does not wait when a reader turns writer."""
         with self.lock:
+            if self.in_transaction:
+                yield  # A savepoint would make FTS5 write out all that it has buffered.
+                return
             self.connection.transaction_mode = "IMMEDIATE" if write else "DEFERRED"
             with self.connection:
                 yield

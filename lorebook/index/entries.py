@@ -1,8 +1,11 @@
-"""Writing entries into the index, and taking them out. Callers hold a write transaction."""
+"""Writing entries into the index, and taking them out.
+
+Each batch is a transaction of its own, unless the caller holds one, so that a large source lets other writers in.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -18,38 +21,34 @@ _NAMES_PER_ENTRY = 8
 _CODE_SPAN = re.compile(r"`([^`\n]{3,80})`")
 
 
+_Placed = tuple[int, int, tuple[int | None, int, int, int], Entry]
+
+
 def replace_entries(db: Database, files: Iterable[tuple[int, Iterable[Entry]]]) -> int:
     """Make these the entries of their files, touching only those that differ. Returns how many were written."""
     gone: list[int] = []
-    new = (row for file, entries in files for row in _differing(db, file, entries, gone))
-    written = 0
-    while batch := list(islice(new, _BATCH)):
-        _insert(db, batch)
-        written += len(batch)
+    moved: list[tuple[int | None, ...]] = []
+    written = _insert_all(db, (row for file, entries in files for row in _differing(db, file, entries, gone, moved)))
+    with db.transaction():
+        db.run_many("UPDATE entries SET (thread, position, line, body_line) = (?,?,?,?) WHERE id = ?", moved)
     remove_entries(db, gone)
     return written
 
 
-_Placed = tuple[int, int, tuple[int | None, int, int, int], Entry]
-
-
-def _differing(db: Database, file: int, entries: Iterable[Entry], gone: list[int]) -> Iterable[_Placed]:
-    sql = "SELECT key, id, digest, thread, position, line, body_line FROM entries WHERE file = ?"
-    known = {row[0]: row[1:] for row in db.rows(sql, file)}
+def _differing(
+    db: Database, file: int, entries: Iterable[Entry], gone: list[int], moved: list[tuple[int | None, ...]]
+) -> Iterator[_Placed]:
+    sql = "SELECT key, digest, id, thread, position, line, body_line FROM entries WHERE file = ?"
+    known = {row[:2]: row[2:] for row in db.rows(sql, file)}
     positions: Counter[str] = Counter()
     for entry in entries:
         positions[entry.thread] += bool(entry.thread)
         thread = digest(f"{file} {entry.thread}") if entry.thread else None
-        place = (thread, positions[entry.thread], entry.line, entry.body_line)
-        content = _digest(entry)
-        if (old := known.get(entry.key)) and old[1] == content:
-            del known[entry.key]
-            if old[2:] != place:
-                db.rows(
-                    "UPDATE entries SET (thread, position, line, body_line) = (?,?,?,?) WHERE id = ?", *place, old[0]
-                )
-        else:
+        place, content = (thread, positions[entry.thread], entry.line, entry.body_line), _digest(entry)
+        if (old := known.pop((entry.key, content), None)) is None:
             yield file, content, place, entry
+        elif old[1:] != place:
+            moved.append((*place, old[0]))
     gone += [old[0] for old in known.values()]
 
 
@@ -60,9 +59,14 @@ def _digest(e: Entry) -> int:
 
 def append_entries(db: Database, file: int, entries: Iterable[Entry]) -> int:
     """Add entries that never change, and so need no comparing."""
-    rows, written = ((file, 0, (None, 0, 0, 0), entry) for entry in entries), 0
+    return _insert_all(db, ((file, 0, (None, 0, 0, 0), entry) for entry in entries))
+
+
+def _insert_all(db: Database, rows: Iterator[_Placed]) -> int:
+    written = 0
     while batch := list(islice(rows, _BATCH)):
-        _insert(db, batch)
+        with db.transaction():
+            _insert(db, batch)
         written += len(batch)
     return written
 
@@ -112,18 +116,21 @@ def _keyword_row(number: int, tags: str, topics: str, title: str, context: str, 
 
 def remove_entries(db: Database, ids: list[int]) -> None:
     for start in range(0, len(ids), _BATCH):
-        batch = listed(sorted(ids[start : start + _BATCH]))
-        texts = db.rows(f"SELECT * FROM texts WHERE entry {IN_LIST}", batch)
-        sql = "INSERT INTO keywords(keywords, rowid, title, body, labels) VALUES ('delete',?,?,?,?)"
-        db.run_many(sql, (_keyword_row(*row) for row in texts))
-        topics = ((name, row[0]) for row in texts for name in row[2].split("\n"))
-        db.run_many("DELETE FROM topics WHERE topic = ? AND entry = ?", topics)
-        for table in ("texts", "links", "pending", "passages"):
-            db.rows(f"DELETE FROM {table} WHERE entry {IN_LIST}", batch)
-        db.rows(f"DELETE FROM entries WHERE id {IN_LIST}", batch)
-        db.rows("INSERT INTO removals(entry) SELECT value FROM json_each(?)", batch)
-    if ids:
-        db.rows("DELETE FROM removals WHERE id <= ?", db.last_id("removals") - _REMOVALS_KEPT)
+        with db.transaction():
+            _remove(db, listed(sorted(ids[start : start + _BATCH])))
+
+
+def _remove(db: Database, batch: str) -> None:
+    texts = db.rows(f"SELECT * FROM texts WHERE entry {IN_LIST}", batch)
+    sql = "INSERT INTO keywords(keywords, rowid, title, body, labels) VALUES ('delete',?,?,?,?)"
+    db.run_many(sql, (_keyword_row(*row) for row in texts))
+    topics = ((name, row[0]) for row in texts for name in row[2].split("\n"))
+    db.run_many("DELETE FROM topics WHERE topic = ? AND entry = ?", topics)
+    for table in ("texts", "links", "pending", "passages"):
+        db.rows(f"DELETE FROM {table} WHERE entry {IN_LIST}", batch)
+    db.rows(f"DELETE FROM entries WHERE id {IN_LIST}", batch)
+    db.rows("INSERT INTO removals(entry) SELECT value FROM json_each(?)", batch)
+    db.rows("DELETE FROM removals WHERE id <= ?", db.last_id("removals") - _REMOVALS_KEPT)
 
 
 def entries_of(db: Database, files: Iterable[int]) -> list[int]:

@@ -13,6 +13,7 @@ from lorebook.index.entries import entries_of, remove_entries
 from lorebook.store.files import signature
 
 _CLOCK_TICK = 0.012
+UNFINISHED = "is still being read, so only a part of it can be found"
 
 
 class Seen(NamedTuple):
@@ -35,8 +36,8 @@ class Problem(NamedTuple):
 
 
 def known_files(db: Database, *, records: bool) -> dict[str, tuple[str, str, int]]:
-    rows = db.rows("SELECT path, source, origin, signature FROM files WHERE is_record = ?", records)
-    return {row[0]: row[1:] for row in rows}
+    sql = "SELECT path, source, origin, iif(problem IS ?, 0, signature) FROM files WHERE is_record = ?"
+    return {row[0]: row[1:] for row in db.rows(sql, f": {UNFINISHED}", records)}
 
 
 def differences(db: Database, found: Mapping[str, tuple[str, str, int]], *, records: bool) -> list[str]:
@@ -71,8 +72,9 @@ def note_file(
 
 
 def forget_files(db: Database, paths: list[str], *, records: bool) -> None:
-    ids = db.column(f"DELETE FROM files WHERE is_record = ? AND path {IN_LIST} RETURNING id", records, listed(paths))
-    remove_entries(db, entries_of(db, ids))
+    sql = f"DELETE FROM files WHERE is_record = ? AND path {IN_LIST} RETURNING id"
+    with db.transaction():
+        remove_entries(db, entries_of(db, db.column(sql, records, listed(paths))))
 
 
 def problems(db: Database) -> list[Problem]:

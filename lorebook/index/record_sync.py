@@ -15,10 +15,10 @@ from lorebook.index.files import Seen, differences, forget_files, note_file, set
 from lorebook.store.entry import Entry, record_entry
 from lorebook.store.files import name_within, read_text, signature_of
 from lorebook.store.history import event_times, history_name
-from lorebook.store.project import Project
+from lorebook.store.project import Origin, Project
 from lorebook.store.record import RETIRED, Record
 from lorebook.store.record_data import to_data
-from lorebook.store.scan import record_folders
+from lorebook.store.scan import Folder, record_folders
 
 
 class _Copy(NamedTuple):
@@ -31,29 +31,33 @@ class _Copy(NamedTuple):
     problem: str | None
 
 
-def sync_records(db: Database, project: Project) -> None:
-    """Look at every record file, and read those that changed."""
+def sync_records(db: Database, project: Project) -> int:
+    """Look at every record file, and read those that changed. Returns how many there are."""
     origins = project.origins()
     folders = [(origin, folder) for origin in origins for folder in record_folders(origin.store)]
     # History files are only ever replaced, so an unchanged folder means unchanged files.
     histories = repr([signature_of(origin.store / "history") for origin in origins])
     look = repr([histories, origins, hash(tuple((folder.signature, *folder.files.values()) for _, folder in folders))])
-    if look == db.meta("look"):
-        return
-    found = {}
+    if look != db.meta("look"):
+        found = _by_name(project, folders)
+        if histories == db.meta("histories") and not differences(db, found, records=True):
+            db.set_meta_if_free("look", look)  # Noting that they agree is no reason to wait for a writer.
+        else:
+            with db.transaction():
+                paths = differences(db, found, records=True)
+                paths += _with_new_history(db) if histories != db.meta("histories") else []
+                index_record_files(db, project, sorted(set(paths)))
+                db.set_meta("histories", histories)
+                db.set_meta("look", look)
+    return sum(len(folder.files) for _, folder in folders)
+
+
+def _by_name(project: Project, folders: list[tuple[Origin, Folder]]) -> dict[str, tuple[str, str, int]]:
+    found: dict[str, tuple[str, str, int]] = {}
     for origin, folder in folders:
         shown, store = project.show(folder.path), str(origin.store)
         found |= {f"{shown}/{n}": (store, origin.name, s) for n, s in folder.files.items() if storable(shown + n)}
-    # If the files agree with the index, noting that is no reason to wait for a writer.
-    if histories == db.meta("histories") and not differences(db, found, records=True):
-        db.set_meta_if_free("look", look)
-        return
-    with db.transaction():
-        paths = differences(db, found, records=True)
-        paths += _with_new_history(db) if histories != db.meta("histories") else []
-        index_record_files(db, project, sorted(set(paths)))
-        db.set_meta("histories", histories)
-        db.set_meta("look", look)
+    return found
 
 
 def _with_new_history(db: Database) -> list[str]:

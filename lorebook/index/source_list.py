@@ -53,9 +53,9 @@ class SourceList:
         new = [name for name in names if name not in (*before.sources, *before.user_sources)]
         # What a clone would not have, or may not read, is remembered for this user alone.
         shared = {} if self._project.is_user_store else open_paths(self._project, new)
-        self._edit_shared(add=list(shared), **({"git_log": True} if git_log and not before.git_log else {}))
+        self._edit_shared({"git_log": True} if git_log and not before.git_log else {}, add=list(shared))
         self._edit_own(add=[name for name in new if name not in shared])
-        written = self._catalog.refresh(sources=True, force=True, progress=progress)
+        written = self._catalog.refresh(sources=True, force=True, progress=progress or (lambda *_: None))
         for problem in self._catalog.problems():
             if problem.path in names:
                 self._drop(new)
@@ -66,7 +66,7 @@ class SourceList:
         if (source := self._named(name)).kind == "path":
             self._drop([source.name])
         else:
-            self._edit_shared(**{"documents" if source.kind == DOCUMENTS else "git_log": False})
+            self._edit_shared({"documents" if source.kind == DOCUMENTS else "git_log": False})
         self._catalog.refresh(sources=True, force=True)
 
     def forget(self, name: str | None = None) -> None:
@@ -93,7 +93,7 @@ class SourceList:
 
     def _checked(self, given: Path) -> str:
         path = self._project.root / (name := self._name(given))
-        if signature_of(path) is None:
+        if signature_of(path) is None or not (path.is_file() or path.is_dir()):
             raise InvalidFile(given, "no such file or folder")
         if not source_files(self._project, Source(name, path, "path", trusted=True), self._catalog.settings.exclude):
             raise InvalidFile(
@@ -103,10 +103,10 @@ class SourceList:
 
     def _drop(self, names: list[str]) -> None:
         settings = self._catalog.settings
-        self._edit_shared(drop=[name for name in names if name in settings.sources])
+        self._edit_shared({}, drop=[name for name in names if name in settings.sources])
         self._edit_own(drop=[name for name in names if name in settings.user_sources])
 
-    def _edit_shared(self, add: Sequence[str] = (), drop: Sequence[str] = (), **changes: Any) -> None:
+    def _edit_shared(self, changes: dict[str, Any], add: Sequence[str] = (), drop: Sequence[str] = ()) -> None:
         if add or drop or changes:
             store = self._project.store
             with self._catalog.change() as change:

@@ -3,26 +3,39 @@
 import os
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import TypeVar
 
 from lorebook.errors import InvalidFile, LorebookError
 from lorebook.index.database import Database
 from lorebook.index.entries import append_entries, entries_of, remove_entries, replace_entries
-from lorebook.index.files import Problem, Seen, differences, forget_files, note_file, settled_signature, storable
+from lorebook.index.files import (
+    UNFINISHED,
+    Problem,
+    Seen,
+    differences,
+    forget_files,
+    note_file,
+    settled_signature,
+    storable,
+)
 from lorebook.store.commits import commit_ids, read_commits
+from lorebook.store.corpus import CORPUS, count_rows, read_corpus
+from lorebook.store.documents import read_document
 from lorebook.store.files import digest, signature, signature_of
 from lorebook.store.git import head_commit
 from lorebook.store.project import Project
 from lorebook.store.settings import Settings
-from lorebook.store.sources import GIT_LOG, configured_sources, read_entries, source_files
+from lorebook.store.sources import GIT_LOG, configured_sources, source_files
 
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, how much of it is done, and its size."""
 
 _LOG = "<git log>"
 _LISTING_SECONDS = 0.9
+_PATIENCE = 3
+T = TypeVar("T")
 
 
 @dataclass
@@ -35,6 +48,8 @@ class Listing:
     head: str = ""
     problems: list[Problem] = field(default_factory=list)
     watched: dict[str, int | None] = field(default_factory=dict)
+    busy: bool = False
+    """Whether the last sync gave way to another process."""
     made: float = field(default_factory=time.monotonic)
 
     def holds(self, settings: Settings) -> bool:
@@ -69,6 +84,7 @@ def list_sources(project: Project, settings: Settings) -> Listing:
 
 def sync_sources(db: Database, project: Project, listing: Listing, progress: Progress | None = None) -> int:
     """Read the files that changed. Returns how many entries were written."""
+    listing.busy = False
     found = {_LOG: Seen(GIT_LOG, project.origin.name, digest(listing.head))} if listing.head else {}
     for name, (path, source, origin) in listing.files.items():
         try:
@@ -77,48 +93,74 @@ def sync_sources(db: Database, project: Project, listing: Listing, progress: Pro
             continue
         if stat.S_ISREG(status.st_mode):
             found[name] = Seen(source, origin, signature(status))
-    names, written = differences(db, found, records=False), 0
-    done = 0
-    while done < len(names):  # Short transactions let other writers in, and keep what Ctrl-C interrupts.
-        with db.transaction():
-            until = time.monotonic() + 0.5
-            while done < len(names) and time.monotonic() < until:
-                if progress:
-                    progress("Reading", done, len(names))
-                written += _sync_file(db, project, names[done], found.get(names[done]))
-                done += 1
-    if progress and names:
-        progress("Reading", done, len(names))
-    return written
-
-
-def _sync_file(db: Database, project: Project, name: str, seen: Seen | None) -> int:
-    path = project.root / name
-    if seen and name != _LOG:
-        now = settled_signature(path)
-        seen = None if now is None else seen._replace(signature=now)
-    if seen is None:
-        forget_files(db, [name], records=False)
+    if not differences(db, found, records=False):
         return 0
-    if db.rows("SELECT source, origin, signature FROM files WHERE is_record = 0 AND path = ?", name) == [seen]:
-        return 0  # Another process got here first.
-    file = note_file(db, name, seen, is_record=False)
-    if name == _LOG:
-        return _sync_commits(db, file, project.root)
+    from filelock import FileLock, Timeout
+
     try:
-        with db.transaction():
-            return replace_entries(db, [(file, read_entries(path, name))])
-    except InvalidFile as error:
-        remove_entries(db, entries_of(db, [file]))
-        note_file(db, name, seen, is_record=False, error=error)
+        # One process at a time reads sources. A search waits a little for it, and `index` to the end.
+        with FileLock(db.path.with_suffix(".reading"), timeout=-1 if progress else _PATIENCE, poll_interval=0.01):
+            return _Reading(db, project, progress).run(found)
+    except Timeout:
+        listing.busy = True
         return 0
 
 
-def _sync_commits(db: Database, file: int, root: Path) -> int:
-    known = dict(db.rows("SELECT key, id FROM entries WHERE file = ?", file))
-    commits = commit_ids(root)
-    remove_entries(db, [known[key] for key in known.keys() - set(commits)])
-    return append_entries(db, file, read_commits(root, [key for key in commits if key not in known]))
+class _Reading:
+    def __init__(self, db: Database, project: Project, progress: Progress | None) -> None:
+        self._db, self._root, self._progress = db, project.root, progress
+
+    def run(self, found: dict[str, Seen]) -> int:
+        names = differences(self._db, found, records=False)
+        forget_files(self._db, [name for name in names if name not in found], records=False)
+        large = [name for name in names if name in found and (name == _LOG or name.lower().endswith(CORPUS))]
+        documents = [name for name in names if name in found and name not in large]
+        written = sum(self._read(name, found[name]) for name in self._counted("Reading", documents, len(documents)))
+        return written + sum(self._read(name, found[name]) for name in large)
+
+    def _counted(self, stage: str, items: Iterable[T], total: int) -> Iterator[T]:
+        for done, item in enumerate(items, 1):
+            yield item
+            if self._progress and (done == total or done % (total // 200 + 1) == 0):
+                self._progress(stage, done, total)
+
+    def _read(self, name: str, seen: Seen) -> int:
+        db, path = self._db, self._root / name
+        if name != _LOG:
+            if (settled := settled_signature(path)) is None:
+                return 0  # It has just gone, which the next look will see.
+            seen = seen._replace(signature=settled)
+        try:
+            if name == _LOG or name.lower().endswith(CORPUS):
+                return self._read_in_batches(name, seen)
+            entries = read_document(path, name)
+            with db.transaction():
+                return replace_entries(db, [(note_file(db, name, seen, is_record=False), entries)])
+        except InvalidFile as error:
+            with db.transaction():
+                remove_entries(db, entries_of(db, [note_file(db, name, seen, is_record=False, error=error)]))
+            return 0
+
+    def _read_in_batches(self, name: str, seen: Seen) -> int:
+        """What is done survives Ctrl-C. A file's former rows are not served meanwhile: its signature is withheld."""
+        db, path = self._db, self._root / name
+        known = db.value("SELECT 1 FROM files WHERE is_record = 0 AND path = ?", name)
+        meanwhile = seen._replace(signature=0) if known else seen
+        file = note_file(db, name, meanwhile, is_record=False, error=InvalidFile(name, UNFINISHED))
+        if name == _LOG:
+            written = self._read_commits(file)
+        else:
+            rows = self._counted(f"Reading {path.name}", read_corpus(path), count_rows(path) if self._progress else 0)
+            written = replace_entries(db, [(file, rows)])
+        note_file(db, name, seen, is_record=False)
+        return written
+
+    def _read_commits(self, file: int) -> int:
+        known = dict(self._db.rows("SELECT key, id FROM entries WHERE file = ?", file))
+        commits = commit_ids(self._root)
+        remove_entries(self._db, [known[key] for key in known.keys() - set(commits)])
+        new = [key for key in commits if key not in known]
+        return append_entries(self._db, file, self._counted("Reading commits", read_commits(self._root, new), len(new)))
 
 
 def source_sizes(db: Database) -> dict[str, tuple[int, int]]:

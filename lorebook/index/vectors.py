@@ -21,15 +21,15 @@ _THREADS = min(8, os.cpu_count() or 1)
 
 class Vectors:
     def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+        self.catalog = catalog
         self._db = catalog.db
         self._cache: VectorCache | None = None
 
     def model(self, *, retry: bool = False, download: bool = True) -> Embedder:
         """Raises `ModelUnavailable`."""
-        settings = self._catalog.settings
+        settings = self.catalog.settings
         return load_model(
-            settings.model, self._catalog.project.folders.models, settings.model_path, retry=retry, download=download
+            settings.model, self.catalog.project.folders.models, settings.model_path, retry=retry, download=download
         )
 
     def model_if_available(self) -> Embedder | None:
@@ -39,12 +39,12 @@ class Vectors:
 
     def cache(self, model: Embedder) -> VectorCache:
         """The model's vectors. If the index points at any others, all its entries are queued again."""
-        with self._catalog.lock:
+        with self.catalog.lock:
             if self._cache is None or self._cache.model != model.name:
-                for former in self._catalog.databases[1:]:
+                for former in self.catalog.databases[1:]:
                     former.close()
-                self._cache = VectorCache(self._catalog.project.cache, model.name, self._catalog.lock)
-                self._catalog.databases[1:] = [self._cache.db]
+                self._cache = VectorCache(self.catalog.project.cache, model.name, self.catalog.lock)
+                self.catalog.databases[1:] = [self._cache.db]
             if self._db.meta("space") != self._cache.space:
                 with self._db.transaction():
                     if self._db.meta("space") != self._cache.space:
@@ -60,7 +60,7 @@ class Vectors:
             self._db.set_meta("requeued", os.urandom(8).hex())
 
     def pending(self) -> int:
-        return int(self._catalog.guarded(lambda: self._db.value("SELECT count(*) FROM pending")))
+        return int(self.catalog.guarded(lambda: self._db.value("SELECT count(*) FROM pending")))
 
     def fill(
         self,
@@ -74,14 +74,14 @@ class Vectors:
 
         One process at a time works through a backlog. With `wait`, this one sees the other's work through.
         """
-        self._catalog.guarded(lambda: self.cache(model))
+        self.catalog.guarded(lambda: self.cache(model))
         total = remaining = self.pending()
         while remaining and not stop():
             if progress:
                 progress("Embedding", max(total - remaining, 0), total)
             with self._turn(needed=remaining > _BATCH) as ours:
                 if ours:
-                    self.embed(model, self._catalog.guarded(self._next_batch), stop)
+                    self.embed(model, self.catalog.guarded(self._next_batch), stop)
                 elif wait:
                     time.sleep(0.2)
                 else:
@@ -90,12 +90,12 @@ class Vectors:
         if progress and total:
             progress("Embedding", max(total - remaining, 0), total)
         if total and not remaining:
-            self._catalog.guarded(lambda: self.cache(model).collect())
+            self.catalog.guarded(lambda: self.cache(model).collect())
         return remaining
 
     def embed(self, model: Embedder, entries: Iterable[int], stop: Callable[[], bool] = lambda: False) -> None:
         """Embed those of the entries that are pending. Only passages with new text reach the model."""
-        guarded, wanted = self._catalog.guarded, listed(entries)
+        guarded, wanted = self.catalog.guarded, listed(entries)
         sql = """SELECT entry, title, context, body FROM json_each(?) wanted
             CROSS JOIN pending ON entry = wanted.value CROSS JOIN texts USING (entry)"""
         generation, rows = guarded(lambda: (self._db.meta("generation"), self._db.rows(sql, wanted)))
@@ -106,11 +106,11 @@ class Vectors:
 
     def embed_texts(self, model: Embedder, texts: dict[int, str], stop: Callable[[], bool] = lambda: False) -> None:
         """See that the cache holds these texts, given by digest."""
-        known = self._catalog.guarded(lambda: self.cache(model).find(texts))
+        known = self.catalog.guarded(lambda: self.cache(model).find(texts))
         missing = [(key, text) for key, text in texts.items() if key not in known]
         for start in range(0, len(missing), 2 * _BATCH):
             if done := _embed_all(model, missing[start : start + 2 * _BATCH], stop):
-                self._catalog.guarded(lambda: self.cache(model).add(done))
+                self.catalog.guarded(lambda: self.cache(model).add(done))
 
     def _next_batch(self) -> list[int]:
         records = self._db.column("SELECT entry FROM pending WHERE is_record LIMIT ?", _BATCH)
@@ -136,7 +136,7 @@ class Vectors:
         from filelock import FileLock, Timeout
 
         try:
-            held = FileLock(self._catalog.project.cache / "embedding.lock").acquire(timeout=0)
+            held = FileLock(self.catalog.project.cache / "embedding.lock").acquire(timeout=0)
         except Timeout:
             yield False
         else:

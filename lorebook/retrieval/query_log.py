@@ -35,13 +35,14 @@ class QueryLog:
     def add(self, request: Request, by: str) -> None:
         given = asdict(request.filters) | {"files": request.files, "limit": request.limit, "now": request.now}
         options = {k: format_time(v) if isinstance(v, datetime) else v for k, v in given.items() if v}
-        line = json.dumps({"text": mask_secrets(request.text, set()), "by": by, "options": options})
+        line = json.dumps(mask_secrets({"text": request.text, "by": by, "options": options}, set()), ensure_ascii=False)
         with suppress(OSError):  # A search does not fail for want of its log.
             with self.path.open("a", encoding="utf-8") as file:
                 file.write(f"{line}\n")
                 too_long = file.tell() > _MOST_BYTES
             if too_long:
-                replace_text(self.path, self.path.read_text("utf-8")[-_MOST_BYTES // 2 :].partition("\n")[2])
+                kept = self.path.read_bytes()[-_MOST_BYTES // 2 :].partition(b"\n")[2].decode(errors="replace")
+                replace_text(self.path, kept or f"{line}\n")
 
     def recent(self) -> list[LoggedQuery]:
         """Newest first."""

@@ -49,7 +49,7 @@ def _hit_lines(rank: int, hit: Hit, paint: Paint) -> list[str]:
     flags = "".join(paint(f" [{flag}]", "warning") for flag in ("weak", "stale") if getattr(hit, flag))
     title = paint(one_line(_heading(hit), 160) or one_line(hit.short_id), "title")
     about = one_line(f"{' '.join(filter(None, where))} ({', '.join(filter(None, labels))}) score {hit.score:.2f}")
-    snippet = _painted_snippet(hit, paint)
+    snippet = "" if hit.snippet.text.rstrip(".") == hit.title.rstrip(".") else _painted_snippet(hit, paint)
     return [f"{rank}. {title}{flags}", f"   {paint(about, 'dim')}", *([f"   {snippet}"] if snippet else [])]
 
 

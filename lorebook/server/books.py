@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -60,13 +61,14 @@ class Books:
 
     def get(self, project: str | None = None, roots: Sequence[Path] = ()) -> Lorebook:
         """The call's project, else the command line's, else the client's root, else the one around here."""
+        from lorebook.store.files import user_path
         from lorebook.store.project import find_root
 
         self._used = time.monotonic()
         if not project and self._home:
             return self._book(None)
         if named := project or self._project:
-            return self._book(Path(named).expanduser().resolve())
+            return self._book(_called_root(project) if project else user_path(named).resolve())
         for root in roots:
             with suppress(NoProject):
                 return self._book(find_root(root))
@@ -118,3 +120,15 @@ class Books:
                     except Exception:
                         logging.getLogger(__name__).exception("Background indexing failed")
             stop.wait(_BUSY_PAUSE)
+
+
+def _called_root(project: str) -> Path:
+    """Agents pass their working directory. A second store there would hide the repository's own."""
+    from lorebook.store.files import user_path
+    from lorebook.store.project import find_root
+
+    if not os.path.isdir(folder := user_path(project)):  # noqa: PTH112 (pathlib raises on an overlong name)
+        raise NoProject(f"the project {project!r} is not a folder")
+    with suppress(NoProject):
+        return find_root(folder)
+    return folder.resolve()

@@ -16,7 +16,7 @@ from lorebook.store.project import Project
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-_MOST_WILDCARDS = 3
+_MOST_WILDCARDS = 4
 
 
 def open_paths(project: Project, names: Iterable[str]) -> dict[str, Path]:
@@ -70,7 +70,11 @@ class IgnoreRules:
         if folder not in self._rules:
             path = self._root / folder / ".gitignore"
             plain = os.path.isfile(path) and not path.is_symlink()  # noqa: PTH113 (pathlib raises on an overlong name)
-            self._rules[folder] = glob_rules(read_text(path, limits.RECORD_BYTES).splitlines() if plain else [])
+            lines = read_text(path, limits.RECORD_BYTES).splitlines() if plain else []
+            try:
+                self._rules[folder] = glob_rules(lines)
+            except InvalidInput as error:
+                raise InvalidInput(f"{path}: {error}") from None
         return self._rules[folder]
 
 

@@ -1,7 +1,7 @@
 """A changeset: records, their history and other files, written together or not at all."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,8 +28,8 @@ _NEW_STORE = {
 class Changeset:
     """Collects changes under the store's lock. `Catalog.change` makes one and commits it."""
 
-    def __init__(self, project: Project) -> None:
-        self._project = project
+    def __init__(self, project: Project, lock_user_store: Callable[[], None] = lambda: None) -> None:
+        self._project, self._lock_user_store = project, lock_user_store
         self._files: dict[Path, FileChange] = {}
         self._records: dict[str, Stored] = {}
         self.masked: set[str] = set()
@@ -102,6 +102,8 @@ class Changeset:
         if (path := root / name) not in self._files:
             if not is_plain_path(root, path):
                 raise StoreError(f"{path} is reached through a link or lies outside the store; nothing was written")
+            if root == self._project.folders.home:
+                self._lock_user_store()  # Every project writes there.
             text = read_if_there(path)
             self._files[path] = FileChange(root, name, text, text)
         return self._files[path].text

@@ -41,6 +41,10 @@ def read_jsonl(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         raise InvalidFile(path, f"cannot be read ({getattr(error, 'strerror', None) or error})") from error
 
 
+def count_rows(path: Path) -> int:
+    return sum(1 for _ in read_jsonl(path))
+
+
 def read_corpus(path: Path) -> Iterator[Entry]:
     lines: dict[str, int] = {}
     for number, row in read_jsonl(path):

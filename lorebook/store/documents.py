@@ -33,6 +33,8 @@ def without_own_block(text: str) -> str:
 def read_document(path: Path, name: str) -> list[Entry]:
     """The first section's id is the file's name, and the others add their heading: `docs/api.md#errors`."""
     text = read_text(path, limits.DOCUMENT_BYTES).replace("\xa0", " ")
+    if text.count("\n#") + text.count("\n=") > limits.DOCUMENT_HEADINGS:
+        raise InvalidFile(path, f"has more than the limit of {limits.DOCUMENT_HEADINGS:,} headings")
     if "\0" in text:
         raise InvalidFile(path, "is not UTF-8 text; only text files can be indexed")
     text = without_own_block(text)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lorebook.store.files import signature, signature_of
 from lorebook.store.project import RECORD_FOLDERS
 
-_ENDINGS = (".md", ".markdown", ".md.txt")  # The last is how Notepad saves a new file.
+RECORD_ENDINGS = (".md", ".markdown", ".md.txt")  # The last is how Notepad saves a new file.
 
 
 class Folder(NamedTuple):
@@ -31,7 +31,7 @@ def record_folders(store: Path) -> Iterator[Folder]:
                     continue
                 if item.is_dir(follow_symlinks=False):
                     waiting.append(path / name)
-                elif name.lower().endswith(_ENDINGS):
+                elif name.lower().endswith(RECORD_ENDINGS):
                     try:
                         folder.files[name] = signature(item.stat(follow_symlinks=False))
                     except FileNotFoundError:

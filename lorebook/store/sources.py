@@ -1,15 +1,13 @@
 """Sources: text that Lorebook reads and never writes, and the files that each one covers."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from lorebook.errors import InvalidFile
 from lorebook.store.access import IgnoreRules, glob_rules, open_paths
-from lorebook.store.corpus import CORPUS, read_corpus
-from lorebook.store.documents import MARKDOWN, TEXT, read_document
-from lorebook.store.entry import Entry
+from lorebook.store.documents import MARKDOWN, TEXT
 from lorebook.store.files import is_plain_path, signature_of
 from lorebook.store.git import Checkout, ignored, visible_files
 from lorebook.store.project import STORE, Project
@@ -86,9 +84,3 @@ def walk_files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
         children[:] = [child for child in children if not rules.hide(f"{prefix}{child}/")]
         found += [prefix + f for f in files if f.lower().endswith(suffixes) and not rules.hide(prefix + f)]
     return sorted(found)
-
-
-def read_entries(path: Path, name: str) -> Iterator[Entry]:
-    if path.name.lower().endswith(CORPUS):
-        return read_corpus(path)
-    return iter(read_document(path, name))

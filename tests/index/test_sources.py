@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lorebook import Lorebook, LorebookError
+from lorebook.index import source_sync
 from tests.support import commit_all, git, run, run_json, store, write, write_corpus
 
 GUIDE = """# Operations
@@ -230,3 +231,27 @@ def test_a_dot_is_the_working_directory(book, repo, monkeypatch):
     assert len(found(book, "zebra", paths=".")) == 2
     monkeypatch.chdir(repo / "docs")
     assert found(book, "zebra", paths=".") == found(book, "zebra", paths="./a.md") == ["docs/a.md:1-1"]
+
+
+def test_others_work_while_a_corpus_is_read_and_an_interrupt_keeps_what_is_done(book, repo, tmp_path, monkeypatch):
+    monkeypatch.setattr(source_sync, "_PATIENCE", 0)
+    corpus = write_corpus(tmp_path / "rows.jsonl", [(f"r{n}", f"Shelf {n}.") for n in range(5000)])
+
+    def meanwhile(stage, done, total):
+        if done > 2500:
+            with Lorebook(repo, off="vector, rescore") as other:
+                store(other, {"title": "Zebra"})
+                results = other.search("zebra")
+            assert (results[0].title, total) == ("Zebra", 5000) and "still being read" in results.notices[0]
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        book.sources.add([corpus], progress=meanwhile)
+    assert (book.sources.add([]), book.catalog.size(), book.catalog.problems()) == (3000, 5001, [])
+
+
+def test_a_cloned_eval_set_cannot_lead_outside(repo, tmp_path):
+    write(tmp_path / "outside/queries.jsonl", '{"_id": "q", "text": "secret"}')
+    (repo / ".lorebook").mkdir()
+    (repo / ".lorebook/evals").symlink_to(tmp_path / "outside")
+    assert "holds a link" in run(repo, "eval", repo / ".lorebook/evals", ok=False).stderr

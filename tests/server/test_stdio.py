@@ -83,6 +83,8 @@ def test_started_in_the_wrong_folder_the_argument_decides_or_the_error_has_the_f
     with agent(Path(repo.anchor)) as client:
         assert "Name one with the `project` argument" in client.error("search", query="tokens")
         assert "Tokens expire" in client.call("search", query="tokens", project=str(repo))
+        assert "Tokens expire" in client.call("search", query="tokens", project=str(repo / ".lorebook/memories"))
+        assert "is not a folder" in client.error("search", query="tokens", project="a\0b")
         assert "is not a folder" in client.error("search", query="tokens", project=str(repo / "missing"))
 
 

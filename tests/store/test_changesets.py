@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -9,7 +10,7 @@ from lorebook.errors import EditConflict, NotFound, StoreError
 from lorebook.index.records import Selection
 from lorebook.store import journal
 from lorebook.store.history import Event
-from tests.support import commit_all, git, store, write
+from tests.support import commit_all, git, new_repository, store, write
 
 
 def update(book, stored, **fields):
@@ -173,3 +174,16 @@ def test_a_file_saved_on_windows_keeps_its_line_ends(book, repo):
     book.catalog.refresh()
     assert update(book, book.catalog.get("a1"), title="New").record.statement == "One\nTwo"
     assert path.read_bytes().count(b"\n") == path.read_bytes().count(b"\r\n")
+
+
+def test_two_projects_that_update_one_user_record_lose_nothing(book, tmp_path):
+    (stored,) = store(book, {"title": "Shared"}, user=True)
+
+    def add_keys(name):
+        with Lorebook(new_repository(tmp_path / name)) as own:
+            for number in range(20):
+                own.memories.update(stored.record.id, metadata={f"{name}{number}": 1})
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(add_keys, "ab"))
+    assert len(book.catalog.get(stored.record.id).record.metadata) == 40

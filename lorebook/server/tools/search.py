@@ -29,6 +29,7 @@ TOOLS = [
             "files": param("array", "Also bring memories anchored in these files"),
             "kinds": param("array", "memory, task, document, commit, row"),
             "types": param("array"),
+            "statuses": param("array"),
             "tags": param("array"),
             "boards": param("array"),
             "origins": param("array", "project, user, worktree, source"),
