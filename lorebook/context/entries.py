@@ -17,7 +17,7 @@ _BARE_TITLE = 24  # A title shorter than this says too little alone.
 _TELLING_STATEMENT = 50
 _PLACES = 3
 _LABELS = {"severity": "{}", "state": "{}", "impact": "{} impact", "claimCategory": "{}"}
-_UNSHOWN = re.compile(r"Hash$|Line$|^id$|^kind$|^author$|^free_?[Tt]ext$")
+_UNSHOWN = re.compile(r"Hash$|Line$|^id$|^kind$|^author$|^freeText$")
 _HUMP = re.compile(r"_|(?=[A-Z])")
 
 

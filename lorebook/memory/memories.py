@@ -198,7 +198,8 @@ class Memories:
             record = confirmed(self._workspace, record)
         with self._catalog.change() as change:
             if record != stored.record:
-                stored = change.update(stored, record, Event("confirm" if confirm else "update", reason))
+                event = Event("confirm", reason) if confirm else Event("update", reason or "maintenance")
+                stored = change.update(stored, record, event)
             if status:
                 replacement = self._memory(by) if by else None
                 stored = lifecycle.set_status(self._catalog, change, stored, status, reason, replacement)

@@ -153,7 +153,7 @@ def test_a_vague_task_brings_few_weak_hits(book):
     store(book, *({"title": row["title"], "statement": row["text"]} for row in rows))
     book.index()
     weak = {hit.id for hit in book.search("fix it", 60) if hit.weak}
-    assert len(weak) > 10 and 3 >= len(weak & set(book.context("fix it").selected_ids))
+    assert len(weak) > 10 and len(weak & set(book.context("fix it").selected_ids)) <= 3
 
 
 def test_memories_with_a_given_tag_do_not_wait_for_the_last_hit(book):

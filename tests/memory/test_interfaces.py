@@ -54,6 +54,7 @@ def test_history_is_numbered_as_undo_counts_it(repo):
     run(repo, "update", key, "--title", "Whole cents")
     run(repo, "update", key, "--tags", "money")
     assert re.findall(r"^(\d)\. ", run(repo, "history", key, "--text").stdout, re.MULTILINE) == ["1", "2", "3"]
+    assert run_json(repo, "history", key)[1]["reason"] == "maintenance"
     (number,) = (event["number"] for event in run_json(repo, "history", key) if "title" in event.get("changes", ()))
     run(repo, "undo", key, "--change", str(number))
     after = run_json(repo, "get", key)
