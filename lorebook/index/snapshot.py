@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import apsw
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,6 +41,13 @@ class Snapshot:
 
     def update(self, db: Database) -> None:
         """Call inside a transaction."""
+        try:
+            self._apply_changes(db)
+        except (TypeError, ValueError, IndexError) as error:
+            self.version = ()
+            raise apsw.CorruptError(f"a row of the index holds garbage: {error}") from error
+
+    def _apply_changes(self, db: Database) -> None:
         last = dict.fromkeys(self._last, 0) | dict(db.rows("SELECT name, seq FROM sqlite_sequence"))
         basis = tuple(db.column("SELECT value FROM meta WHERE key IN ('generation', 'requeued', 'space')"))
         if (version := (basis, *last.values())) == self.version:

@@ -4,6 +4,9 @@ import math
 from typing import NamedTuple
 
 from lorebook.retrieval.candidate import Candidate
+from lorebook.retrieval.query import Query
+from lorebook.text.passages import passage_texts
+from lorebook.text.terms import stem, words
 
 _FLOOR = 0.17
 _MARGINS = (0.16, 0.11, 0.09)  # Under `weak`, for one, two and more terms: right answers to short queries score low.
@@ -24,8 +27,20 @@ def levels(entries: int, terms: int) -> Levels:
     return Levels(weak, weak - _MARGINS[min(max(terms, 1), len(_MARGINS)) - 1])
 
 
-def is_weak(candidate: Candidate, levels: Levels) -> bool:
-    return candidate.confidence is not None and candidate.confidence < levels.weak and candidate.literal < 0.5
+def is_weak(candidate: Candidate, query: Query, levels: Levels) -> bool:
+    if candidate.confidence is None:
+        # Another model's cosines have no known scale, so all that can be said is that no entry has any of the words.
+        return candidate.cosine is not None and not candidate.literal and not any(term.entries for term in query.terms)
+    return candidate.confidence < levels.weak and candidate.literal < 0.5 and not _holds_every_term(candidate, query)
+
+
+def _holds_every_term(candidate: Candidate, query: Query) -> bool:
+    """In one passage, for a query of several words. One word may be there in another sense."""
+    if len(query.terms) < 2 or "keyword" not in candidate.signals or not all(term.entries for term in query.terms):
+        return False
+    row = candidate.row
+    passage = passage_texts(row.title, row.context, row.body)[candidate.passage or 0]
+    return {term.stem for term in query.terms} <= set(map(stem, words(passage)))
 
 
 def worth_showing(candidates: dict[int, Candidate], levels: Levels) -> dict[int, Candidate]:

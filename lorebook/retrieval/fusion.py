@@ -10,9 +10,9 @@ class Fusion:
         self.rankings: dict[str, Ranking] = {}
         self.scores: dict[int, float] = {}
         """For each entry, the sum of its shares."""
-        self._places: dict[str, dict[int, tuple[int, float]]] = {}
+        self._places: dict[str, dict[int, tuple[int, float, float]]] = {}
 
-    def add(self, name: str, ranking: Ranking) -> None:
+    def add(self, name: str, ranking: Ranking, weight: float = 1.0) -> None:
         """Equal scores share a rank."""
         self.rankings[name] = ranking
         places = self._places[name] = {}
@@ -20,16 +20,13 @@ class Fusion:
         for place, (entry, score) in enumerate(ranking, 1):
             if score != previous:
                 rank, previous = place, score
-            places[entry] = rank, score
-            scores[entry] = scores.get(entry, 0.0) + 1 / (K + rank)
+            share = weight / (K + rank)
+            places[entry] = rank, score, share
+            scores[entry] = scores.get(entry, 0.0) + share
 
     def order(self) -> list[int]:
         """Every entry that some signal ranked, best first."""
         return sorted(self.scores, key=self.scores.__getitem__, reverse=True)
 
     def signals(self, entry: int) -> dict[str, Signal]:
-        return {
-            name: Signal(*place, 1 / (K + place[0]))
-            for name, places in self._places.items()
-            if (place := places.get(entry))
-        }
+        return {name: Signal(*place) for name, places in self._places.items() if (place := places.get(entry))}

@@ -26,6 +26,7 @@ DEPTH = 100
 CANDIDATES = 50
 _NEIGHBOURS = 40
 _SEEDS = 20
+_GRAPH_WEIGHT = 0.5  # So that a neighbour cannot tie with the hit that brought it.
 _RESERVED = 10
 
 
@@ -88,7 +89,7 @@ class Pipeline:
         if "graph" not in self.off:
             seeds = {entry: fusion.scores[entry] for entry in fusion.order()[:_SEEDS]}
             reached = expand(reader, seeds, allowed)[: self.depth]
-            fusion.add("graph", [(found.entry, found.score) for found in reached])
+            fusion.add("graph", [(found.entry, found.score) for found in reached], _GRAPH_WEIGHT)
             self._via = {found.entry: found.via for found in reached}
         self._watch.lap("graph")
 

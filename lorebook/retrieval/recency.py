@@ -9,8 +9,8 @@ from lorebook.retrieval.query import Query
 _DAY = 86400
 _IN_PERIOD = 0.4
 _LATEST = 0.3
-_NUDGE = 0.08
-_HALF_LIFE = 90 * _DAY
+_NUDGE = 0.1
+_HALF_LIFE = 180 * _DAY
 _SAYS_WHEN = 0.15
 
 
@@ -35,4 +35,4 @@ def _add_recency(dated: list[tuple[Candidate, float]], query: Query) -> None:
         # What is dated after the question is not recent. A day's slack covers time zones and clocks.
         if time < now + _DAY:
             weight = _LATEST * max(candidate.score, 0.0) if query.period else _NUDGE
-            candidate.parts["time"] = weight * _HALF_LIFE / (_HALF_LIFE + max(now - time, 0.0))
+            candidate.parts["time"] = weight * 0.5 ** (max(now - time, 0.0) / _HALF_LIFE)

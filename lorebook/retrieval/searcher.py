@@ -148,7 +148,7 @@ def _hit(candidate: Candidate, pipeline: Pipeline, stems: frozenset[str], model:
         id=candidate.row.key,
         title=candidate.row.title,
         score=candidate.score,
-        weak="abstain" not in pipeline.off and abstain.is_weak(candidate, pipeline.levels),
+        weak="abstain" not in pipeline.off and abstain.is_weak(candidate, pipeline.query, pipeline.levels),
         stale=candidate.stale,
         parts={name: value for name, value in candidate.parts.items() if value},
         signals=candidate.signals,

@@ -84,11 +84,13 @@ class MiniLM:
 
 
 class FastembedModel:
-    """Any model that fastembed lists. It gives no token vectors, so late interaction and abstention are off."""
+    """Any model that fastembed lists. It gives no token vectors, so there is no late interaction."""
 
     def __init__(self, name: str, cache: Path, folder: Path | None, *, download: bool) -> None:
         from fastembed import TextEmbedding
+        from loguru import logger
 
+        logger.disable("fastembed")
         self.name = name
         self._model = TextEmbedding(
             name,

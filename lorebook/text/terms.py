@@ -27,7 +27,10 @@ _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _SYMBOL_NAME = re.compile(r"\b([A-Za-z])(\+\+|#)(?![A-Za-z+#])")
 _SYMBOLS = {"++": "plusplus ", "#": "sharp "}
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_PUNCTUATION = str.maketrans(string.punctuation, " " * len(string.punctuation))
+# Indexing spends its time here, and bytes are translated and searched many times faster than strings.
+_PUNCTUATION = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
+_BREAKS = (string.punctuation + string.whitespace).encode()
+_SHAPES = bytes(ord("A" if 65 <= byte <= 90 else " " if byte in _BREAKS else "a") for byte in range(256))
 WORD = re.compile(r"[^\W_]+")
 
 _CHUNK = re.compile(r"[A-Za-z0-9_][\w./:#+-]*", re.ASCII)
@@ -39,7 +42,7 @@ _CODE_LIKE = re.compile(
 def searchable(text: str) -> str:
     """The text as FTS5 should read it: `C++` named, unspaced runs in pairs, and camelCase parts appended."""
     text = normalised(text)
-    parts = [split_humps(word) for word in text.translate(_PUNCTUATION).split() if _has_capital_inside(word)]
+    parts = [split_humps(word) for word in _humped_words(text) if _has_capital_inside(word)]
     return " ".join([text, *parts])
 
 
@@ -50,6 +53,17 @@ def normalised(text: str) -> str:
     if "++" in text or "#" in text:
         text = _SYMBOL_NAME.sub(lambda match: match[1] + _SYMBOLS[match[2]], text)
     return text
+
+
+def _humped_words(text: str) -> list[str]:
+    """Words shaped like `getUser` or `HTTPServer`."""
+    data = text.encode(errors="replace")
+    shape = data.translate(_SHAPES).replace(b"AAaa", b"aAaa") + b" "
+    found, end = [], 0
+    while (hump := shape.find(b"aA", end)) >= 0:
+        start, end = shape.rfind(b" ", 0, hump) + 1, shape.find(b" ", hump)
+        found.append(data[start:end])
+    return b" ".join(found).decode().split()
 
 
 def _has_capital_inside(word: str) -> bool:
@@ -80,7 +94,8 @@ def words(text: str) -> list[str]:
 
 def spellings(text: str) -> set[str]:
     """The words of a text that a misspelt one could have meant."""
-    return {w for w in set(text.lower().translate(_PUNCTUATION).split()) if 3 < len(w) < 25 and w.isalpha()}
+    distinct = set(text.encode(errors="replace").translate(_PUNCTUATION).split())
+    return {word for word in b" ".join(distinct).decode().lower().split() if 3 < len(word) < 25 and word.isalpha()}
 
 
 def identifiers(text: str) -> list[str]:

@@ -5,6 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lorebook import Lorebook
+from lorebook.retrieval import abstain
+from lorebook.text.embedder import Embedding, MiniLM
+from lorebook.text.terms import searchable
 from tests.support import store, write, write_corpus
 
 SHOP = {
@@ -156,3 +159,29 @@ def test_the_last_line_of_a_long_text_is_found_by_a_paraphrase(indexed):
     best = book.search("doctor says stop using tobacco")[0]
     assert best.id == "minutes"
     assert "quit smoking" in best.snippet.text
+
+
+def test_a_passage_that_holds_every_word_is_not_weak(indexed, monkeypatch):
+    book = indexed(*BILLING.items())
+    monkeypatch.setattr(abstain, "levels", lambda *_: abstain.Levels(weak=1.0, nothing=0.0))
+    assert [hit.id for hit in book.search("invoice gaps") if not hit.weak] == ["numbers"]
+
+
+def test_without_token_vectors_hits_are_weak_where_no_entry_has_a_word(indexed, monkeypatch):
+    embed = MiniLM.embed
+    monkeypatch.setattr(MiniLM, "embed", lambda model, text, **_: Embedding(embed(model, text).vector))
+    book = indexed(*BILLING.items())
+    assert {hit.weak for hit in book.search("purple giraffe sonata")} == {True}
+    assert [(hit.id, hit.weak) for hit in book.search("login tokens", limit=1)] == [("tokens", False)]
+
+
+@pytest.mark.parametrize("garbage", ["UPDATE passages SET signs = x'01'", "UPDATE entries SET time = 'noon'"])
+def test_garbage_in_the_index_is_repaired(indexed, repo, garbage):
+    indexed(*BILLING.items()).catalog.db.rows(garbage)
+    with Lorebook(repo) as reopened:
+        assert reopened.search("auth")[0].id == "tokens"
+
+
+def test_identifiers_are_indexed_whole_and_in_parts():
+    text = "Für getUser, HTTPServer.parseÜrlNow and S3A"
+    assert searchable(text) == f"{text} get User HTTP Server parseÜrl Now"

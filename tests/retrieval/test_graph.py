@@ -67,3 +67,8 @@ def test_the_graph_does_not_cross_a_filter(book):
     (ours,) = store(book, task | {"title": "Migrate the ledger", "board": "a", "links": links})
     assert len(book.search("migrate ledger")) == 2
     assert ids(book.search("migrate ledger", boards=["a"])) == [ours.record.id]
+
+
+def test_without_a_model_a_neighbour_follows_the_hit_that_brought_it(indexed):
+    book = indexed(("z", "Two buyers race for a seat.", {"links": ["a"]}), ("a", "Holds last ten minutes."))
+    assert ids(book.search("race for a seat", off=["vector", "rescore"])) == ["z", "a"]
