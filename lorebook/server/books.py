@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _FIRST_PAUSE = 0.5  # Lets the handshake go first.
 _BUSY_PAUSE, _IDLE_PAUSE, _IDLE_AFTER = 1.0, 30.0, 300.0
+_TURN_SECONDS = 1.5
 
 
 class Books:
@@ -109,17 +111,32 @@ class Books:
             if not self._open:
                 self.get()
         last = 0.0
+        behind: list[Lorebook] = []
         while not stop.is_set():
-            if (now := time.monotonic()) - self._used < _IDLE_AFTER or now - last > _IDLE_PAUSE:
-                last = now
-                for book in list(self._open.values()):
-                    try:
-                        book.catch_up(stop.is_set)
-                    except LorebookError:
-                        pass  # The next call meets the same fault, and reports it.
-                    except Exception:
-                        logging.getLogger(__name__).exception("Background indexing failed")
-            stop.wait(_BUSY_PAUSE)
+            if (now := time.monotonic()) - self._used < _IDLE_AFTER or now - last > _IDLE_PAUSE or behind:
+                last, behind = now, [book for book in list(self._open.values()) if not _catch_up(book, stop)]
+            if not behind:
+                stop.wait(_BUSY_PAUSE)
+
+
+def _catch_up(book: Lorebook, stop: threading.Event) -> bool:
+    """One turn at a project's backlog. False if the turn ran out.
+
+    Between turns the thread takes in edits, serves other projects, and lets go of an index that `purge` has dropped.
+    """
+    began = cache(time.monotonic)  # At the first vector, so that reading many files cannot use up the turn.
+
+    def is_over() -> bool:
+        return stop.is_set() or time.monotonic() - began() > _TURN_SECONDS
+
+    try:
+        book.catch_up(is_over)
+    except LorebookError:
+        return True  # The next call meets the same fault, and reports it.
+    except Exception:
+        logging.getLogger(__name__).exception("Background indexing failed")
+        return True
+    return not is_over()
 
 
 def _called_root(project: str) -> Path:
