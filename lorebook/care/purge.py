@@ -25,7 +25,7 @@ from lorebook.store.changeset import Changeset
 from lorebook.store.git import GitError
 from lorebook.store.history import read_history
 from lorebook.store.project import Project
-from lorebook.store.record import short_id
+from lorebook.store.record import Stored, short_id
 
 if TYPE_CHECKING:
     from lorebook import Lorebook
@@ -38,7 +38,8 @@ def purge(book: Lorebook, name: str) -> PurgeReport:
     """Erase the record with this id, prefix or handle, whatever its status. There is no undoing it."""
     project = book.project
     with book.catalog.change(user=project.reads_user_store) as change:
-        record_id, file = _identify(book, name)
+        record_id, stored = identify(book, name)
+        file = stored.path.relative_to(stored.store).as_posix() if stored else ""
         stores = [StoreFiles(origin, record_id).look(file) for origin in project.origins()]
         history = [event for files in stores for event in read_history(files.origin.store, record_id)]
         quotes = Quotes([copy for files in stores for copy in files.copies.values()], history)
@@ -68,8 +69,9 @@ def unfinished_purges(project: Project) -> list[str]:
     return sorted(path.name for path in (project.state / _MARKERS).glob("*"))
 
 
-def _identify(book: Lorebook, name: str) -> tuple[str, str]:
-    """The whole id, and the file's name in its store. A record whose file is broken or gone has only the id."""
+def identify(book: Lorebook, name: str) -> tuple[str, Stored | None]:
+    """The whole id, and the record. One whose file is broken or gone has only the id."""
+    book.catalog.refresh()
     try:
         stored = book.catalog.get(name)
     except NotFound:
@@ -79,8 +81,8 @@ def _identify(book: Lorebook, name: str) -> tuple[str, str]:
         ids = [key for key in known if key.startswith(wanted) and len(wanted) >= len(short_id(key))]
         if len(ids) != 1 or book.catalog.by_id(ids):
             raise
-        return ids[0], ""
-    return stored.record.id, stored.path.relative_to(stored.store).as_posix()
+        return ids[0], None
+    return stored.record.id, stored
 
 
 def _erase_here(

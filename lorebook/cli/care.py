@@ -35,14 +35,14 @@ def purge_command(name: str, yes: bool) -> None:
 
     This cannot be undone; `delete` can. It says if git still has the record.
     """
-    from lorebook.care.purge import purge
+    from lorebook.care.purge import identify, purge
+    from lorebook.store.record import short_id
 
     book = open_book()
     if sys.stdin.isatty() and not yes:
-        book.catalog.refresh()
-        record = book.catalog.get(name).record
-        click.confirm(f"Erase {record.short_id} {one_line(record.title, 70)!r} for good?", abort=True, err=True)
-        name = record.id
+        name, stored = identify(book, name)
+        what = repr(one_line(stored.record.title, 70)) if stored else "(its file is broken or gone)"
+        click.confirm(f"Erase {short_id(name)} {what} for good?", abort=True, err=True)
     report = purge(book, name)
     emit(report.to_data, report.text)
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support import COMMAND, run, store
+from tests.support import COMMAND, run, store, write
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal and POSIX pipes")
 
@@ -56,6 +56,12 @@ def test_purge_asks_first_on_a_terminal(stored):
     assert "Prices are in cents" in on_terminal("purge", stored.record.short_id, typed=b"n\n")
     assert stored.path.exists()
     on_terminal("purge", stored.record.short_id, typed=b"y\n")
+    assert not stored.path.exists()
+
+
+def test_a_broken_record_can_be_purged_on_a_terminal(stored):
+    write(stored.path, "<<<<<<< HEAD\n" + stored.path.read_text())
+    assert "broken or gone" in on_terminal("purge", stored.record.short_id, typed=b"y\n")
     assert not stored.path.exists()
 
 
