@@ -8,11 +8,9 @@ with 1 if any call failed or any write that was acknowledged is missing.
 
 import argparse
 import asyncio
-import json
 import os
 import random
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -22,16 +20,19 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import median, quantiles
 from typing import Any
 
 import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from benchmarks.timing import table
 from lorebook import Lorebook
 from lorebook.evals.dataset import FIXTURES
 from lorebook.index.records import Selection
 from lorebook.server.web.credentials import load_token
+from lorebook.store.corpus import read_jsonl
 from lorebook.store.project import Folders
 from lorebook.store.record import new_id
 from lorebook.store.record_data import from_data
@@ -72,7 +73,7 @@ class Outcome:
 
 
 def fixture(name: str) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in (FIXTURES / "ticketing" / name).read_text("utf-8").splitlines()]
+    return [row for _, row in read_jsonl(FIXTURES / "ticketing" / name)]
 
 
 def steps(plan: Plan, client: int) -> Iterator[tuple[str, dict[str, Any], str]]:
@@ -188,16 +189,19 @@ def run(plan: Plan, folder: Path) -> Outcome:
     return outcome
 
 
-def report(plan: Plan, outcome: Outcome) -> str:
+def report(plan: Plan, outcome: Outcome) -> None:
     groups = dict(sorted(outcome.latencies.items())) | {"all": [t for ts in outcome.latencies.values() for t in ts]}
-    lines = [f"{plan.clients} clients for {outcome.seconds:.0f} s, from {plan.memories} memories", ""]
-    lines += ["| Call | Count | A second | Median, ms | 95th percentile, ms |", "|---|---:|---:|---:|---:|"]
-    for name, times in groups.items():
-        if len(times) > 1:
-            median, p95 = 1000 * statistics.median(times), 1000 * statistics.quantiles(times, n=20)[-1]
-            lines.append(f"| {name} | {len(times):,} | {len(times) / outcome.seconds:.1f} | {median:.0f} | {p95:.0f} |")
+    table(
+        f"{plan.clients} clients for {outcome.seconds:.0f} s, from {plan.memories} memories",
+        ["Call", "Count", "A second", "Median, ms", "95th percentile, ms"],
+        (
+            (name, len(times), len(times) / outcome.seconds, 1000 * median(times), 1000 * quantiles(times, n=20)[-1])
+            for name, times in groups.items()
+            if len(times) > 1
+        ),
+    )
     verdict = f"{len(outcome.errors)} errors; {len(outcome.lost)} of {len(outcome.acknowledged):,} writes lost"
-    return "\n".join([*lines, "", verdict, *outcome.errors[:20]])
+    print("", verdict, *outcome.errors[:20], sep="\n")
 
 
 def main() -> None:
@@ -210,7 +214,7 @@ def main() -> None:
         own = {"LOREBOOK_HOME": f"{folder}/home", "LOREBOOK_CACHE": f"{folder}/cache"}
         os.environ.update(own, LOREBOOK_MODEL_PATH=str(model_folder(DEFAULT_MODEL, models)))
         outcome = run(plan, Path(folder))
-    print(report(plan, outcome))
+    report(plan, outcome)
     sys.exit(bool(outcome.errors or outcome.lost))
 
 

@@ -73,10 +73,11 @@ def test_a_server_that_cannot_start_says_why(repo):
     assert "--read-only needs --http" in run(repo, "serve", "--read-only", ok=False).stderr
 
 
-def test_sixteen_clients_lose_no_write(tmp_path):
+def test_sixteen_clients_lose_no_write(tmp_path, capsys):
     plan = load.Plan(calls=12, memories=20, seconds=600)
     outcome = load.run(plan, tmp_path)
     writes = [mark for n in range(plan.clients) for tool, _, mark in load.steps(plan, n) if tool != "search"]
     assert (outcome.errors, outcome.lost) == ([], [])
     assert writes and sorted(outcome.acknowledged) == sorted(writes)
-    assert "| all | 192 |" in load.report(plan, outcome)
+    load.report(plan, outcome)
+    assert "| all | 192 |" in capsys.readouterr().out
