@@ -1,6 +1,5 @@
-"""A project to look at: the ticketing fixture's memories, with some code, a board, conflicts and a stale memory."""
+"""A project to look at: some memories and their code, a board, a conflict and a stale memory."""
 
-from lorebook.evals.context import _load_memories as add_fixture_memories  # noqa: F401
 from tests.support import commit_all, write
 
 HOLDS = """\

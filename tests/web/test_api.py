@@ -57,7 +57,7 @@ def test_errors_are_json_with_the_cause(served):
         ("GET", "/api/search?query=x&tag=a", None, 400, "Did you mean `tags`"),
         ("GET", "/api/search?query=x&limit=many", None, 400, "integer"),
         ("GET", "/api/records/nothing", None, 404, "nothing"),
-        ("GET", "/api/nothing", None, 404, "Not Found"),
+        ("GET", "/api/nothing", None, 404, "GET /api/records/{id},"),
         ("PUT", "/api/records", None, 405, "Method"),
         ("POST", "/api/records", b"{", 400, "not JSON"),
         ("POST", "/api/records", b"\xff", 400, "not JSON"),

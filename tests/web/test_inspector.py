@@ -1,8 +1,13 @@
 """The inspector in Chromium."""
 
+import re
+from pathlib import Path
+
 from playwright.sync_api import expect
 
-from tests.support import store
+import lorebook
+from lorebook.retrieval.rescore import signal_weights
+from tests.support import git, store
 from tests.web.serving import serving
 
 
@@ -34,6 +39,26 @@ def test_search_follows_typing_filters_and_explains(ids, book, page):
     expect(page.locator("aside")).to_contain_text("Open the queue an hour before")
 
 
+def test_a_task_hit_shows_its_status_and_a_commit_its_hash(ids, book, page):
+    book.index(git_log=True)
+    page.fill("[name=query]", "timer on kiosks")
+    expect(page.locator(".hit", has_text="Show the timer on kiosks").locator(".type")).to_have_text(["task", "blocked"])
+    page.fill("[name=query]", "work")
+    page.select_option("[name=kinds]", "commit")
+    commit = git(book.project.root, "rev-parse", "HEAD")
+    expect(page.locator(".hit .meta")).to_have_text([re.compile(commit[:10])])
+    page.click(".hit .title")
+    expect(page.locator("aside")).to_contain_text(commit)
+
+
+def test_the_score_bar_names_each_part_that_a_score_can_have():
+    package = Path(lorebook.__file__).parent
+    code = "".join(path.read_text("utf-8") for path in (package / "retrieval").glob("*.py"))
+    produced = {*re.findall(r'parts\["(\w+)"\] = ', code), *signal_weights([], frozenset()), "graph"}
+    script = (package / "server/inspector/parts/score.js").read_text("utf-8")
+    assert set(re.findall(r'^  (\w+): \["', script, re.MULTILINE)) == produced
+
+
 def test_switching_stages_off_changes_the_ranking(ids, page):
     page.fill("[name=query]", "getting my money back")
     expect(page.locator(".hit").first).to_contain_text("Refunds close")
@@ -41,6 +66,13 @@ def test_switching_stages_off_changes_the_ranking(ids, page):
         page.get_by_role("checkbox", name=stage).uncheck()
     expect(page.locator(".hit", has_text="Refunds close")).to_have_count(0)
     assert "off=vector%2Crescore" in page.url
+
+
+def test_times_are_on_the_readers_clock(browser, served):
+    served.call("GET", "/search", query="new year", now="2026-12-31T20:30:00Z")
+    with browser.new_context(timezone_id="Asia/Tokyo") as context:
+        (page := context.new_page()).goto(served.link())
+        expect(page.locator("time")).to_have_text("2027-01-01 05:30")
 
 
 def test_a_record_shows_its_code_history_and_neighbours(ids, page, served):
@@ -54,6 +86,8 @@ def test_a_record_shows_its_code_history_and_neighbours(ids, page, served):
     expect(record.locator("h2")).to_have_text("Deadlocks come from lock order")
     page.go_back()
     expect(record.locator("h2")).to_contain_text("Seats are locked")
+    show(page, served, f"search?record={served.call('GET', '/records', kind='conflict')[0]['id']}")
+    expect(record).to_contain_text("is a conflict; Review")
 
 
 def test_the_board_in_columns_and_as_a_graph(ids, book, page, served):

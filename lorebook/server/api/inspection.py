@@ -3,6 +3,7 @@
 from typing import Any
 
 from lorebook.book import Lorebook
+from lorebook.errors import NotFound
 from lorebook.index.records import Selection
 from lorebook.memory.listing import Memory, sighted
 from lorebook.memory.shapes import item_json
@@ -43,8 +44,9 @@ def latest(book: Lorebook, kind: str = "", **filters: Any) -> Any:
 
 
 def record(book: Lorebook, id: str) -> Any:
-    """Anything that `get` shows. A record comes with its surroundings."""
-    data = show(book, id).data
+    """An entry of a source, or a record with its surroundings."""
+    if "condition" in (data := show(book, id).data):
+        raise NotFound(f"{id} is a conflict; Review shows the open ones")
     if (stored := book.catalog.by_id([data["id"]]).get(data["id"])) is None:
         return data
     return data | {

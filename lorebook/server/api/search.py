@@ -14,7 +14,8 @@ def search(
     """`pairs` is the costly part of an explanation: it runs the model on every hit."""
     options.pop("all", None)  # Only false comes this far.
     results = book.search(query, explain=explain and pairs, log_as="http" if log else None, **options)
-    return account_json(results) | {"hits": [hit_json(hit, explain=explain) for hit in results]}
+    hits = [hit_json(hit, explain=explain) | {"status": hit.row.status or None} for hit in results]
+    return account_json(results) | {"hits": hits}
 
 
 def context(book: Lorebook, **options: Any) -> Any:

@@ -23,12 +23,14 @@ export const byId = (id) => document.getElementById(id);
 
 export const section = (title, ...children) => el("section", el("h3", title), children);
 
-/** One of the page's own messages. Commands are in backticks. */
-export const empty = (text) =>
-  el(
-    "p.empty",
-    text.split("`").map((piece, at) => (at % 2 ? el("code", piece) : piece)),
-  );
+/** A message of the page's or the server's, in which commands are in backticks. */
+const message = (text) => text.split("`").map((piece, at) => (at % 2 ? el("code", piece) : piece));
+
+export const empty = (text) => el("p.empty", message(text));
+
+export const notice = (text) => el("p.notice", message(text));
+
+export const failure = (error) => el("p.error", { role: "alert" }, message(error.message));
 
 /** Pairs of a name and a value. Those with no value are left out. */
 export function facts(pairs) {

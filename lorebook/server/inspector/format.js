@@ -10,7 +10,8 @@ export const shortId = (id) => (id.length === 36 ? id.slice(0, 8) : id);
 
 export const day = (time) => time?.slice(0, 10);
 
-export const minute = (time) => `${day(time)} ${time.slice(11, 16)}`;
+/** On the reader's clock. Swedish writes dates as ISO does. */
+export const minute = (time) => new Date(time).toLocaleString("sv").slice(0, 16);
 
 export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(3)}`;
 

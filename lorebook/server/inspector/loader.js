@@ -1,6 +1,6 @@
 // Filling a part of the page from the server.
 
-import { el, fill } from "./dom.js";
+import { el, failure, fill } from "./dom.js";
 
 /**
  * A function that fills `node` with what `render` resolves to, or with its error.
@@ -13,7 +13,7 @@ export function loader(node, render) {
     node.ariaBusy = "true";
     while (wanted) {
       wanted = false;
-      fill(node, await render().catch((error) => el("p.error", { role: "alert" }, error.message)));
+      fill(node, await render().catch(failure));
     }
     node.ariaBusy = running = null;
   }

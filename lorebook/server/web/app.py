@@ -14,7 +14,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from lorebook import limits
-from lorebook.server.api import api_routes
+from lorebook.server.api import ENDPOINTS, api_routes
 from lorebook.server.mcp_server import make_server
 from lorebook.server.shared_book import SharedBook
 from lorebook.server.tools import tools_in
@@ -22,6 +22,9 @@ from lorebook.server.web.credentials import Credentials
 from lorebook.server.web.guard import Guard
 from lorebook.server.web.page import page_routes
 from lorebook.server.web.responses import error_response, json_response
+
+_PUBLIC = (f"{each.method} {each.path.replace(':path', '')}" for each in ENDPOINTS if "/inspector/" not in each.path)
+_NO_ROUTE = f"there is no such route; MCP is at /mcp, and the API has {', '.join(_PUBLIC)}"
 
 
 def make_app(shared: SharedBook, tool_sets: Iterable[str], credentials: Credentials, hosts: Iterable[str]) -> ASGIApp:
@@ -54,7 +57,7 @@ async def _health(request: Request) -> Response:
 
 async def _http_error(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    response = error_response(error.status_code, error.detail)
+    response = error_response(error.status_code, _NO_ROUTE if error.status_code == 404 else error.detail)
     response.headers.update(error.headers or {})
     return response
 

@@ -3,7 +3,7 @@
 import { el, fill, marked } from "../dom.js";
 import { day } from "../format.js";
 import { recordLink } from "../route.js";
-import { flag, tagLink, typeLabel } from "./labels.js";
+import { flag, standing, tagLink, typeLabel } from "./labels.js";
 import { explanation, scoreBar } from "./score.js";
 
 /**
@@ -33,8 +33,8 @@ export function hitRow(hit, { rank, moved, longest, inFull }) {
     el(
       "p.meta",
       typeLabel(hit),
+      isRecord ? standing(hit) : el("span", hit.location ?? hit.id.slice(0, 10)),
       ["weak", "stale"].filter((name) => hit[name]).map(flag),
-      isRecord ? hit.origin !== "project" && el("span.type", hit.origin) : el("span", hit.location),
       hit.time && el("span", day(hit.time)),
       hit.tags.map(tagLink),
     ),

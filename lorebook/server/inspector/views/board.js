@@ -1,7 +1,7 @@
 // The board, as columns or as the graph of what waits for what.
 
 import { get } from "../api.js";
-import { el, empty, select } from "../dom.js";
+import { el, empty, notice, select } from "../dom.js";
 import { counted, shortId, words } from "../format.js";
 import { loader } from "../loader.js";
 import { dependencies } from "../parts/dependencies.js";
@@ -53,7 +53,7 @@ function drawn({ tasks, total }) {
   if (!total) return empty("No tasks yet. Add one with `lorebook board add`, or a plan with `lorebook board ingest`.");
   const placed = tasks.map((task) => ({ ...task, column: columnOf(task) }));
   return [
-    total > tasks.length && el("p.notice", `Showing ${tasks.length} of ${counted(total, "task")}, open ones first.`),
+    total > tasks.length && notice(`Showing ${tasks.length} of ${counted(total, "task")}, open ones first.`),
     route().values.as === "graph"
       ? dependencies(placed, (task) => card(task, el("span", words(task.column))))
       : columns(placed),

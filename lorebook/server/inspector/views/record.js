@@ -1,7 +1,7 @@
 // One record, in the pane beside the view.
 
 import { get } from "../api.js";
-import { el, facts, section } from "../dom.js";
+import { el, facts, failure, section } from "../dom.js";
 import { counted, day, minute, number, plain, shortId, words } from "../format.js";
 import { loaded } from "../loader.js";
 import { evidence } from "../parts/evidence.js";
@@ -18,7 +18,7 @@ export async function recordView(name) {
     const found = await get(`/inspector/records/${encodeURIComponent(name)}`);
     return [close, "history" in found ? body(found) : sourceEntry(found)];
   } catch (error) {
-    return [close, el("p.error", { role: "alert" }, error.message)];
+    return [close, failure(error)];
   }
 }
 

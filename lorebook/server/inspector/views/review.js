@@ -1,7 +1,7 @@
 // What needs a person: conflicts and stale memories, each settled in a click.
 
 import { get, send } from "../api.js";
-import { byId, el, empty, section } from "../dom.js";
+import { byId, el, empty, notice, section } from "../dom.js";
 import { day, shortId } from "../format.js";
 import { loader } from "../loader.js";
 import { evidence } from "../parts/evidence.js";
@@ -22,7 +22,7 @@ export function reviewView(project) {
     countReview(queue);
     if (!total) return empty("Nothing to review: no memories conflict, and all evidence matches the code.");
     return [
-      project.readOnly && el("p.notice", "This server is read-only, so nothing can be settled here."),
+      project.readOnly && notice("This server is read-only, so nothing can be settled here."),
       conflicts.length > 0 &&
         section(
           "Conflicts",
@@ -33,7 +33,7 @@ export function reviewView(project) {
           "Stale memories",
           stale.map((record) => staleCase(record, action)),
         ),
-      total > conflicts.length + stale.length && el("p.notice", "More follow as you settle these."),
+      total > conflicts.length + stale.length && notice("More follow as you settle these."),
     ];
   });
 

@@ -1,7 +1,7 @@
 // Search as you type.
 
 import { get } from "../api.js";
-import { el, empty, facts, field, section, select } from "../dom.js";
+import { el, empty, facts, field, notice, section, select } from "../dom.js";
 import { counted, day, minute, number, words } from "../format.js";
 import { loader } from "../loader.js";
 import { hitRow } from "../parts/hit.js";
@@ -69,7 +69,7 @@ async function hits(values) {
   const row = (hit, at) =>
     hitRow(hit, { rank: at + 1, longest, inFull, moved: usual.includes(hit.id) ? usual.indexOf(hit.id) - at : null });
   const notices = [...found.notices, found.whyNot && `Why not? ${found.whyNot}`].filter(Boolean);
-  return [reading(found), notices.map((notice) => el("p.notice", notice)), el("ol.hits", found.hits.map(row))];
+  return [reading(found), notices.map(notice), el("ol.hits", found.hits.map(row))];
 }
 
 /** One line on the search, which opens to how the query was read. */
@@ -110,17 +110,12 @@ async function start() {
       el("span.type", by),
       el("time", minute(at)),
     );
-  if (!total && !filtered) {
-    return empty("No records yet. Type a question to search the documents, or ask an agent to remember something.");
-  }
+  const line = (record) => recordLine(record, el("time", day(record.updatedAt)));
+  const title = `${total > records.length ? "The latest of " : ""}${counted(total, "record")}`;
   return [
     !filtered && queries.length > 0 && section("Recently asked", el("ul", queries.map(asked))),
-    section(
-      total > records.length ? `The latest of ${counted(total, "record")}` : counted(total, "record"),
-      el(
-        "ul",
-        records.map((record) => recordLine(record, el("time", day(record.updatedAt)))),
-      ),
-    ),
+    total || filtered
+      ? section(title, el("ul", records.map(line)))
+      : empty("No records yet. Type a question to search the documents, or ask an agent to remember something."),
   ];
 }
