@@ -1,6 +1,7 @@
 """What a client with the token still cannot do: leave the project, or write to a read-only server."""
 
 import json
+from contextlib import suppress
 
 import pytest
 
@@ -74,6 +75,17 @@ def test_no_path_leads_out(outside, repo, user_store):
         agent.error("ingest_plan", path="~/plan.md")
         write(repo / "plan.md", "## Task 1: Stay at home\n")
         assert "Stay at home" in agent.call("ingest_plan", path="plan.md")
+
+
+def test_no_argument_of_any_tool_reads_a_file_outside(repo, tmp_path):
+    """The server knows by name which arguments are files, so this fails on a new one that it has not been told of."""
+    plan = str(write(tmp_path / "plan.md", PLAN))
+    with serving(repo, user_store=True) as served, served.agent() as agent:
+        for tool in TOOLS.values():
+            for name in tool.params:
+                with suppress(AssertionError):  # Most of these calls are refused, for one reason or another.
+                    agent.call(tool.name, **filled(tool) | {name: plan})
+        assert SECRET not in agent.call("memory_export_tool")
 
 
 def test_records_that_point_outside_show_nothing_of_it(outside, book, served):
