@@ -39,7 +39,8 @@ class Alerts:
 
     def add_conflicts(self, conflicts: "Conflicts", candidates: Sequence[Candidate], *, others: bool) -> None:
         """Those that involve the candidates, and after them, if wanted, the `others`."""
-        if not (total := conflicts.count()):
+        total = conflicts.count() if others else 0
+        if others and not total:
             return
         near = conflicts.open(about=[c.id for c in candidates], limit=self.most if others else None)
         more = conflicts.open(limit=self.most) if others and len(near) < min(total, self.most) else []

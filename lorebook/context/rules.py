@@ -12,6 +12,7 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 
 from lorebook.context.quoting import lines, quoted, reference
+from lorebook.store.documents import without_own_block
 from lorebook.text.display import one_line
 from lorebook.text.markdown import sections
 from lorebook.text.terms import STOP_WORDS, stem, words
@@ -26,9 +27,7 @@ _PIECE = 450  # Small enough for three to fit into the smallest part for rules.
 _CODE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`", re.DOTALL | re.MULTILINE)
 _IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s)*,;])+)")
 _ONLY_IMPORT = re.compile(r"\s*(?:[-*] )?@\S+\s*")
-_OWN_BLOCK_OR_COMMENT = re.compile(
-    r"<!-- lorebook:start.*?(?:lorebook:end -->|\Z)|^<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE
-)
+_COMMENT = re.compile(r"^<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE)
 _FIRM = frozenset(map(stem, ("must", "never", "always")))
 _NEARBY, _FIRMNESS = 0.5, 0.1
 
@@ -128,7 +127,7 @@ def _shared_words(rules: Sequence[Rule], task: str) -> list[float]:
 @lru_cache(maxsize=2 * _FILES)
 def _parse(name: str, text: str, nested: bool) -> tuple[tuple[Rule, ...], tuple[str, ...]]:
     """A file's rules, and the names of the files that it imports."""
-    text = _OWN_BLOCK_OR_COMMENT.sub(lambda match: "\n" * match[0].count("\n"), text)
+    text = _COMMENT.sub(lambda match: "\n" * match[0].count("\n"), without_own_block(text))
     rules = []
     for section in sections(text):
         for start, end, piece in _pieces(section.body, section.body_start):

@@ -1,6 +1,7 @@
 """Where the evidence of every memory is today, kept so that only code that has changed is read again."""
 
 import json
+import time
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
@@ -75,8 +76,8 @@ class Anchors:
         self._place(anchors, left)
 
     def _follow_code(self) -> None:
-        with self._pace.looking():
-            edited, listing = self._edited(), self._tree.listing_stamp()
+        self._pace.looked(self._db.value("SELECT count(*) FROM watched_1"), time.monotonic())
+        edited, listing = self._edited(), self._tree.listing_stamp()
         if not edited and listing == self._db.meta("anchors_1 listing"):
             return
         with self._db.transaction():

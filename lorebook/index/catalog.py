@@ -14,7 +14,7 @@ from lorebook.errors import InvalidInput, NotFound, StoreError
 from lorebook.index import files, records, schema
 from lorebook.index.database import DAMAGE, Database
 from lorebook.index.files import Problem
-from lorebook.index.record_sync import index_record_files, sync_records
+from lorebook.index.record_sync import history_stamp, index_record_files, sync_records
 from lorebook.index.records import Selection
 from lorebook.store import journal
 from lorebook.store.files import signature_of
@@ -43,12 +43,6 @@ class Pace:
     @property
     def due(self) -> bool:
         return time.monotonic() >= self.next
-
-    @contextmanager
-    def looking(self) -> Iterator[None]:
-        start, cpu = time.monotonic(), time.thread_time()
-        yield
-        self.next = start + (0.9 if time.thread_time() - cpu > 0.002 else 0)
 
     def looked(self, files: int, at: float) -> None:
         self.next = at + _PAUSE if files > _FEW_FILES else 0
@@ -169,17 +163,20 @@ class Catalog:
             changeset = Changeset(self.project, lock_user_store)
             yield changeset
             if changeset.files:
+                histories = history_stamp(self.project.origins())
                 journal.commit(self.project, changeset.files)
                 # The write has succeeded. An index that cannot follow now catches up at its next use.
                 with suppress(StoreError):
-                    self.guarded(lambda: self._follow(changeset))
+                    self.guarded(lambda: self._follow(changeset, histories))
 
-    def _follow(self, changeset: "Changeset") -> None:
+    def _follow(self, changeset: "Changeset", histories_before: str) -> None:
         paths = [change.path for change in changeset.files if change.name.lower().endswith(RECORD_ENDINGS)]
         paths += [stored.path for stored in changeset.records]
         with self.db.transaction():
             index_record_files(self.db, self.project, sorted({self.project.show(path) for path in paths}))
             self.db.set_meta("stamp", journal.read_stamp(self.project))
+            if self.db.meta("histories") == histories_before:  # Then the next look need not check every history.
+                self.db.set_meta("histories", history_stamp(self.project.origins()))
 
     def select(self, selection: Selection) -> list[Stored]:
         """The chosen records, never from a file that has changed since it was read."""

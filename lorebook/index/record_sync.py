@@ -35,8 +35,7 @@ def sync_records(db: Database, project: Project) -> int:
     """Look at every record file, and read those that changed. Returns how many there are."""
     origins = project.origins()
     folders = [(origin, folder) for origin in origins for folder in record_folders(origin.store)]
-    # History files are only ever replaced, so an unchanged folder means unchanged files.
-    histories = repr([signature_of(origin.store / "history") for origin in origins])
+    histories = history_stamp(origins)
     look = repr([histories, origins, hash(tuple((folder.signature, *folder.files.values()) for _, folder in folders))])
     if look != db.meta("look"):
         found = _by_name(project, folders)
@@ -50,6 +49,11 @@ def sync_records(db: Database, project: Project) -> int:
                 db.set_meta("histories", histories)
                 db.set_meta("look", look)
     return sum(len(folder.files) for _, folder in folders)
+
+
+def history_stamp(origins: list[Origin]) -> str:
+    """History files are only ever replaced, so an unchanged folder means unchanged files."""
+    return repr([signature_of(origin.store / "history") for origin in origins])
 
 
 def _by_name(project: Project, folders: list[tuple[Origin, Folder]]) -> dict[str, tuple[str, str, int]]:

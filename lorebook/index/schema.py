@@ -6,6 +6,7 @@ from lorebook.text.terms import TOKENIZER
 TASK_ORDER = """instr('chml', substr(data ->> '$.priority', 1, 1)),
     ifnull(length(data -> '$.links') - length(replace(data -> '$.links', '"depends_on"', '')), 0),
     length(handle), handle, board, id"""
+HAS_MARKUP = "instr(data, '</') OR instr(data, '<function') OR instr(data, '<tool_') OR data GLOB '*<*name*=*'"
 
 INDEX = f"""
 -- Revision 1. Raise it when the way text becomes entries, terms or passages changes.
@@ -31,6 +32,7 @@ CREATE INDEX records_by_type ON records(kind, type, status);
 CREATE INDEX records_by_board ON records(kind, board, status);
 CREATE INDEX records_by_update ON records(updated);
 CREATE INDEX records_by_creation ON records(created);
+CREATE INDEX records_with_markup ON records(id) WHERE {HAS_MARKUP};
 CREATE INDEX pending_tasks ON records({TASK_ORDER}) WHERE kind = 'task' AND status = 'pending';
 
 -- What a search can return. Ids are never used twice, and an entry whose text changes gets a new one.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from lorebook.index.database import IN_LIST, Database, listed
+from lorebook.index.schema import HAS_MARKUP
 
 _LIVE = "r.kind = 'memory' AND r.status IN ('active', 'potentially_stale')"
 
@@ -13,11 +14,9 @@ def ids_with_twins(db: Database) -> list[str]:
     return db.column(f"SELECT record FROM profiles_1 WHERE fingerprint IN ({shared})")
 
 
-def ids_with_markup(db: Database) -> list[str]:
-    """Records whose text may hold a piece of a tool call."""
-    sql = """SELECT id FROM records WHERE instr(data, '<')
-        AND (instr(data, '</') OR data GLOB '*<*name*=*' OR instr(data, '<function') OR instr(data, '<tool_'))"""
-    return db.column(sql)
+def records_with_markup(db: Database) -> list[tuple[str, str]]:
+    """The id and JSON of each record that holds something like a tag."""
+    return db.rows(f"SELECT id, data FROM records INDEXED BY records_with_markup WHERE {HAS_MARKUP}")
 
 
 def handles_in_use(db: Database, *, user: bool) -> set[tuple[str, str]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from lorebook.index import upkeep
-from lorebook.memory.fragments import strip_fragments
+from lorebook.memory.fragments import names_a_call, strip_fragments
 from lorebook.memory.learnings import with_labels_of
 from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.likeness import Likeness, fingerprint, is_personal
@@ -52,7 +52,8 @@ class Consolidation:
         return any(str(event.data.get("undoes")).startswith(f"{action} ") for event in events)
 
     def _strips(self) -> Iterator[Strip]:
-        ids = self._catalog.guarded(lambda: upkeep.ids_with_markup(self._catalog.db))
+        marked = self._catalog.guarded(lambda: upkeep.records_with_markup(self._catalog.db))
+        ids = [key for key, data in marked if names_a_call(data)]
         for stored in self._eligible(self._catalog.by_id(ids).values()):
             changes = stored.record.status not in RETIRED and (clean := _stripped(stored.record)) != stored.record
             if changes and not self._declined(stored, "strip"):

@@ -34,6 +34,12 @@ class _Element:
     closed: bool
 
 
+def names_a_call(text: str) -> bool:
+    """Whether any tag has the name of a tool call or of an argument. Without one, there is nothing to strip."""
+    names = re.findall(r"</?(?:\w{1,31}:)?(\w{1,60})", text)
+    return any(name in _CALLS or name in _ARGUMENTS or name in ("parameter", "function") for name in names)
+
+
 def strip_fragments(text: str) -> str:
     """The text without leaked fragments. Text that has none comes back unchanged."""
     if "<" not in text or not (spans := list(_leaks(_without_code(text)))):

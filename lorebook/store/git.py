@@ -90,12 +90,13 @@ def ignored(folder: Path, paths: Iterable[str]) -> set[str]:
     return {path.removeprefix("./") for path in output.split("\0") if path}
 
 
-def visible_files(folder: Path, suffixes: Iterable[str]) -> list[str]:
+def visible_files(folder: Path, suffixes: Iterable[str], *, without: str = "") -> list[str]:
     """Tracked files, and untracked ones that are not ignored, relative to a folder of a checkout."""
     checkout, suffixes = Checkout.around(folder), tuple(suffixes)
     root = checkout.root if checkout else folder
     prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
     patterns = [f":(literal){prefix}"] if prefix else [f":(icase)*{suffix}" for suffix in suffixes]
+    patterns += [f":(exclude,literal){prefix}{without}"] if without else []
     output = run_git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns)
     return sorted(
         {name.removeprefix(prefix) for name in output.split("\0") if name and name.lower().endswith(suffixes)}

@@ -72,7 +72,7 @@ def _folder_files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
     checkout = Checkout.around(folder)
     inside = folder.relative_to(checkout.root).as_posix() if checkout else ""
     if checkout and (inside == "." or not ignored(checkout.root, [inside])):
-        return visible_files(folder, suffixes)
+        return visible_files(folder, suffixes, without=STORE)
     return walk_files(folder, suffixes)
 
 
