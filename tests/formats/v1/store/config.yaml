@@ -1,0 +1,4 @@
+format: 1
+sources: [plan.txt]
+exclude: [drafts/]
+stages: {spelling: off}
