@@ -91,12 +91,9 @@ class Workspace:
         count from. `log_as` names the interface under which the query goes into the local log.
         """
         options: dict[str, Any] = dict(locals())
-        from lorebook.index.noted_statuses import follow_ledger
         from lorebook.retrieval.request import make_request
 
         request = make_request(self.project, query, options)
-        if "task" in (request.filters.kinds or ["task"]):
-            follow_ledger(self.catalog)
         results = self.searcher.search(self._with_former_names(request))
         if log_as and self.catalog.settings.query_log:
             self.queries.add(request, log_as)

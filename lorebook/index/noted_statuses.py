@@ -14,8 +14,7 @@ _NOTED = f"""SELECT r.id, r.file, r.status, e.status FROM records r
 
 
 def follow_ledger(catalog: Catalog) -> None:
-    """Call it before a search. It does nothing until the ledger or the entries change."""
-    catalog.refresh()
+    """Call it after a refresh. It does nothing until the ledger or the entries change."""
     catalog.guarded(lambda: _follow(catalog))
 
 

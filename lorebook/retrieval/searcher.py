@@ -7,6 +7,7 @@ from dataclasses import replace
 from lorebook.errors import ModelUnavailable
 from lorebook.index.catalog import Catalog
 from lorebook.index.filters import Filters
+from lorebook.index.noted_statuses import follow_ledger
 from lorebook.index.reader import Reader
 from lorebook.index.vector_cache import token_signs
 from lorebook.index.vectors import Vectors
@@ -43,6 +44,8 @@ class Searcher:
     def search(self, request: Request) -> Results:
         watch = Stopwatch()
         self._catalog.refresh(sources=True)
+        if "task" in (request.filters.kinds or ["task"]):
+            follow_ledger(self._catalog)
         request = replace(request, off=request.off | self._catalog.settings.off)
         watch.lap("sync")
         model, notices = self._model(request)

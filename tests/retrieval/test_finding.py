@@ -145,8 +145,13 @@ def test_common_terms_still_count_where_only_entries_with_rare_ones_are_scored(i
 
 
 def test_documents_do_not_bury_a_memory(book, repo):
-    sections = (f"## 1.{n}\n\nFixed the retry of webhook {n} after a timeout in its delivery.\n" for n in range(300))
-    write(repo / "CHANGELOG.md", "\n".join(sections))
+    # Texts repeat, so that 20,000 sections need only 300 vectors.
+    sections = "".join(
+        f"## 1.{n}\n\nFixed the retry of webhook {n} after a timeout in its delivery.\n" for n in range(250)
+    )
+    for number in range(80):
+        write(repo / f"packages/p{number}/CHANGELOG.md", sections)
+    store(book, *({"title": "Shelves are counted weekly", "statement": f"Aisle {n % 50} too."} for n in range(299)))
     statement = "Give up on a webhook after five attempts, since endless retries once flooded a customer."
     (memory,) = store(book, {"type": "decision", "title": "Limit on redelivery", "statement": statement})
     book.index()
