@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lorebook.server.api import ENDPOINTS
+from tests.support import agent_in_process, run
 
 
 @pytest.mark.parametrize("options", [{}, {"mode": "legacy"}])
@@ -35,6 +36,15 @@ def test_search_explains_switches_stages_and_logs(ids, served):
     assert sum(hit["explanation"]["parts"].values()) == pytest.approx(hit["score"])
     served.call("GET", "/search", query="unlogged", log=False)
     assert [asked["query"] for asked in served.call("GET", "/inspector/latest")["queries"]] == ["race for a seat"]
+
+
+def test_the_page_lists_what_an_agent_on_stdio_asked_and_not_what_the_user_typed(ids, repo, served):
+    with agent_in_process(repo) as agent:
+        agent.call("search", query="race for a seat")
+    run(repo, "search", "my own question")
+    served.call("GET", "/search", query="refunds")
+    asked = served.call("GET", "/inspector/latest")["queries"]
+    assert [(each["query"], each["by"]) for each in asked] == [("refunds", "http"), ("race for a seat", "mcp")]
 
 
 def test_a_task_from_adding_to_finishing(served):

@@ -1,5 +1,7 @@
 """What only the inspector asks for. These answers follow the page, and may change with it."""
 
+from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 from lorebook.book import Lorebook
@@ -8,6 +10,7 @@ from lorebook.index.records import Selection
 from lorebook.memory.listing import Memory, sighted
 from lorebook.memory.shapes import item_json
 from lorebook.records.reading import show
+from lorebook.retrieval.query_log import QueryLog
 from lorebook.server.api.cited_code import cited_code
 from lorebook.server.api.endpoint import reader
 from lorebook.server.api.neighbourhood import links, mention, topics
@@ -34,13 +37,19 @@ def latest(book: Lorebook, kind: str = "", **filters: Any) -> Any:
     book.catalog.refresh()
     wanted: dict[str, Any] = {name: [*map(normalise_tag, as_names(value))] for name, value in filters.items()}
     selection = Selection(kind=kind, limit=_RECORDS, **wanted)
-    queries = {query.text: query for query in reversed(book.queries.recent()[:100])}.values()
-    asked = [{"query": query.text, "by": query.by, "at": query.options["now"]} for query in queries if query.text]
     return {
         "records": [*map(mention, book.catalog.select(selection))],
         "total": book.catalog.count(selection)[0][0],
-        "queries": sorted(asked, key=lambda query: query["at"], reverse=True)[:_QUERIES],
+        "queries": _asked(book),
     }
+
+
+def _asked(book: Lorebook) -> list[dict[str, str]]:
+    """Agents on stdio write to the user's own log. What the user typed there is not for a server's clients."""
+    on_stdio = [query for query in QueryLog(replace(book.project, reads_user_store=True)).recent() if query.by == "mcp"]
+    queries = sorted([*book.queries.recent(), *on_stdio], key=lambda query: query.options["now"])
+    last = {query.text: {"query": query.text, "by": query.by, "at": query.options["now"]} for query in queries}
+    return sorted((asked for text, asked in last.items() if text), key=itemgetter("at"), reverse=True)[:_QUERIES]
 
 
 def record(book: Lorebook, id: str) -> Any:
