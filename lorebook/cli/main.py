@@ -1,5 +1,7 @@
 """The command group. A command's module is imported only when that command runs."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -74,6 +76,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    # A short command spends a tenth of its time looking for garbage among imports, and again on leaving.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

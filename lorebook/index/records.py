@@ -52,9 +52,10 @@ class Selection:
 def select_records(db: Database, root: Path, selection: Selection) -> list[tuple[Stored, int]]:
     """Each record with the signature that its file had."""
     where, values = _conditions(selection)
+    order = f"ORDER BY {_ORDERS[selection.order]}, r.id"
     sql = f"""SELECT r.data, r.origin, f.source, f.path, r.updated, f.signature
         FROM records r CROSS JOIN files f ON f.id = r.file
-        WHERE {where} ORDER BY {_ORDERS[selection.order]}, r.id LIMIT ?"""
+        WHERE r.rowid IN (SELECT rowid FROM records r WHERE {where} {order} LIMIT ?) {order}"""
     rows = db.rows(sql, *values, -1 if selection.limit is None else min(selection.limit, 2**31))
     stores = {store: Path(store) for store in {row[2] for row in rows}}
     return [

@@ -28,8 +28,8 @@ CREATE TABLE records(
     has_evidence INTEGER NOT NULL, data TEXT NOT NULL
 );
 CREATE INDEX records_by_handle ON records(handle) WHERE handle != '';
-CREATE INDEX records_by_type ON records(kind, type, status);
-CREATE INDEX records_by_board ON records(kind, board, status);
+CREATE INDEX records_by_type ON records(kind, type, status, created, id);
+CREATE INDEX records_by_board ON records(kind, board, status, origin);
 CREATE INDEX records_by_update ON records(updated);
 CREATE INDEX records_by_creation ON records(created);
 CREATE INDEX records_with_markup ON records(id) WHERE {HAS_MARKUP};

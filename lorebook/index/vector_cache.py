@@ -41,9 +41,11 @@ def _load_sqlite_vec(connection: apsw.Connection) -> None:
 
 
 class VectorCache:
-    def __init__(self, folder: Path, model: str, lock: "threading.RLock") -> None:
+    def __init__(self, folder: Path, model: str) -> None:
         self.model = model
-        self.db = Database(folder / f"{short_digest(model)}.vectors", schema.VECTORS, lock, _load_sqlite_vec)
+        self.db = Database(
+            folder / f"{short_digest(model)}.vectors", schema.VECTORS, threading.RLock(), _load_sqlite_vec
+        )
 
     @property
     def space(self) -> str:

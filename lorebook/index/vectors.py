@@ -43,7 +43,7 @@ class Vectors:
             if self._cache is None or self._cache.model != model.name:
                 for former in self.catalog.databases[1:]:
                     former.close()
-                self._cache = VectorCache(self.catalog.project.cache, model.name, self.catalog.lock)
+                self._cache = VectorCache(self.catalog.project.cache, model.name)
                 self.catalog.databases[1:] = [self._cache.db]
             if self._db.meta("space") != self._cache.space:
                 with self._db.transaction():

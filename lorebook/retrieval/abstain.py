@@ -40,6 +40,8 @@ def _holds_every_term(candidate: Candidate, query: Query) -> bool:
         return False
     row = candidate.row
     passage = passage_texts(row.title, row.context, row.body)[candidate.passage or 0]
+    if (lowered := passage.lower()).isascii() and not all(term.stem[:-1] in lowered for term in query.terms):
+        return False  # Much quicker than stemming the passage.
     return {term.stem for term in query.terms} <= set(map(stem, words(passage)))
 
 

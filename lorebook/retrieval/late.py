@@ -29,8 +29,9 @@ def _products(query_tokens: Floats, bits: bytes) -> NDArray[np.int16]:
     tables = (_SIGNS @ scaled.reshape(dimensions // 8, 8, -1)).astype(np.int16)
     stored = np.frombuffer(bits, np.uint8).reshape(-1, dimensions // 8)
     products = np.zeros((len(stored), scaled.shape[1]), np.int16)
-    for table, column in zip(tables, stored.T, strict=True):
-        products += table.take(column, axis=0)
+    added = np.empty_like(products)
+    for table, column in zip(tables, np.ascontiguousarray(stored.T, np.intp), strict=True):
+        products += table.take(column, axis=0, out=added, mode="wrap")
     return products
 
 

@@ -21,6 +21,7 @@ from lorebook.retrieval.rescore import blend, compare, score_by_rank, signal_wei
 from lorebook.retrieval.staleness import mark_stale
 from lorebook.retrieval.vector import VectorSearch
 from lorebook.store.evidence import WorkingTree
+from lorebook.text.embedder import Floats
 
 DEPTH = 100
 CANDIDATES = 50
@@ -54,6 +55,7 @@ class Pipeline:
         self.fusion = Fusion()
         self.candidates: dict[int, Candidate] = {}
         self._via: dict[int, Edge] = {}
+        self._token_weights: Floats | None = None
         self._mixed = 0 < reader.snapshot.records < reader.snapshot.size
 
     def run(self, tree: WorkingTree) -> list[Candidate]:
@@ -75,12 +77,16 @@ class Pipeline:
 
     def _gather(self) -> None:
         reader, query, allowed, fusion = self.reader, self.query, self.allowed, self.fusion
+        vectors = None if "vector" in self.off else self.vectors
+        closest = vectors and vectors.start_ranking(allowed, self.depth)
         if "keyword" not in self.off:
             fusion.add("keyword", keyword_ranking(reader, query, allowed, self.depth))
             fusion.add("literal", literal_ranking(reader, query, allowed))
         self._watch.lap("keyword")
-        if self.vectors and "vector" not in self.off:
-            fusion.add("vector", self.vectors.ranking(allowed, self.depth))
+        self._token_weights = token_weights(self.vectors.embedding.words, reader) if self.vectors else None
+        self._watch.lap("embed")
+        if closest:
+            fusion.add("vector", closest.result())
         if self.request.files:
             fusion.add("files", self._anchored())
         if query.period:
@@ -131,7 +137,7 @@ class Pipeline:
 
     def _rescore(self) -> None:
         candidates, vectors = self.candidates, self.vectors
-        matches = vectors and compare(candidates, vectors, token_weights(vectors.embedding.words, self.reader))
+        matches = vectors and self._token_weights is not None and compare(candidates, vectors, self._token_weights)
         if "rescore" in self.off or not matches:
             score_by_rank(candidates)
             return

@@ -1,7 +1,9 @@
 """A search from start to finish: bring the index up to date, run the pipeline, check the hits' files."""
 
+import os
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 from lorebook.errors import ModelUnavailable
@@ -24,10 +26,12 @@ from lorebook.retrieval.why_not import why_not
 from lorebook.store.evidence import WorkingTree
 from lorebook.store.files import signature_of
 from lorebook.text.display import counted, one_line
-from lorebook.text.embedder import Embedder
+from lorebook.text.embedder import Embedder, Embedding
 from lorebook.text.passages import passage_texts
 from lorebook.text.terms import STOP_WORDS
 
+_Embedded = dict[str, Future[Embedding]]
+_SHORT = 200
 _ATTEMPTS = 3
 _PROBLEMS_NAMED = 5
 
@@ -36,6 +40,8 @@ class Searcher:
     def __init__(self, catalog: Catalog, vectors: Vectors, tree: WorkingTree) -> None:
         self._catalog, self._vectors, self._tree = catalog, vectors, tree
         self._reader = Reader(catalog.db)
+        # The model and SQLite both let go of the GIL, so vectors and keywords are worked on side by side.
+        self._worker = ThreadPoolExecutor(1, "lorebook-vectors")
         self.embedding_seconds = 2.5
         """The most that one search spends on pending vectors."""
         self.fills_backlog = True
@@ -43,17 +49,19 @@ class Searcher:
 
     def search(self, request: Request) -> Results:
         watch = Stopwatch()
+        request = replace(request, off=request.off | self._catalog.settings.off)
+        model, notices = self._model(request)
+        # Most queries are embedded as they are written, so the model need not wait for their analysis.
+        embedded = {} if not model or len(request.text) > _SHORT else self._embed(model, " ".join(request.text.split()))
+        watch.lap("model")
         self._catalog.refresh(sources=True)
         if "task" in (request.filters.kinds or ["task"]):
             follow_ledger(self._catalog)
-        request = replace(request, off=request.off | self._catalog.settings.off)
         watch.lap("sync")
-        model, notices = self._model(request)
-        watch.lap("model")
         for attempt in range(_ATTEMPTS):
             pending = self._catch_up(request, model) if model else self._vectors.pending()
             watch.lap("pending vectors")
-            results = self._catalog.guarded(lambda: self._run(request, model, watch))
+            results = self._catalog.guarded(lambda: self._run(request, model, embedded, watch))
             current = self._current(results)
             # A repaired index, or vectors lost from the cache, leave entries to embed that were not there before.
             requeued = model is not None and self._vectors.pending() > pending
@@ -74,6 +82,9 @@ class Searcher:
             return self._vectors.model(), []
         except ModelUnavailable as error:
             return None, [f"Vectors are missing, so only keyword and graph were used: {error}."]
+
+    def _embed(self, model: Embedder, text: str) -> _Embedded:
+        return {text: self._worker.submit(model.embed, text, query=True)}
 
     def _catch_up(self, request: Request, model: Embedder) -> int:
         """Spend a little time on pending vectors, first on those that this query is likely to rank."""
@@ -102,15 +113,16 @@ class Searcher:
         self._reader.update()
         return analyse(request.text, request.now, self._reader, request.off, model.knows if model else lambda _: False)
 
-    def _run(self, request: Request, model: Embedder | None, watch: Stopwatch) -> Results:
+    def _run(self, request: Request, model: Embedder | None, embedded: _Embedded, watch: Stopwatch) -> Results:
         cache = self._vectors.cache(model) if model else None
         with self._catalog.db.transaction(write=False):
             query = self._analyse(request, model)
             watch.lap("analyse")
             vectors = None
             if model and cache and query.terms:
-                vectors = VectorSearch(self._reader, cache, model.embed(query.meaning, query=True))
-            watch.lap("embed")
+                if query.meaning not in embedded:
+                    embedded |= self._embed(model, query.meaning)
+                vectors = VectorSearch(self._reader, cache, embedded[query.meaning], self._worker)
             pipeline = Pipeline(self._reader, request, query, vectors, watch)
             ranked = pipeline.run(self._tree)
             stems = frozenset(term.stem for term in query.terms)
@@ -122,7 +134,8 @@ class Searcher:
 
     def _current(self, hits: Sequence[Hit]) -> tuple[Hit, ...]:
         """Those whose files are still as they were indexed."""
-        now = {path: signature_of(self._catalog.project.root / path) for path in {hit.path for hit in hits} if path}
+        root = str(self._catalog.project.root)
+        now = {path: signature_of(os.path.join(root, path)) for path in {hit.path for hit in hits} if path}  # noqa: PTH118
         return tuple(hit for hit in hits if not hit.path or now[hit.path] == hit.row.signature)
 
     def _verdict(self, request: Request, hits: tuple[Hit, ...]) -> list[str]:

@@ -115,8 +115,8 @@ class Books:
         while not stop.is_set():
             if (now := time.monotonic()) - self._used < _IDLE_AFTER or now - last > _IDLE_PAUSE or behind:
                 last, behind = now, [book for book in list(self._open.values()) if not _catch_up(book, stop)]
-            if not behind:
-                stop.wait(_BUSY_PAUSE)
+            if not behind:  # Every call looks for edits itself, so a large project can be looked at less often.
+                stop.wait(min(max(_BUSY_PAUSE, 50 * (time.monotonic() - now)), _IDLE_PAUSE))
 
 
 def _catch_up(book: Lorebook, stop: threading.Event) -> bool:

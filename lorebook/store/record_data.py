@@ -158,6 +158,12 @@ def _evidence(item: Any) -> Evidence:
     )
 
 
+def _checked_evidence(item: dict[str, Any]) -> Evidence:
+    known = {key: item.pop(key) for key in _EVIDENCE_KEYS if key in item}
+    captured = known.pop("captured", None)
+    return Evidence(**known, captured=captured and datetime.fromisoformat(captured), extra=item)
+
+
 _READERS: dict[str, Callable[[Any], Any]] = {
     "id": _id,
     "kind": lambda value: as_choice(value, ("memory", "task")),
@@ -190,7 +196,7 @@ _RESTORERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("tags", "topics", "files", "criteria", "constraints"), tuple),
     **dict.fromkeys(("created", "event_at", "verified_at"), datetime.fromisoformat),
     "links": lambda links: tuple(Link(to, kind) for link in links for kind, to in link.items()),
-    "evidence": _READERS["evidence"],
+    "evidence": lambda items: tuple(map(_checked_evidence, items)),
 }
 FIELDS = tuple(_READERS)
 _DEFAULTS = {field.name: field.default for field in fields(Record)}

@@ -76,6 +76,8 @@ def _check_json(value: Any, depth: int) -> None:
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             _check_json(item, depth + 1)
         return
+    if isinstance(value, str) and value.isascii():
+        return
     try:
         json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
     except (TypeError, ValueError):
