@@ -77,6 +77,11 @@ def _features(bench: Bench, folder: Path) -> dict[str, Feature]:
         "next": Feature(
             lambda book, n: book.packages.next(), lambda n: ["board", "next"], lambda n: ("next_task", {}), runs=15
         ),
+        "next, only looking": Feature(
+            lambda book, n: book.packages.next(peek=True),
+            lambda n: ["board", "next", "--peek"],
+            lambda n: ("next_task", {"peek": True}),
+        ),
         "get": Feature(
             lambda book, n: reading.show(book, "item-002"),
             lambda n: ["get", "item-002"],
@@ -115,7 +120,7 @@ def run(bench: Bench) -> None:
     measured = [_measure(bench, bench.records(count)) for count in SIZES]
     header = ["Feature", *(f"{way}, {count:,}" for count in SIZES for way in ("Library", "CLI", "MCP"))]
     table("Features, median ms", header, ([name, *(t for m in measured for t in m[name])] for name in measured[0]))
-    for name in ("context", "next"):
+    for name in ("context", "next", "next, only looking"):
         ratios = (ratio(found[name][0], found["search"][0], 3) for found in measured)
         print(f"\n`{name}` ÷ a search, in the library: {' and '.join(ratios)}")
 

@@ -38,7 +38,9 @@ def _commands(group: click.Group, path: str = "") -> Iterator[str]:
         command = group.get_command(context, name)
         assert command
         usage = [piece for param in command.params for piece in param.get_usage_pieces(context)]
-        options = [max(p.opts, key=len) for p in command.params if isinstance(p, click.Option) and p.name not in _SHARED]
+        options = [
+            max(p.opts, key=len) for p in command.params if isinstance(p, click.Option) and p.name not in _SHARED
+        ]
         called = " ".join([f"{path}{name}", *usage]).replace("|", r"\|")
         yield f"| `{called}` | {command.get_short_help_str(200)} | {' '.join(f'`{option}`' for option in options)} |"
         if isinstance(command, click.Group):

@@ -26,10 +26,10 @@ class Filters:
 
 
 def matching_entries(db: Database, filters: Filters) -> list[int] | None:
-    """The entries that pass every filter but the dates; None if there is no such filter."""
+    """The entries that pass every filter but those on kinds and dates; None if there is no such filter."""
     where: list[str] = []
     values: list[Any] = []
-    columns = {"kind": filters.kinds, "type": filters.types, "status": filters.statuses, "board": filters.boards}
+    columns = {"type": filters.types, "status": filters.statuses, "board": filters.boards}
     for column, wanted in columns.items():
         if wanted:
             where.append(f"{column} {IN_LIST}")

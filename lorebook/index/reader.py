@@ -85,6 +85,8 @@ class Reader:
                 self._masks.clear()
             ids = matching_entries(self.db, filters)
             mask = self.snapshot.alive if ids is None else self.mask_of(ids)
+            if filters.kinds:
+                mask = mask & self.snapshot.of_kinds(filters.kinds)
             if filters.since:
                 mask = mask & (self.snapshot.time >= filters.since.timestamp())
             if filters.until:

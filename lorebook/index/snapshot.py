@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lorebook.index.database import Database
+from lorebook.store.entry import KINDS, RECORD_KINDS
 
 Mask = NDArray[np.bool_]
 """True at the id of each entry that is chosen."""
@@ -32,6 +33,7 @@ class Snapshot:
         # By entry id.
         self.alive: Mask = np.zeros(1, np.bool_)
         self.is_record: Mask = np.zeros(1, np.bool_)
+        self._kinds: NDArray[np.uint8] = np.zeros(1, np.uint8)
         self.time: NDArray[np.float64] = np.zeros(1)
         """NaN where an entry has no date."""
         # By passage, in order of arrival. Those of removed entries stay until there are many.
@@ -67,14 +69,13 @@ class Snapshot:
         return self._passages > 1000 and living < self._passages / 2
 
     def _add_entries(self, db: Database, last: int) -> None:
-        self.alive, self.is_record, self.time = (
-            _with_room(a, last + 1) for a in (self.alive, self.is_record, self.time)
-        )
-        if rows := db.rows(
-            "SELECT id, kind IN ('memory', 'task'), time FROM entries WHERE id > ?", self._last["entries"]
-        ):
-            ids, is_record, times = map(list, zip(*rows, strict=True))
-            self.alive[ids], self.is_record[ids], self.time[ids] = (True, is_record, np.array(times, np.float64))
+        arrays = (self.alive, self.is_record, self._kinds, self.time)
+        self.alive, self.is_record, self._kinds, self.time = (_with_room(array, last + 1) for array in arrays)
+        if rows := db.rows("SELECT id, kind, time FROM entries WHERE id > ?", self._last["entries"]):
+            ids, kinds, times = zip(*rows, strict=True)
+            at = np.array(ids)
+            self._kinds[at], self.time[at] = list(map(KINDS.index, kinds)), np.array(times, np.float64)
+            self.alive[at], self.is_record[at] = True, self._kinds[at] < len(RECORD_KINDS)
 
     def _add_passages(self, db: Database) -> None:
         if not (rows := db.rows("SELECT entry, vector, signs FROM passages WHERE id > ?", self._last["passages"])):
@@ -85,6 +86,9 @@ class Snapshot:
         self._owners = _with_room(self._owners, end)
         self._signs = _with_room(self._signs if start else np.zeros((len(words), 0), np.uint64), end)
         self._owners[:, start:end], self._signs[:, start:end], self._passages = (entries, vectors), words, end
+
+    def of_kinds(self, kinds: tuple[str, ...]) -> Mask:
+        return self.alive & np.array([kind in kinds for kind in KINDS])[self._kinds]
 
     def dated(self, start: float, end: float) -> Mask:
         return self.alive & (self.time >= start) & (self.time < end)

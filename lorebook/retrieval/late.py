@@ -10,30 +10,34 @@ _COLUMNS = 16  # numpy gathers and adds rows of this many fastest.
 _SIGNS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32) * 2 - 1
 
 
-def token_similarities(query_tokens: Floats, bits: bytes) -> Floats:
-    """Cosines of stored tokens (rows), of which only signs are kept, with the query's tokens (columns)."""
-    return _as_cosines(_products(query_tokens, bits), query_tokens)
+class QueryTokens:
+    """Stored tokens keep only their signs, so what each stored byte adds to a cosine can be worked out ahead.
 
+    Looking that up is several times quicker than a matrix product, and starts no BLAS threads.
+    """
 
-def best_matches(query_tokens: Floats, passages: list[bytes]) -> Floats:
-    """For each passage (rows), its best cosine with each of the query's tokens (columns)."""
-    starts = np.cumsum([0, *map(len, passages[:-1])]) // (query_tokens.shape[1] // 8)
-    return _as_cosines(np.maximum.reduceat(_products(query_tokens, b"".join(passages)), starts), query_tokens)
+    def __init__(self, tokens: Floats) -> None:
+        self._count, dimensions = tokens.shape
+        scaled = np.zeros((dimensions, self._count + -self._count % _COLUMNS), np.float32)
+        scaled[:, : self._count] = tokens.T * (_ONE / dimensions**0.5 / np.linalg.norm(tokens, axis=1))
+        self._tables = (_SIGNS @ scaled.reshape(dimensions // 8, 8, -1)).astype(np.int16)
 
+    def similarities(self, bits: bytes) -> Floats:
+        """Cosines of stored tokens (rows) with the query's tokens (columns)."""
+        return self._as_cosines(self._products(bits))
 
-def _products(query_tokens: Floats, bits: bytes) -> NDArray[np.int16]:
-    """Looks up what each stored byte adds: several times quicker than a matrix product, and starts no BLAS threads."""
-    count, dimensions = query_tokens.shape
-    scaled = np.zeros((dimensions, count + -count % _COLUMNS), np.float32)
-    scaled[:, :count] = query_tokens.T * (_ONE / dimensions**0.5 / np.linalg.norm(query_tokens, axis=1))
-    tables = (_SIGNS @ scaled.reshape(dimensions // 8, 8, -1)).astype(np.int16)
-    stored = np.frombuffer(bits, np.uint8).reshape(-1, dimensions // 8)
-    products = np.zeros((len(stored), scaled.shape[1]), np.int16)
-    added = np.empty_like(products)
-    for table, column in zip(tables, np.ascontiguousarray(stored.T, np.intp), strict=True):
-        products += table.take(column, axis=0, out=added, mode="wrap")
-    return products
+    def best_matches(self, passages: list[bytes]) -> Floats:
+        """For each passage (rows), its best cosine with each of the query's tokens (columns)."""
+        starts = np.cumsum([0, *map(len, passages[:-1])]) // len(self._tables)
+        return self._as_cosines(np.maximum.reduceat(self._products(b"".join(passages)), starts))
 
+    def _products(self, bits: bytes) -> NDArray[np.int16]:
+        stored = np.frombuffer(bits, np.uint8).reshape(-1, len(self._tables))
+        products = np.zeros((len(stored), self._tables.shape[2]), np.int16)
+        added = np.empty_like(products)
+        for table, column in zip(self._tables, stored.T, strict=True):
+            products += table.take(column, axis=0, out=added, mode="wrap")
+        return products
 
-def _as_cosines(products: NDArray[np.int16], query_tokens: Floats) -> Floats:
-    return np.divide(products[:, : len(query_tokens)], _ONE, dtype=np.float32)
+    def _as_cosines(self, products: NDArray[np.int16]) -> Floats:
+        return np.divide(products[:, : self._count], _ONE, dtype=np.float32)

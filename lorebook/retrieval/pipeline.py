@@ -17,11 +17,10 @@ from lorebook.retrieval.neighbours import add_neighbours
 from lorebook.retrieval.query import Query, token_weights
 from lorebook.retrieval.recency import add_time
 from lorebook.retrieval.request import Request
-from lorebook.retrieval.rescore import blend, compare, score_by_rank, signal_weights
+from lorebook.retrieval.rescore import WeightedTokens, blend, compare, score_by_rank, signal_weights, weighted_tokens
 from lorebook.retrieval.staleness import mark_stale
 from lorebook.retrieval.vector import VectorSearch
 from lorebook.store.evidence import WorkingTree
-from lorebook.text.embedder import Floats
 
 DEPTH = 100
 CANDIDATES = 50
@@ -55,7 +54,7 @@ class Pipeline:
         self.fusion = Fusion()
         self.candidates: dict[int, Candidate] = {}
         self._via: dict[int, Edge] = {}
-        self._token_weights: Floats | None = None
+        self._tokens: WeightedTokens | None = None
         self._mixed = 0 < reader.snapshot.records < reader.snapshot.size
 
     def run(self, tree: WorkingTree) -> list[Candidate]:
@@ -83,7 +82,8 @@ class Pipeline:
             fusion.add("keyword", keyword_ranking(reader, query, allowed, self.depth))
             fusion.add("literal", literal_ranking(reader, query, allowed))
         self._watch.lap("keyword")
-        self._token_weights = token_weights(self.vectors.embedding.words, reader) if self.vectors else None
+        if self.vectors and (embedding := self.vectors.embedding).tokens is not None:
+            self._tokens = weighted_tokens(embedding.tokens, token_weights(embedding.words, reader))
         self._watch.lap("embed")
         if closest:
             fusion.add("vector", closest.result())
@@ -137,7 +137,7 @@ class Pipeline:
 
     def _rescore(self) -> None:
         candidates, vectors = self.candidates, self.vectors
-        matches = vectors and self._token_weights is not None and compare(candidates, vectors, self._token_weights)
+        matches = vectors and compare(candidates, vectors, self._tokens)
         if "rescore" in self.off or not matches:
             score_by_rank(candidates)
             return

@@ -6,7 +6,7 @@ import numpy as np
 
 from lorebook.retrieval.candidate import Candidate, Ranking
 from lorebook.retrieval.fusion import K
-from lorebook.retrieval.late import best_matches
+from lorebook.retrieval.late import QueryTokens
 from lorebook.retrieval.vector import VectorSearch
 from lorebook.text.embedder import Floats
 
@@ -17,6 +17,7 @@ _RUNNER_UP = 20
 _FEW = 0.3  # The flatness assumed where there are too few matches to measure it.
 _PASSAGES = 3
 _QUERY_TOKENS = 32
+WeightedTokens = tuple[QueryTokens, Floats]
 
 
 @dataclass(frozen=True)
@@ -30,18 +31,25 @@ class TokenMatches:
     """Of the tokens. They add up to 1."""
 
 
-def compare(candidates: dict[int, Candidate], search: VectorSearch, weights: Floats) -> TokenMatches | None:
+def weighted_tokens(tokens: Floats, weights: Floats) -> WeightedTokens:
+    """The query's heaviest tokens, with weights that add up to 1."""
+    heaviest = np.argsort(-weights, kind="stable")[:_QUERY_TOKENS]
+    return QueryTokens(tokens[heaviest]), weights[heaviest] / weights[heaviest].sum()
+
+
+def compare(
+    candidates: dict[int, Candidate], search: VectorSearch, asked: WeightedTokens | None
+) -> TokenMatches | None:
     """Give each candidate its cosine, its late score and its best passage."""
     tried = []
     for entry, passages in search.passages(list(candidates)).items():
         candidates[entry].cosine, candidates[entry].passage, _ = passages[0]
         tried += [(entry, number, vector) for _, number, vector in passages[:_PASSAGES]]
     bits = search.cache.token_bits([vector for _, _, vector in tried])
-    if search.embedding.tokens is None or not (tried := [passage for passage in tried if passage[2] in bits]):
+    if asked is None or not (tried := [passage for passage in tried if passage[2] in bits]):
         return None
-    heaviest = np.argsort(-weights, kind="stable")[:_QUERY_TOKENS]
-    weights = weights[heaviest] / weights[heaviest].sum()
-    cosines = best_matches(search.embedding.tokens[heaviest], [bits[vector] for _, _, vector in tried])
+    tokens, weights = asked
+    cosines = tokens.best_matches([bits[vector] for _, _, vector in tried])
     best: dict[int, int] = {}
     for row, ((entry, number, _), late) in enumerate(zip(tried, (cosines @ weights).tolist(), strict=True)):
         candidate = candidates[entry]

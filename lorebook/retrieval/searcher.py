@@ -16,7 +16,7 @@ from lorebook.index.vectors import Vectors
 from lorebook.retrieval import abstain
 from lorebook.retrieval.candidate import Candidate
 from lorebook.retrieval.keyword import keyword_ranking
-from lorebook.retrieval.late import token_similarities
+from lorebook.retrieval.late import QueryTokens
 from lorebook.retrieval.pipeline import CANDIDATES, Pipeline, Stopwatch
 from lorebook.retrieval.query import Query, analyse
 from lorebook.retrieval.request import Request
@@ -192,7 +192,7 @@ def _pairs(candidate: Candidate, pipeline: Pipeline, model: Embedder) -> tuple[t
         return ()
     passage = model.embed(passage_texts(row.title, row.context, row.body)[candidate.passage or 0])
     assert passage.tokens is not None
-    similarities = token_similarities(vectors.embedding.tokens, token_signs(passage.tokens))
+    similarities = QueryTokens(vectors.embedding.tokens).similarities(token_signs(passage.tokens))
     best: dict[str, tuple[str, str, float]] = {}
     for word, column in zip(vectors.embedding.words, similarities.T, strict=True):
         if word not in best or column.max() > best[word][2]:

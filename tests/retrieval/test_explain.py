@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from lorebook.index.vector_cache import token_signs
 from lorebook.retrieval.fusion import Fusion
-from lorebook.retrieval.late import best_matches
+from lorebook.retrieval.late import QueryTokens
 from lorebook.retrieval.rescore import signal_weights
 from tests.support import store
 
@@ -70,4 +70,6 @@ def test_late_interaction_agrees_with_plain_arithmetic(query_tokens, lengths, se
     passages = [np.sign(query), *(np.sign(random.standard_normal((n, 384), np.float32)) for n in lengths)]
     unit = query / np.linalg.norm(query, axis=1, keepdims=True)
     expected = [(signs @ unit.T).max(axis=0) / 384**0.5 for signs in passages]
-    assert best_matches(query, list(map(token_signs, passages))) == pytest.approx(np.array(expected), abs=0.004)
+    assert QueryTokens(query).best_matches(list(map(token_signs, passages))) == pytest.approx(
+        np.array(expected), abs=0.004
+    )
