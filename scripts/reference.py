@@ -17,8 +17,8 @@ _HEAD = """# Reference
 ## Commands
 
 `lorebook COMMAND --help` explains each option. All commands take `--project PATH` or `--home` to choose the store, and
-`--json` or `--text` to choose the output, which is otherwise text on a terminal and JSON in a pipe. Errors go to stderr,
-with exit code 1, or 2 for a wrong command line.
+`--json` or `--text` to choose the output, which is otherwise text on a terminal and JSON in a pipe. Errors go to
+stderr, with exit code 1, or 2 for a wrong command line.
 
 | Command | What it does | Options |
 |---|---|---|"""

@@ -88,7 +88,7 @@ class Snapshot:
         self._owners[:, start:end], self._signs[:, start:end], self._passages = (entries, vectors), words, end
 
     def of_kinds(self, kinds: tuple[str, ...]) -> Mask:
-        return self.alive & np.array([kind in kinds for kind in KINDS])[self._kinds]
+        return self.alive & np.array([kind in kinds for kind in KINDS], np.bool_).take(self._kinds)
 
     def dated(self, start: float, end: float) -> Mask:
         return self.alive & (self.time >= start) & (self.time < end)
