@@ -190,3 +190,9 @@ def test_garbage_in_the_index_is_repaired(indexed, repo, garbage):
 def test_identifiers_are_indexed_whole_and_in_parts():
     text = "Für getUser, HTTPServer.parseÜrlNow and S3A"
     assert searchable(text) == f"{text} get User HTTP Server parseÜrl Now"
+
+
+def test_a_section_that_only_points_elsewhere_comes_after_one_that_says_something(book, repo):
+    status = "## Status\n\nSuperseded by [DNS zones](0015-dns-zones.md)\n\n## Diagram\n\n![DNS](dns.png)\n"
+    write(repo / "dns.md", f"# DNS\n\n{status}\n## Decision\n\nEach environment gets a private zone of its own.\n")
+    assert book.search("dns")[0].title == "Decision"
