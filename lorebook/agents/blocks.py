@@ -25,7 +25,9 @@ class Block:
         block = f"{self.start}\n{self.body.strip()}\n{self.end}".replace("\n", newline)
         if span := self._span(text):
             return text[: span[0]] + block + text[span[1] :]
-        gap = "" if not text else newline if text.endswith("\n") else 2 * newline
+        if not text:
+            return block + newline
+        gap = newline if text.endswith("\n") else 2 * newline
         return text + gap + block + newline
 
     def remove(self, text: str) -> str:

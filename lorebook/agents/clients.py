@@ -9,7 +9,7 @@ from typing import Any
 
 from lorebook.agents import jsonc
 from lorebook.agents.edits import Part, naming, read_body, real_path
-from lorebook.errors import InvalidInput
+from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.store.project import Project
 from lorebook.text.display import one_line
 
@@ -58,6 +58,16 @@ class Client:
         path = self.part(project).path
         with naming(path):
             return jsonc.value_at(text := read_body(path), self._place(text))
+
+    def is_connected(self, project: Project) -> bool:
+        """Whether the project's config can be read, and has an entry."""
+        try:
+            return bool(self.files) and self.found(project) is not None
+        except InvalidFile:
+            return False
+
+    def kept_note(self, project: Project) -> str:
+        return f"{project.show(self.part(project).path)} has a `{PROGRAM}` entry of your own, which stays as it is."
 
     def is_standard(self, entry: Any) -> bool:
         return bool(entry == self.entry(self.command))

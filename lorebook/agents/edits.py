@@ -44,7 +44,9 @@ class Edit:
     def action(self) -> str:
         if self.before == self.after:
             return "unchanged"
-        return "created" if self.before is None else "removed" if self.after is None else "updated"
+        if self.before is None:
+            return "created"
+        return "removed" if self.after is None else "updated"
 
 
 def real_path(project: Project, name: str) -> Path:
@@ -127,12 +129,8 @@ def keep_receipts(project: Project, edits: Iterable[Edit]) -> None:
 def _difference(text: str, wanted: str) -> dict[str, Any]:
     start = _shared_start(text, wanted)
     tail = _shared_start(text[start:][::-1], wanted[start:][::-1])
-    return {
-        "digest": short_digest(text),
-        "from": start,
-        "to": len(text) - tail,
-        "text": wanted[start:][: -tail or None],
-    }
+    lost = wanted[start : len(wanted) - tail]
+    return {"digest": short_digest(text), "from": start, "to": len(text) - tail, "text": lost}
 
 
 def _shared_start(one: str, other: str) -> int:
@@ -151,7 +149,9 @@ def _applied(path: Path, change: Callable[[str], str], text: str | None) -> str 
         changed = change(body)
     if changed == body:
         return text
-    return (_BOM if text and text != body else "") + changed if changed else None
+    if not changed:
+        return None
+    return _BOM + changed if text and text.startswith(_BOM) else changed
 
 
 def _write(project: Project, path: Path, text: str | None) -> None:

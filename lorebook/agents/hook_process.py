@@ -12,12 +12,12 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from lorebook import limits
 from lorebook.errors import InvalidInput, NoProject
 from lorebook.text.display import printable
 
 EVENTS = {"session-start": "SessionStart", "prompt": "UserPromptSubmit"}
 """The argument of `lorebook hook`, and Claude Code's name for the event."""
-_MOST_INPUT = 20_000_000
 _MOST_OUTPUT = 9_900  # From 10,000 characters on, Claude Code passes on only a preview.
 
 
@@ -50,11 +50,12 @@ def _explain(why: str) -> None:
 
 
 def _answer(argument: str | None, project: str | None, home: bool) -> str:
-    event = {} if sys.stdin.isatty() else json.loads(sys.stdin.read(_MOST_INPUT).removeprefix("\ufeff") or "{}")
+    event = {} if sys.stdin.isatty() else json.loads(sys.stdin.buffer.read(limits.HOOK_EVENT_BYTES) or "{}")
     name = EVENTS.get(argument, argument) if argument else str(event.get("hook_event_name"))
     if name not in EVENTS.values():
         raise InvalidInput(f"name the event: {' or '.join(EVENTS)}")
-    if not (text := _context(name, event, {"project": project or (None if home else _root(event)), "home": home})):
+    where = {"project": project if project or home else _root(event), "home": home}
+    if not (text := _context(name, event, where)):
         return ""
     output = {"hookEventName": name, "additionalContext": printable(text)[:_MOST_OUTPUT]}
     return json.dumps({"hookSpecificOutput": output})

@@ -1,8 +1,11 @@
 """What `init` did."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from lorebook.agents.edits import Edit
+from lorebook.store.project import Project
 from lorebook.text.display import json_text
 
 
@@ -32,6 +35,9 @@ class SetUpReport:
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """What was asked for and could not be done."""
+
+    def add_edits(self, project: Project, edits: Iterable[Edit]) -> None:
+        self.changes += [Change(edit.action, project.show(edit.part.path), edit.part.what) for edit in edits]
 
     def to_data(self) -> dict[str, Any]:
         return asdict(self)

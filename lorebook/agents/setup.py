@@ -1,27 +1,25 @@
-"""`init`: the store, instructions, client entries and hooks of a project; and taking them out again."""
+"""`init`: the store, instructions, client entries and hooks of a project."""
 
 from __future__ import annotations
 
 import os
 import shutil
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lorebook.agents import privacy
 from lorebook.agents.clients import CLIENTS, PROGRAM, Client, clients_named, own_command
-from lorebook.agents.edits import Edit, LeavesProject, Part, keep_receipts, plan_adding, plan_removing, write_edits
+from lorebook.agents.edits import Edit, Part, keep_receipts, plan_adding, write_edits
 from lorebook.agents.handshake import why_not_starting
 from lorebook.agents.hook_settings import hooks_part
 from lorebook.agents.instructions import instruction_parts, linked_outside
 from lorebook.agents.report import Change, PrintedEntry, SetUpReport
-from lorebook.errors import InvalidFile, InvalidInput
+from lorebook.errors import InvalidInput
 from lorebook.store import journal
 from lorebook.store.changeset import Changeset
-from lorebook.store.project import CONFIG, STORE, Project
-from lorebook.store.settings import PROJECT_KEYS, read_config
+from lorebook.store.project import CONFIG, Project
 
 if TYPE_CHECKING:
     from lorebook import Lorebook
@@ -53,45 +51,9 @@ def set_up(book: Lorebook, clients: Iterable[str] = (), *, hooks: bool = False, 
     keep_receipts(project, edits)
     report.notes += [f"{name} was passed over: a link takes it out of the project." for name in linked_outside(project)]
     report.notes += _importable(project)
-    if not chosen and not project.is_user_store and not _is_connected(project):
+    if not (chosen or project.is_user_store or any(client.is_connected(project) for client in CLIENTS)):
         names = ", ".join(client.name for client in CLIENTS)
         report.notes.append(f"Next, connect your agent: lorebook init CLIENT ({names})")
-    return report
-
-
-def undo_set_up(
-    book: Lorebook, clients: Iterable[str] = (), *, hooks: bool = False, private: bool = False
-) -> SetUpReport:
-    """Take out the parts that are named, or with none all of them. A store that holds anything stays as it is."""
-    project, chosen = book.project, clients_named(clients)
-    if project.is_user_store:
-        raise InvalidInput("--undo is for a project; init adds nothing to the user store")
-    everything = not (chosen or hooks or private)
-    unused = everything and _is_unused(project)
-    report = SetUpReport(str(project.root), str(project.store))
-    written = [client for client in chosen or (CLIENTS if everything else ()) if client.files]
-    parts = instruction_parts(project, everywhere=True) if everything else []
-    for make_part in [client.part for client in written] + [hooks_part] * (hooks or everything):
-        with suppress(LeavesProject):  # Nothing was ever written there.
-            parts.append(make_part(project))
-    parts += [privacy.privacy_part(project)] if private or unused else []
-    edits = []
-    for part in parts:
-        try:
-            edits.append(plan_removing(project, part))
-        except InvalidFile as error:
-            if not part.path.is_file() or PROGRAM.encode() in part.path.read_bytes():
-                report.problems.append(f"Not undone: {error}")
-    _apply(project, [edit for edit in edits if edit.before != edit.after], report)
-    if unused and project.store.is_dir():
-        shutil.rmtree(project.store)
-        report.changes.append(Change("removed", f"{project.show(project.store)}/", "the store, which was empty"))
-    elif everything and project.store.is_dir():
-        report.notes.append(f"The store stays, with its records: {project.show(project.store)}/")
-    report.notes += [_kept_note(project, client) for client in written if _entry_of(project, client)]
-    report.notes += [f"Remove the entry from {client.own_config} yourself." for client in chosen if not client.files]
-    if not (report.changes or report.notes or report.problems):
-        report.notes.append("Nothing to undo.")
     return report
 
 
@@ -106,7 +68,7 @@ def _client_parts(project: Project, chosen: list[Client], hooks: bool, report: S
     for client in chosen:
         if client.files and not project.is_user_store:
             if (found := client.found(project)) is not None and not client.is_standard(found):
-                report.notes.append(_kept_note(project, client))
+                report.notes.append(client.kept_note(project))
                 continue
             if not (cause := failure(*client.command_in(project.root))):
                 parts.append(client.part(project))
@@ -134,11 +96,12 @@ def _client_parts(project: Project, chosen: list[Client], hooks: bool, report: S
 
 def _apply(project: Project, edits: list[Edit], report: SetUpReport) -> None:
     write_edits(project, edits)
-    report.changes += [Change(edit.action, project.show(edit.part.path), edit.part.what) for edit in edits]
+    report.add_edits(project, edits)
 
 
 def _make_private(project: Project, report: SetUpReport) -> None:
-    _apply(project, edits := [plan_adding(privacy.privacy_part(project))], report)
+    edits = [plan_adding(privacy.privacy_part(project))]
+    _apply(project, edits, report)
     keep_receipts(project, edits)
     report.notes += privacy.tracking_notes(project)
 
@@ -152,30 +115,6 @@ def _create_store(project: Project, report: SetUpReport) -> None:
             journal.commit(project, change.files)
     report.store = str(project.store)
     report.changes.insert(0, Change(action, f"{project.show(project.store)}/", "the store"))
-
-
-def _is_unused(project: Project) -> bool:
-    """Whether the store has nothing but what a new one has."""
-    own = (CONFIG, ".gitattributes", ".gitignore", ".state")
-    names = [path.name for path in project.store.iterdir()] if project.store.is_dir() else []
-    others = [origin for origin in project.origins() if origin.name.startswith("worktree")]
-    shared = project.store != project.root / STORE or any(any(o.store.glob("*/**/*.md")) for o in others)
-    return not shared and set(names) <= set(own) and not read_config(project.store / CONFIG, PROJECT_KEYS)
-
-
-def _entry_of(project: Project, client: Client) -> bool:
-    try:
-        return client.found(project) is not None
-    except InvalidFile:
-        return False
-
-
-def _is_connected(project: Project) -> bool:
-    return any(_entry_of(project, client) for client in CLIENTS if client.files)
-
-
-def _kept_note(project: Project, client: Client) -> str:
-    return f"{project.show(client.part(project).path)} has a `{PROGRAM}` entry of your own, which stays as it is."
 
 
 def _importable(project: Project) -> list[str]:

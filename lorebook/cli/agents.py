@@ -31,7 +31,8 @@ def init_command(named: tuple[str, ...], clients: list[str] | None, hooks: bool,
     Adds a block to AGENTS.md, a skill, and the MCP entry of each CLIENT: claude-code, cursor, vscode or opencode.
     For claude-desktop, windsurf, cline and roo-code the entry is printed. It is safe to repeat.
     """
-    from lorebook.agents.setup import set_up, undo_set_up
+    from lorebook.agents.removal import undo_set_up
+    from lorebook.agents.setup import set_up
 
     run = undo_set_up if undo else set_up
     report = run(_book_here(), [*named, *(clients or ())], hooks=hooks, private=private)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from lorebook import limits
 from lorebook.cli.common import emit, open_book, shared_options, warn
 from lorebook.errors import StoreError
 from lorebook.text.display import counted, json_text
@@ -33,8 +34,9 @@ def export_command(output: Path | None) -> None:
 
 
 def _save(path: Path, text: str) -> None:
-    from lorebook.store.files import replace_text
+    from lorebook.store.files import replace_text, user_path
 
+    path = user_path(path)
     if path.exists() and not path.is_file():
         raise StoreError(f"{path} is not a plain file; leave out --output to write to standard output")
     try:
@@ -54,8 +56,6 @@ def import_command(file: str, board: str | None, dry_run: bool) -> None:
     The export may be Lorebook's or totem's; `-` reads it from standard input. Known ids are skipped. If anything
     cannot be read, nothing is written. FILE is never changed.
     """
-    from lorebook.exchange.batch import MOST_BYTES
-
-    source = sys.stdin.buffer.read(MOST_BYTES + 1) if file == "-" else file
+    source = sys.stdin.buffer.read(limits.IMPORT_BYTES + 1) if file == "-" else file
     report = open_book().exchange.import_(source, board=board, dry_run=dry_run)
     emit(report.to_data, report.text)

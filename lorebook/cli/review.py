@@ -16,7 +16,8 @@ def check_command() -> None:
     """
     from lorebook.records.check import check
 
-    print_answer(answer := check(open_book()))
+    answer = check(open_book())
+    print_answer(answer)
     click.get_current_context().exit(0 if answer.data["ok"] else 1)
 
 

@@ -1,11 +1,12 @@
 """`learn`, `consolidate` and `undo`."""
 
-import sys
 from typing import Any
 
 import click
 
+from lorebook import limits
 from lorebook.cli.common import emit, names_option, open_book, shared_options
+from lorebook.errors import InvalidInput
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Report what would change, and change nothing.")
 
@@ -24,18 +25,24 @@ def learn_command(lesson: str, **options: Any) -> None:
 
     TEXT is the lesson, or `-` to read it from standard input.
     """
-    from lorebook import limits
     from lorebook.memory.shapes import item_json
 
-    book = open_book()
-    content = sys.stdin.read(limits.RECORD_BYTES + 1) if lesson == "-" else lesson
-    learned = book.learnings.add(content, **options)
+    book = open_book(anywhere=options["user"])
+    learned = book.learnings.add(_piped_text() if lesson == "-" else lesson, **options)
     stored, record = learned.stored, learned.stored.record
     said = "Stored" if learned.created else "Already stored as"
     lines = [f"{said} {record.handle or 'a learning'} ({record.short_id}) in {book.project.show(stored.path)}"]
     lines += [f"Linked to {other.record.short_id} {other.record.title}" for other in learned.linked]
     more = {"duplicate": not learned.created, "path": str(stored.path), "warnings": list(learned.warnings)}
     emit(lambda: item_json(stored) | more, lambda: "\n".join([*lines, *learned.warnings]))
+
+
+def _piped_text() -> str:
+    try:
+        with click.open_file("-", encoding="utf-8-sig") as stdin:
+            return str(stdin.read(limits.RECORD_BYTES + 1))
+    except UnicodeDecodeError:
+        raise InvalidInput("standard input is not UTF-8 text; nothing was stored") from None
 
 
 @click.command("consolidate")

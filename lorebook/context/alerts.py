@@ -67,7 +67,7 @@ class Alerts:
         self.unlisted[_UNREADABLE] += len(records[self.most :])
         for turn, problem in enumerate(records[: self.most]):
             forms = shrinking(*(f"- Unreadable: {one_line(text, 400)}" for text in (str(problem), problem.path)))
-            self._add(NOTICES, _UNREADABLE, turn - 0.5, forms)
+            self._add(NOTICES, _UNREADABLE, turn - 0.5, forms)  # Half a turn ahead of the other kinds.
             self.warnings.append(forms[0].removeprefix("- "))
 
     def add_notices(self, notices: Sequence[str]) -> None:
@@ -86,7 +86,8 @@ def about_vectors(results: "Results") -> list[str]:
 
 def _conflict_forms(conflict: "Conflict") -> tuple[str, ...]:
     a, b = conflict.newer.record, conflict.older.record
-    start = f"{reference(conflict.id)} {'Possible: ' * conflict.possible}{a.short_id} against {b.short_id}"
+    doubt = "Possible: " if conflict.possible else ""
+    start = f"{reference(conflict.id)} {doubt}{a.short_id} against {b.short_id}"
     claims = (quoted(f"{r.short_id}: {one_line(claim_of(r), 200)}") for r in (a, b))
     return shrinking(
         lines(f"{start}: {one_line(conflict.condition, 120)}", *claims), f"{start}: {one_line(a.title, 50)}"

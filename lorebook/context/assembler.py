@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 DEFAULT_BUDGET = 2000
 _KINDS = ("memory", "document", "commit", "row")
 _LINE_TOKENS = 25  # About what an item's shortest form takes.
-_HITS = (60, 200)
+_FEWEST_HITS, _MOST_HITS = 60, 200
 _TOKENS_PER_HIT = 32  # The hits beyond one for so many tokens get only the room that is left over.
 _TOKENS_PER_LEADER = 500  # The best hits show their statement, since a title may name a subject and not the fact.
 _MORE = Group("more item", "raise the budget")
@@ -99,9 +99,8 @@ class ContextAssembler:
         leading = _leading(request, hits, listed)
         items = {_item(c, wanted=c.id in leading): c for c in candidates}
         if not quiet:
-            notes.add_conflicts(
-                self._conflicts, [c for c in candidates if c.id in leading][: request.most], others=True
-            )
+            near = [c for c in candidates if c.id in leading][: request.most]
+            notes.add_conflicts(self._conflicts, near, others=True)
             notes.add_stale(candidates)
         if candidates or not quiet:
             notes.add_unreadable(self._catalog.problems())
@@ -126,7 +125,7 @@ class ContextAssembler:
     def _search(self, request: _Request, notes: alerts.Alerts) -> list[Verdict]:
         if not (request.task or request.files):
             return []
-        limit = min(max(request.budget // (2 * _LINE_TOKENS), _HITS[0]), _HITS[1])
+        limit = min(max(request.budget // (2 * _LINE_TOKENS), _FEWEST_HITS), _MOST_HITS)
         query = " ".join((request.task, *request.tags))
         kinds = ("memory",) if request.types else _KINDS
         results = self._workspace.search(query, limit, kinds=kinds, types=request.types, files=request.files)
@@ -147,7 +146,8 @@ class ContextAssembler:
         """This scans a whole type, so the answer is kept for each `version` of the index."""
         selection = kind.selection(most)
         ids = [stored.record.id for stored in self._catalog.select(selection)]
-        return ids, self._catalog.count(replace(selection, limit=None))[0][0] if len(ids) == most else 0
+        total = self._catalog.count(replace(selection, limit=None))[0][0] if len(ids) == most else 0
+        return ids, total
 
     def _listed(self, request: _Request) -> list[Candidate]:
         """The memories with the given tags; or, where nothing at all is asked, the most important ones."""
@@ -163,7 +163,9 @@ class ContextAssembler:
 
 def _leading(request: _Request, hits: list[Candidate], listed: list[Candidate]) -> set[str]:
     """What was asked for. Other hits get only the room that is left over."""
-    return {c.id for c in (*hits[: max(request.budget // _TOKENS_PER_HIT, 3) if request.task else None], *listed)}
+    if request.task:
+        hits = hits[: max(request.budget // _TOKENS_PER_HIT, 3)]
+    return {candidate.id for candidate in (*hits, *listed)}
 
 
 def _standing_kinds(request: _Request) -> list[Standing]:
@@ -193,13 +195,17 @@ def _choice(item: Item, candidate: Candidate, packed: Packed, request: _Request)
     if record := candidate.record:
         reasons += [f"always shown: {kind.reason}" for kind in STANDING if kind.covers(record)]
         reasons += [f"tag {tag}" for tag in request.tags if tag in record.tags]
-        reasons += [f"importance {record.importance:g}", *["stale, which halves its score"] * candidate.stale]
+        reasons.append(f"importance {record.importance:g}")
+    if candidate.stale:
+        reasons.append("stale, which halves its score")
     if twin := packed.duplicates.get(item):
         shown, reasons = "duplicate", [f"says the same as {short_id(twin.key)}"]
     elif (form := packed.shown.get(item)) is None:
         shown = "no room"
+    elif form == item.forms[0]:
+        shown = "full"
     else:
-        shown = "full" if form == item.forms[0] else "line" if form == item.forms[-1] else "short"
+        shown = "line" if form == item.forms[-1] else "short"
     why = one_line("; ".join(dict.fromkeys(reasons)))
     return Choice(candidate.id, one_line(candidate.title), item.section.heading, shown, round(candidate.score, 4), why)
 

@@ -49,7 +49,9 @@ class Candidate:
 
     def item(self, section: Section, group: Group, need: Need = Need.WANTED) -> Item:
         if self.record:
-            labels = ["STALE"] * self.stale + [self.origin] * self.foreign
+            labels = ["STALE"] if self.stale else []
+            if self.foreign:
+                labels.append(self.origin)
             forms, said = memory_forms(self.record, self.sightings, labels), gist(self.record)
         else:
             assert self.hit

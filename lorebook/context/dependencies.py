@@ -15,7 +15,7 @@ _COMMIT = re.compile(r"[0-9a-f]{7,64}")
 
 def dependency_forms(task: Task) -> tuple[str, ...]:
     outcome = task.outcome
-    state = words(task.status) + ", verified" * (task.status == "done" and outcome.verified)
+    state = words(task.status) + (", verified" if task.status == "done" and outcome.verified else "")
     line = f"{reference(label(task))} ({state}) {one_line(task.title, 100)}"
 
     def form(decisions: int, width: int, files: int, summary: int) -> str:
@@ -31,10 +31,10 @@ def dependency_forms(task: Task) -> tuple[str, ...]:
 
 def missing_work(project: Project, dependencies: Sequence[Task]) -> list[str]:
     """A warning for each dependency whose work the caller's branch does not have."""
-    commits = {task.id: list(filter(_COMMIT.fullmatch, task.outcome.commits)) for task in dependencies}
-    wanted = {commit for found in commits.values() for commit in found}
     if not project.checkout:
         return []
+    commits = {task.id: list(filter(_COMMIT.fullmatch, task.outcome.commits)) for task in dependencies}
+    wanted = {commit for found in commits.values() for commit in found}
     absent = _not_in_head(project, wanted) if wanted else set()
     warnings = []
     for task in dependencies:
@@ -59,11 +59,12 @@ def _not_in_head(project: Project, commits: set[str]) -> set[str]:
     try:
         return _unmerged(project, commits)
     except GitError:  # This clone lacks one of them, or has no commit at all.
-        answers = run_git(project.root, "cat-file", "--batch-check", stdin=_listed(["HEAD", *sorted(commits)]))
-        known = {
-            c for c, line in zip(["HEAD", *sorted(commits)], answers.splitlines(), strict=True) if " commit " in line
-        }
-        return commits - known | _unmerged(project, commits & known) if "HEAD" in known else commits
+        names = ["HEAD", *sorted(commits)]
+        answers = run_git(project.root, "cat-file", "--batch-check", stdin=_listed(names)).splitlines()
+        known = {name for name, answer in zip(names, answers, strict=True) if " commit " in answer}
+        if "HEAD" not in known:
+            return commits
+        return (commits - known) | _unmerged(project, commits & known)
 
 
 def _unmerged(project: Project, commits: set[str]) -> set[str]:

@@ -183,7 +183,7 @@ class _Page:
         cost = self._size(f"{form}\n") - (0 if old is None else self._size(f"{old}\n"))
         if item.section not in self._opened:
             cost += self._size(_heading(item.section))
-        left = self._missing[group] - (old is None)
+        left = self._missing[group] - 1 if old is None else self._missing[group]
         costs = {item.section.part: cost}
         costs[_WHOLE] = cost + self._size(self._note(group, left)) - self._size(self._note(group, self._missing[group]))
         if any(self._used[part] + more > limits[part] for part, more in costs.items()):

@@ -43,7 +43,8 @@ def judge(results: "Results", *, strict: bool = False) -> list[Verdict]:
     own = _of_best([_closeness(hit) for hit in results])
     areas = _in_area(results, own)
     shares = _of_best([share + _AREA * area for share, area in zip(own, areas, strict=True)])
-    verdicts, weak_left = [], _FEW if len(results.query.terms) <= _FEW else len(results)
+    verdicts = []
+    weak_left = _FEW if len(results.query.terms) <= _FEW else len(results)
     for hit, share, area in sorted(zip(results, shares, areas, strict=True), key=lambda row: -row[1]):
         weak = hit.weak or (hit.confidence is None and _words_held(hit, results) < 0.5)
         if "files" in hit.signals:
@@ -60,8 +61,9 @@ def judge(results: "Results", *, strict: bool = False) -> list[Verdict]:
             relevant = share >= _LONE_SHARE and _is_plausible(hit, results, surest)
         else:
             relevant = share >= _WEAK_SHARE and (area > 0 or (hit.confidence or 0.0) >= surest / 2)
-        weak_left -= weak and relevant
-        verdicts.append(Verdict(hit, relevant, share, f"{'weak ' * weak}match, {share:.0%} of the best"))
+        if weak and relevant:
+            weak_left -= 1
+        verdicts.append(Verdict(hit, relevant, share, f"{'weak match' if weak else 'match'}, {share:.0%} of the best"))
     return sorted(verdicts, key=lambda verdict: -verdict.similarity)
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+from lorebook import limits
 from lorebook.context.quoting import lines, quoted, reference
 from lorebook.store.documents import without_own_block
 from lorebook.text.display import one_line
@@ -20,9 +21,6 @@ from lorebook.workspace import Workspace
 
 _NAMES = ("CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md")
 _AT_ROOT = ("Claude.md", "Agents.md", "claude.md", "agents.md")  # Further down, these are pages of a manual.
-_DEPTH = 5
-_FILES = 50
-_CHARACTERS = 200_000
 _PIECE = 450  # Small enough for three to fit into the smallest part for rules.
 _CODE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`", re.DOTALL | re.MULTILINE)
 _IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s)*,;])+)")
@@ -61,24 +59,27 @@ class Rules:
         for folder in sorted({".", *(str(folder) for folder in above if _is_inside(str(folder)))}):
             with suppress(OSError):
                 present = os.listdir(self.workspace.project.root / folder)  # noqa: PTH208 (names in their own case)
-                for name in _NAMES + _AT_ROOT * (folder == "."):
+                for name in _NAMES + _AT_ROOT if folder == "." else _NAMES:
                     if name.partition("/")[0] in present:
                         self._read(posixpath.normpath(f"{folder}/{name}"), 0, nested=folder != ".")
 
     def _read(self, name: str, depth: int, *, nested: bool) -> None:
-        if name in self._names or not _is_inside(name):
-            if name.endswith(".md") and name not in self._names:
+        if name in self._names:
+            return
+        if not _is_inside(name):
+            if name.endswith(".md"):
                 self._refuse(name, "it is outside the project")
             return
         path = f"{self.workspace.project.root}/{name}"
         if not os.path.lexists(path) or os.path.isdir(path):  # noqa: PTH112 (Path raises for a name that is too long)
             return
-        if depth > _DEPTH or len(self._texts) >= _FILES:
-            self._refuse(name, f"rules are limited to {_FILES} files and {_DEPTH} levels of imports")
+        if depth > limits.RULES_DEPTH or len(self._texts) >= limits.RULES_FILES:
+            most = f"{limits.RULES_FILES} files and {limits.RULES_DEPTH} levels of imports"
+            self._refuse(name, f"rules are limited to {most}")
         elif (read := self.workspace.tree.lines(name)) is None:
             self._refuse(name, "it is ignored by git, outside the project, or not UTF-8 text")
-        elif len(text := "".join(read).removeprefix("\ufeff")) > _CHARACTERS:
-            self._refuse(name, f"it has more than {_CHARACTERS:,} characters")
+        elif len(text := "".join(read).removeprefix("\ufeff")) > limits.RULES_CHARACTERS:
+            self._refuse(name, f"it has more than {limits.RULES_CHARACTERS:,} characters")
         elif text not in self._texts:  # CLAUDE.md is often a link to AGENTS.md, or a copy.
             self._names.add(name)
             self._texts.add(text)
@@ -98,13 +99,13 @@ class Rules:
         paths = sorted({rule.path for rule in self.found})
         hits = self.workspace.search(task, 20, kinds="document", paths=paths)
         places = [(hit.path, *hit.lines, hit.score / hits[0].score) for hit in hits if hit.lines and hit.score > 0]
-        return [
-            shared
-            + max((s for path, a, b, s in places if path == rule.path and a <= rule.end and rule.start <= b), default=0)
-            + _NEARBY * rule.nested
-            + _FIRMNESS * bool(_FIRM & rule.stems)
-            for rule, shared in zip(self.found, _shared_words(self.found, task), strict=True)
-        ]
+        scores = []
+        for rule, shared in zip(self.found, _shared_words(self.found, task), strict=True):
+            found = (score for path, a, b, score in places if path == rule.path and a <= rule.end and rule.start <= b)
+            nearby = _NEARBY if rule.nested else 0
+            firm = _FIRMNESS if _FIRM & rule.stems else 0
+            scores.append(shared + max(found, default=0) + nearby + firm)
+        return scores
 
 
 def _is_inside(name: str) -> bool:
@@ -124,7 +125,7 @@ def _shared_words(rules: Sequence[Rule], task: str) -> list[float]:
     return [value / best for value in sums]
 
 
-@lru_cache(maxsize=2 * _FILES)
+@lru_cache(maxsize=2 * limits.RULES_FILES)
 def _parse(name: str, text: str, nested: bool) -> tuple[tuple[Rule, ...], tuple[str, ...]]:
     """A file's rules, and the names of the files that it imports."""
     text = _COMMENT.sub(lambda match: "\n" * match[0].count("\n"), without_own_block(text))

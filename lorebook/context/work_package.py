@@ -195,10 +195,15 @@ def _scope(task: Task) -> str:
     return ", ".join(size for size in sizes if not size.startswith("0 ")) or "not stated"
 
 
+def _state(found: Next, task: Task) -> str:
+    if found.resumed:
+        return "yours already"
+    return "claimed" if found.claimed else f"{words(task.status)}, not claimed"
+
+
 def _head(found: Next, task: Task) -> str:
     """What is never cut."""
-    record = task.record
-    state = "yours already" if found.resumed else "claimed" if found.claimed else f"{words(task.status)}, not claimed"
+    record, state = task.record, _state(found, task)
     tags = f" Tags: {one_line(', '.join(record.tags), 150)}." if record.tags else ""
     blocks = [
         f"# {label(task)}: {one_line(task.title)}",

@@ -2,7 +2,6 @@
 
 import re
 import uuid
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -10,11 +9,12 @@ from typing import Any
 
 from lorebook import limits
 from lorebook.errors import InvalidFile, InvalidInput
+from lorebook.exchange.batch import time_of
 from lorebook.store.files import read_text
-from lorebook.store.values import as_text, as_word
+from lorebook.store.values import as_word
 from lorebook.store.yaml_text import read_fields, typed
-from lorebook.text.dates import parse_time
 from lorebook.text.markdown import split_front_matter
+from lorebook.text.secrets import mask_secrets
 
 _GAP = "[ \t\xa0]"
 _HEADING = re.compile(rf"^##{_GAP}+(.*)$", re.MULTILINE)
@@ -52,24 +52,22 @@ def markdown_files(folder: Path) -> list[Path]:
     return [path for path in children(folder) if path.suffix.lower() == ".md" and path.is_file()]
 
 
-def read_document(path: Path) -> tuple[dict[str, Any], str]:
-    """The front matter, in which every value is still text, and the body."""
+def read_document(path: Path, masked: set[str]) -> tuple[dict[str, Any], str]:
+    """The front matter, in which every value is still text, and the body with its credentials masked."""
     text = read_text(path, limits.RECORD_BYTES)
     header, first_line, body = split_front_matter(text)
     if header is None and text.lstrip().startswith("---"):
         raise InvalidFile(path, "the front matter has no closing `---` line", 1)
     fields = read_fields(header or "", path, first_line)
-    return {as_word(key): field.value for key, field in fields.items() if typed(field.value) is not None}, body
-
-
-def time_of(value: Any) -> datetime | None:
-    return parse_time(as_text(value)) if value else None
+    meta = {as_word(key): field.value for key, field in fields.items() if typed(field.value) is not None}
+    return meta, mask_secrets(body, masked)
 
 
 def time_if_any(value: Any) -> datetime | None:
-    with suppress(InvalidInput):
+    try:
         return time_of(value)
-    return None
+    except InvalidInput:
+        return None
 
 
 def item_sections(body: str) -> tuple[str, str, str]:
@@ -82,7 +80,10 @@ def item_sections(body: str) -> tuple[str, str, str]:
     current = "notes"
     for number, (name, heading) in enumerate(zip(names, headings, strict=True)):
         opens = (name == "notes" and number == 0) or (name in ("progress", "decisions") and last[name] == number)
-        current = name if opens else "notes" if current == "decisions" else current
+        if opens:
+            current = name
+        elif current == "decisions":
+            current = "notes"
         parts[current] += body[heading.end() if opens else heading.start() : ends[number + 1]]
     return parts["notes"], parts["progress"], parts["decisions"]
 

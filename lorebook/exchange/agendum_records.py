@@ -9,7 +9,7 @@ from lorebook.board.moves import without_blanks
 from lorebook.board.task import STATUSES, TYPES
 from lorebook.errors import InvalidFile
 from lorebook.exchange import agendum_files as files
-from lorebook.exchange.batch import Batch, Incoming, foreign_record, reading
+from lorebook.exchange.batch import Batch, Incoming, foreign_record, reading, time_of
 from lorebook.memory.fragments import strip_fragments
 from lorebook.memory.scopes import title_of
 from lorebook.store.history import Event, changes_between
@@ -41,12 +41,12 @@ def read_items(folder: Path, board: str, batch: Batch) -> list[Incoming]:
 def _item(path: Path, board: str, batch: Batch) -> tuple[Incoming, list[str], list[str]]:
     """The task, and the handles of those that it depends on and blocks."""
     with reading(path):
-        meta, body = files.read_document(path)
+        meta, body = files.read_document(path, batch.masked)
         if not meta:
             raise InvalidFile(path, "has no front matter, so it is not a board item; move it out of the board")
         notes, progress, decisions = files.item_sections(body)
         needs, blocks = ([name.lower() for name in as_names(meta.pop(key, None))] for key in ("depends_on", "blocks"))
-        updated, verified = files.time_of(meta.pop("updated", None)), as_flag(meta.pop("verified", "false"))
+        updated, verified = time_of(meta.pop("updated", None)), as_flag(meta.pop("verified", "false"))
         meta.pop("project", None)
         fields = _identity(meta, path, board, "item", meta.get("title")) | {"kind": "task", "statement": notes}
         fields |= {"title": meta.pop("title", None) or "Untitled", "files": meta.pop("key_files", None)}
@@ -56,7 +56,7 @@ def _item(path: Path, board: str, batch: Batch) -> tuple[Incoming, list[str], li
                 fields[key] = word
             elif word:
                 batch.warnings.append(f"{path}: the {key} {word!r} is unknown, so the task has the default.")
-        record = foreign_record(fields, typed(meta))
+        record = foreign_record(fields, typed(meta), batch.masked)
         created = record.created or updated or now()
         lines = files.progress_lines(progress)
         log = [Event("note", message=line.text, agent=line.author, at=line.at or created) for line in lines]
@@ -68,7 +68,7 @@ def _item(path: Path, board: str, batch: Batch) -> tuple[Incoming, list[str], li
 
 def _identity(meta: dict[str, Any], path: Path, board: str, kind: str, text: Any) -> dict[str, Any]:
     """Handles repeat from store to store, so the id also depends on the time of creation."""
-    handle, created = as_text(meta.pop("id", path.stem)).strip().lower(), files.time_of(meta.pop("created", None))
+    handle, created = as_text(meta.pop("id", path.stem)).strip().lower(), time_of(meta.pop("created", None))
     key = files.stable_id(kind, board, handle, created or text)
     return {"id": key, "handle": handle, "board": board, "created": created, "tags": meta.pop("tags", None)}
 
@@ -77,15 +77,15 @@ def _state(item: Incoming, decisions: list[str], verified: bool) -> dict[str, An
     """A task's claim, reason and outcome, as far as agendum noted them."""
     status, at = item.record.status, format_time(item.history[-1].at)
     messages = [event.message for event in item.history if event.message]
-    last = messages[-1] if messages else ""
+    last = messages[-1].replace("\xa0", " ") if messages else ""
     outcome = without_blanks(decisions=decisions, verified=verified)
     if status == "done":
         listed = _CHANGED_FILES.search(last)
         changed = as_names(listed[1]) if listed else _STAT_LINE.findall(last)
         outcome |= without_blanks(at=at, summary=last.partition("Notes: ")[2], files=changed)
     return without_blanks(
-        claim=status == "in_progress" and {"at": at},
-        reason=status == "blocked" and last.removeprefix("Blocked: "),
+        claim={"at": at} if status == "in_progress" else None,
+        reason=last.removeprefix("Blocked: ") if status == "blocked" else None,
         outcome=outcome,
     )
 
@@ -114,7 +114,7 @@ def _note_supersession(old: Incoming, new: Incoming | None, why: str) -> None:
 def _learning(path: Path, board: str, batch: Batch) -> tuple[Incoming, str]:
     """The learning, and the reason for which it was superseded or the handle of its replacement."""
     with reading(path):
-        meta, body = files.read_document(path)
+        meta, body = files.read_document(path, batch.masked)
         if not (meta or body.strip()):
             raise InvalidFile(path, "is empty; remove it")
         fields = _identity(meta, path, board, "learning", body.strip())
@@ -123,15 +123,16 @@ def _learning(path: Path, board: str, batch: Batch) -> tuple[Incoming, str]:
         fields["topics"] = meta.pop("topics", None)
         fields["metadata"] = without_blanks(sourceBoard=as_text(meta.pop("source_project", "")))
         if when := files.time_if_any(meta.get("event_at")):
-            fields["event_at"], _ = when, meta.pop("event_at")
+            fields["event_at"] = when
+            del meta["event_at"]
         elif meta.get("event_at"):
             batch.warnings.append(f"{path}: event_at {meta['event_at']!r} is not a date, so it is kept as text.")
         why = as_text(meta.pop("superseded_by", "")).strip()
-        return new_memory(foreign_record(fields, typed(meta)), path), why
+        return new_memory(foreign_record(fields, typed(meta), batch.masked), path), why
 
 
 def text_title(text: str) -> str:
-    """Imported text stays as it is, leaks and all, for `consolidate` to clean; its title need not have them."""
+    """Imported text keeps its leaked markup, for `consolidate` to strip; its title is made without it."""
     return title_of(strip_fragments(text) or text)
 
 

@@ -10,15 +10,15 @@ from typing import Any
 
 from lorebook import limits
 from lorebook.errors import InvalidFile, InvalidInput
+from lorebook.memory.fields import masked_early
 from lorebook.store.history import Event
 from lorebook.store.record import Link, Record
 from lorebook.store.record_data import from_data
 from lorebook.store.record_file import parse_record, render_record
 from lorebook.store.values import as_text
+from lorebook.text.dates import parse_time
 from lorebook.text.display import one_line
 
-MOST_BYTES = 500_000_000
-MOST_RECORDS = 100_000
 _SAME_WRITE = timedelta(milliseconds=5)
 
 
@@ -35,11 +35,13 @@ class Incoming:
     def dated(self, updated: datetime | None) -> None:
         """Let the history end at the time of the last change, of which no more is known."""
         self.history.sort(key=lambda event: event.at)
-        if updated and updated > (last := self.history[-1]).at:
-            if updated - last.at < _SAME_WRITE and last.action == "create":
-                self.history[-1] = replace(last, at=updated)
-            elif updated - last.at >= _SAME_WRITE:
-                self.history.append(Event("update", "Changed before it was imported.", at=updated))
+        last = self.history[-1]
+        if updated is None or updated <= last.at:
+            return
+        if updated - last.at >= _SAME_WRITE:
+            self.history.append(Event("update", "Changed before it was imported.", at=updated))
+        elif last.action == "create":
+            self.history[-1] = replace(last, at=updated)
 
 
 @dataclass
@@ -50,6 +52,8 @@ class Batch:
     boards: dict[str, str] = field(default_factory=dict)
     """Each board's description."""
     warnings: list[str] = field(default_factory=list)
+    masked: set[str] = field(default_factory=set)
+    """The kinds of credential that were masked while it was read."""
     personal: bool = False
     """It is the user's own memory, which stays out of projects."""
 
@@ -68,12 +72,24 @@ def reading(place: str | Path) -> Iterator[None]:
 
 
 def check_count(number: int, source: str | Path) -> None:
-    if number > MOST_RECORDS:
-        raise InvalidFile(source, f"holds {number:,} records, and the limit for one import is {MOST_RECORDS:,}")
+    if number > limits.IMPORT_RECORDS:
+        raise InvalidFile(
+            source, f"holds {number:,} records, and the limit for one import is {limits.IMPORT_RECORDS:,}"
+        )
 
 
-def foreign_record(fields: dict[str, Any], unknown: Mapping[str, Any]) -> Record:
+def check_size(size: int, source: str | Path) -> None:
+    if size > limits.IMPORT_BYTES:
+        raise InvalidFile(source, f"larger than the limit of {limits.IMPORT_BYTES:,} bytes")
+
+
+def time_of(value: Any) -> datetime | None:
+    return parse_time(as_text(value)) if value else None
+
+
+def foreign_record(fields: dict[str, Any], unknown: Mapping[str, Any], masked: set[str]) -> Record:
     """A record from another program's fields. Unknown keys are kept, and so is all of a title that is too long."""
+    fields = masked_early(fields, masked)
     title = " ".join(as_text(fields.get("title") or "").split())
     if len(title) > limits.TITLE_CHARACTERS:
         details = f"{title}\n\n{as_text(fields.get('details') or '')}"

@@ -7,13 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from lorebook import limits
 from lorebook.errors import InvalidFile, NotFound
-from lorebook.exchange.batch import MOST_BYTES, Batch
+from lorebook.exchange.batch import Batch, check_size
 from lorebook.exchange.export import export_store
 from lorebook.exchange.from_agendum import is_agendum_store, read_agendum
 from lorebook.exchange.from_export import parse_json, read_export
 from lorebook.exchange.from_totem_db import read_totem_db
 from lorebook.exchange.importer import Imported, import_batch
+from lorebook.store.files import user_path
 from lorebook.store.record import board_name
 
 if TYPE_CHECKING:
@@ -44,7 +46,7 @@ class Exchange:
         elif isinstance(source, Mapping):
             batch = read_export(source, "the data")
         else:
-            batch = _read_path(Path(source).expanduser(), only)
+            batch = _read_path(user_path(source), only)
         if only and batch.format != "agendum":
             batch = _one_board(batch, only)
         return import_batch(self._catalog, batch, dry_run=dry_run)
@@ -54,12 +56,11 @@ def _read_path(path: Path, only: str) -> Batch:
     try:
         if path.is_dir():
             return _read_folder(path, only)
-        if path.stat().st_size > MOST_BYTES:
-            raise InvalidFile(path, f"larger than the limit of {MOST_BYTES:,} bytes")
+        check_size(path.stat().st_size, path)
         with path.open("rb") as file:
             if (start := file.read(len(_SQLITE))) == _SQLITE:
                 return read_totem_db(path)
-            content = start + file.read(MOST_BYTES)
+            content = start + file.read(limits.IMPORT_BYTES)
     except OSError as error:
         raise InvalidFile(error.filename or path, f"cannot be read ({error.strerror})") from error
     return read_export(parse_json(content, str(path)), str(path))

@@ -18,6 +18,7 @@ from lorebook.store.files import read_text
 from lorebook.store.record import Link, Record, board_name
 from lorebook.store.yaml_text import read_fields
 from lorebook.text.display import counted, one_line
+from lorebook.text.secrets import mask_secrets
 
 _PROJECT_FILES = {"spec.md", "plan.md", "project.yaml"}
 _EMPTY_SPEC = re.compile(r"\A\s*# .*|^## Requirements\s*## Design\s*\Z", re.MULTILINE)
@@ -92,19 +93,22 @@ def _shared(root: Path, batch: Batch) -> list[Incoming]:
             deciders[decision].append(item.record)
     for path in (*files.markdown_files(root / "memory"), *lists):
         with reading(path):
-            for record in _memories(path):
+            for record in _memories(path, batch.masked):
                 tasks = deciders.get(record.statement) if record.type == "decision" else None
                 found.append(new_memory(_decided_in(record, tasks.popleft()) if tasks else record, path))
     return found
 
 
-def _memories(path: Path) -> Iterator[Record]:
+def _memories(path: Path, masked: set[str]) -> Iterator[Record]:
     scope = path.stem.lower()
-    prose, lines = files.memory_parts(read_text(path, limits.DOCUMENT_BYTES))
+    # Masked as a whole: the lines of a private key would end up in different memories.
+    prose, lines = files.memory_parts(mask_secrets(read_text(path, limits.DOCUMENT_BYTES), masked))
     seen: Counter[str] = Counter()
-    parts = [*([(BLOCK, files.Line(prose))] if prose else []), *((LINE, line) for line in lines)]
+    parts = [(BLOCK, files.Line(prose))] if prose else []
+    parts += [(LINE, line) for line in lines]
     for number, (form, line) in enumerate(parts):
-        seen[said := files.stable_id(path.parent.name, scope, line.at, line.author, line.text)] += 1
+        said = files.stable_id(path.parent.name, scope, line.at, line.author, line.text)
+        seen[said] += 1
         key = files.stable_id(said, seen[said])
         record = plain_memory(SCOPES.get(scope, "note"), line.text, line.author, form)
         created = line.at and line.at + timedelta(microseconds=number)  # Keeps the lines of one minute in order.

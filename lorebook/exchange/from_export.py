@@ -3,11 +3,10 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
 from lorebook.errors import InvalidFile, InvalidInput
-from lorebook.exchange.batch import MOST_BYTES, Batch, Incoming, check_count, foreign_record, reading
+from lorebook.exchange.batch import Batch, Incoming, check_count, check_size, foreign_record, reading, time_of
 from lorebook.exchange.export import FORMAT, FORMAT_KEY
 from lorebook.memory.conflicts import resolution_event
 from lorebook.memory.types import memory_type
@@ -15,7 +14,7 @@ from lorebook.store.history import Event
 from lorebook.store.record import board_name
 from lorebook.store.record_data import FIELDS
 from lorebook.store.values import as_list, as_mapping, as_text, as_word
-from lorebook.text.dates import now, parse_time
+from lorebook.text.dates import now
 
 
 def _bare(key: str) -> str:
@@ -43,8 +42,7 @@ _CONFLICT = _keys("item_a", "item_b", "condition", "resolution", "resolved_at")
 
 
 def parse_json(content: bytes, source: str) -> Any:
-    if len(content) > MOST_BYTES:
-        raise InvalidFile(source, f"larger than the limit of {MOST_BYTES:,} bytes")
+    check_size(len(content), source)
     with reading(source):
         try:
             return json.loads(content)
@@ -70,7 +68,7 @@ def read_export(data: Any, source: str) -> Batch:
     for key, kind in (("items", "memory"), ("tasks", "task")):
         for place, item in rows[key]:
             with reading(place):
-                batch.records.append(_incoming(item, kind, place, own=own))
+                batch.records.append(_incoming(item, kind, place, batch))
     for place, board in rows["boards"]:
         with reading(place):
             known = _split(board, _keys("name", "description"))[0]
@@ -95,27 +93,29 @@ def _split(row: Any, keys: Mapping[str, str]) -> tuple[dict[str, Any], dict[str,
     if not isinstance(row, Mapping):
         raise InvalidInput(f"expected an object with keys, not {row!r}")
     known, unknown = {}, {}
-    for key, value in ((str(key), value) for key, value in row.items() if value is not None):
-        if name := keys.get(_bare(key)):
+    for key, value in row.items():
+        if value is None:
+            continue
+        if name := keys.get(_bare(str(key))):
             known[name] = value
         else:
-            unknown[key] = value
+            unknown[str(key)] = value
     return known, unknown
 
 
-def _incoming(item: Any, kind: str, place: str, *, own: bool) -> Incoming:
+def _incoming(item: Any, kind: str, place: str, batch: Batch) -> Incoming:
     known, unknown = _split(item, _ITEM)
     fields = {name: value for name, value in known.items() if name in FIELDS} | {"kind": kind}
     fields["evidence"] = [_evidence(evidence) for evidence in as_list(known.get("evidence"))]
     fields["links"] = [*map(_link, as_list(known.get("links"))), {"related": known.get("related")}]
-    record = foreign_record(fields, unknown | as_mapping(known.get("extra", {})))
+    record = foreign_record(fields, unknown | as_mapping(known.get("extra", {})), batch.masked)
     history = [_event(number, event) for number, event in enumerate(as_list(known.get("history")))]
-    if own:
+    if batch.format == "lorebook":
         return Incoming(record, history, place)
-    memory_type(as_text(known.get("type", "")))
+    memory_type(as_text(known.get("type", "")))  # Refuses a missing or unknown type.
     if record.status == "potentially_stale" and record.evidence:
         record = replace(record, status="active")  # The evidence decides, each time it is read.
-    updated = _time(known.get("updated"))
+    updated = time_of(known.get("updated"))
     if not any(event.action == "create" for event in history):
         history.append(Event("create", at=record.created or updated or now()))
     incoming = Incoming(record, history, place)
@@ -138,14 +138,10 @@ def _event(number: int, data: Any) -> Event:
     try:
         if not isinstance(data, dict):
             raise InvalidInput("expected an object with `at` and `action`")
-        json.dumps(data, allow_nan=False, ensure_ascii=False).encode()
+        json.dumps(data, allow_nan=False, ensure_ascii=False).encode()  # Refuses what a history file cannot hold.
         return Event.from_data(data)
     except (InvalidInput, ValueError, TypeError) as error:
         raise InvalidInput(f"history[{number}]: {error}") from None
-
-
-def _time(value: Any) -> datetime | None:
-    return parse_time(as_text(value)) if value else None
 
 
 def _ids(row: dict[str, Any], *keys: str) -> list[str]:
@@ -173,4 +169,4 @@ def _resolve(by_id: dict[str, Incoming], conflict: dict[str, Any]) -> None:
         rule = "title" if one.title == other.title else "evidence"
         event = resolution_event(one, other, text, rule=rule, condition=condition)
         for side in sides:
-            side.history.append(replace(event, at=_time(conflict.get("resolved_at")) or event.at))
+            side.history.append(replace(event, at=time_of(conflict.get("resolved_at")) or event.at))

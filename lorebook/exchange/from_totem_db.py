@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lorebook.errors import InvalidInput
-from lorebook.exchange.batch import MOST_BYTES, Batch, reading
+from lorebook.exchange.batch import Batch, reading
 from lorebook.exchange.from_export import read_export
 from lorebook.index.totem_db import read_tables
 
@@ -17,7 +17,7 @@ _USER_DATABASE = (".local", "share", "totem", "totem.db")
 
 
 def read_totem_db(path: Path) -> Batch:
-    tables = read_tables(path.resolve(), MOST_BYTES)
+    tables = read_tables(path.resolve())
     histories = defaultdict(list)
     for row in tables["memory_history"]:
         histories[row.get("item_id")].append(_event(row))

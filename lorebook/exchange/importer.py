@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ from lorebook.exchange.batch import Batch, Incoming, reading
 from lorebook.index.catalog import Catalog
 from lorebook.index.handles import next_handles
 from lorebook.index.upkeep import handles_in_use
-from lorebook.memory.upkeep import change_or_rehearsal
+from lorebook.memory.rehearsal import change_or_rehearsal
 from lorebook.store.record import Record
 from lorebook.text.display import counted
 
@@ -51,7 +50,8 @@ class Imported:
         parts += [counted(n, noun) for n, noun in ((self.tasks, "task"), (len(self.boards), "board")) if n]
         verb = "Would import" if self.dry_run else "Imported"
         lines = [f"{verb} {', '.join(parts)} from {self.format} into {self.store}."]
-        lines += [f"Skipped {counted(self.skipped, 'record')} that the store already has."] if self.skipped else []
+        if self.skipped:
+            lines.append(f"Skipped {counted(self.skipped, 'record')} that the store already has.")
         notes = [*self.warnings, *(f"{old} was taken; it becomes {new}." for old, new in self.renumbered.items())]
         more = [f"And {len(notes) - _SHOWN:,} more notes, which the JSON report lists."] if len(notes) > _SHOWN else []
         return "\n".join([*lines, *notes[:_SHOWN], *more])
@@ -60,7 +60,9 @@ class Imported:
 def import_batch(catalog: Catalog, batch: Batch, *, dry_run: bool) -> Imported:
     project = catalog.project
     with change_or_rehearsal(catalog, dry_run=dry_run, user=batch.personal) as change:
-        new = _unknown(catalog, batch.records)
+        new, repeats = _unknown(catalog, batch.records)
+        if new:
+            change.masked |= batch.masked
         renumbered = _add(catalog, change, new, user=batch.personal)
         boards = Boards(catalog)
         known = boards.descriptions()
@@ -69,16 +71,21 @@ def import_batch(catalog: Catalog, batch: Batch, *, dry_run: bool) -> Imported:
             with reading(f"the board {name}"):
                 boards.write(change, name, batch.boards[name])
     tasks = [item.record for item in new if item.record.kind == "task"]
-    warnings = [*change.warnings, *_cycle_warning(tasks), *batch.warnings]
+    warnings = [*change.warnings, *repeats, *_cycle_warning(tasks), *batch.warnings]
     store = str(project.folders.home if batch.personal else project.store)
     counts = (len(new) - len(tasks), len(tasks), len(batch.records) - len(new))
     return Imported(batch.format, dry_run, store, *counts, described, renumbered, warnings)
 
 
-def _unknown(catalog: Catalog, records: list[Incoming]) -> list[Incoming]:
-    first = {item.record.id: item for item in reversed(records)}
+def _unknown(catalog: Catalog, records: list[Incoming]) -> tuple[list[Incoming], list[str]]:
+    """The records whose ids are new, and a warning for each that is left out because an earlier one has its id."""
+    first: dict[str, Incoming] = {}
+    repeats = []
+    for item in records:
+        if (earlier := first.setdefault(item.record.id, item)) is not item:
+            repeats.append(f"{item.place} was left out: it has the same id as {earlier.place}.")
     known = catalog.by_id(list(first))
-    return [item for item in records if item.record.id not in known and first[item.record.id] is item]
+    return [item for key, item in first.items() if key not in known], repeats
 
 
 def _add(catalog: Catalog, change: Changeset, new: list[Incoming], *, user: bool) -> dict[str, str]:
@@ -86,7 +93,7 @@ def _add(catalog: Catalog, change: Changeset, new: list[Incoming], *, user: bool
     personal = user or catalog.project.is_user_store
     taken = catalog.guarded(lambda: handles_in_use(catalog.db, user=personal))
     moved = {key: item.record.id for item in new if (key := (item.record.board, item.record.handle)) in taken}
-    clashing: dict[tuple[str, str], list[Incoming]] = defaultdict(list)
+    clashing: dict[tuple[str, str], list[Incoming]] = {}
 
     def add(item: Incoming, handle: str) -> None:
         # A file written by hand may name a dependency by its handle, which must not come to mean another task.
@@ -96,9 +103,11 @@ def _add(catalog: Catalog, change: Changeset, new: list[Incoming], *, user: bool
 
     for item in new:
         record = item.record
-        series = clashing["item" if record.kind == "task" else "learning", record.board] if record.handle else []
+        series = ("item" if record.kind == "task" else "learning", record.board)
+        if record.handle:
+            clashing.setdefault(series, [])  # Even with no clash, its counter must pass the imported handles.
         if (record.board, record.handle) in taken:
-            series.append(item)
+            clashing[series].append(item)
         else:
             add(item, record.handle)
     renumbered = {}

@@ -134,7 +134,8 @@ def _overlaps(rows: list[Any]) -> Iterator[tuple[str, str, str, str]]:
             for start, other_end, other in ranges[at : at + _NEIGHBOURS]:
                 if start <= end and one != other:
                     last = min(end, other_end)
-                    yield path, min(one, other), max(one, other), f"{path}:{start}" + f"-{last}" * (last > start)
+                    place = f"{path}:{start}-{last}" if last > start else f"{path}:{start}"
+                    yield path, min(one, other), max(one, other), place
 
 
 def _data(e: Evidence) -> str:

@@ -82,8 +82,7 @@ class Pairs:
             WHERE (SELECT count(*) FROM (SELECT 1 FROM buckets_1 WHERE bucket = value LIMIT ?2 + 1)) BETWEEN 2 AND ?2"""
         return sorted(self._db.rows(sql, listed(sorted(buckets)), most))
 
-    def repair(self, buckets: Iterable[int], pairs: Iterable[tuple[int, str, str, str, str]]) -> None:
-        """Replace the pairs of these buckets."""
+    def replace_pairs(self, buckets: Iterable[int], pairs: Iterable[tuple[int, str, str, str, str]]) -> None:
         self._db.rows(f"DELETE FROM pairs_1 WHERE bucket {IN_LIST}", listed(buckets))
         self._db.run_many("INSERT INTO pairs_1 VALUES (?,?,?,?,?)", list(pairs))
 
@@ -110,7 +109,7 @@ class Pairs:
         return [((a, b), json.loads(event)) for a, b, event in self._db.rows("SELECT a, b, event FROM resolutions_1")]
 
     def with_fingerprint(self, fingerprint: str) -> list[str]:
-        return [row[0] for row in self._db.rows("SELECT record FROM profiles_1 WHERE fingerprint = ?", fingerprint)]
+        return self._db.column("SELECT record FROM profiles_1 WHERE fingerprint = ?", fingerprint)
 
     def titles_near(self, title: str, each_way: int) -> dict[str, str]:
         """The titles that sort next to this one, read forwards or backwards: a small edit leaves one end intact."""

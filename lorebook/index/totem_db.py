@@ -8,18 +8,19 @@ from typing import Any
 
 import apsw
 
+from lorebook import limits
 from lorebook.errors import InvalidFile
 
 _TABLES = ("memory_items", "memory_history", "memory_relations", "conflicts")
 _PLAIN_TABLES = "SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage > 0"
 
 
-def read_tables(path: Path, limit: int) -> dict[str, list[dict[str, Any]]]:
-    """Each table's rows by column name. A table that an older totem lacks has none. `limit` is in bytes."""
+def read_tables(path: Path) -> dict[str, list[dict[str, Any]]]:
+    """Each table's rows by column name. A table that an older totem lacks has none."""
     try:
         files = [file for file in (path, path.with_name(f"{path.name}-wal")) if file.is_file()]
-        if sum(file.stat().st_size for file in files) > limit:
-            raise InvalidFile(path, f"larger than the limit of {limit:,} bytes")
+        if sum(file.stat().st_size for file in files) > limits.IMPORT_BYTES:
+            raise InvalidFile(path, f"larger than the limit of {limits.IMPORT_BYTES:,} bytes")
         with TemporaryDirectory() as folder:
             for file in files:
                 shutil.copyfile(file, Path(folder, file.name))

@@ -117,7 +117,7 @@ def read_claim(sentence: str, scope: str = "", board: str = "") -> Claim:
             claim.about.append(word)
         elif number := _number(word, after):
             value, has_unit, takes_next = number
-            unit_at = at + takes_next
+            unit_at = at + 1 if takes_next else -1
             if not has_unit and (before in _LABELS or (at == 1 and before not in _SKIPPED and after)):
                 claim.about.append(word)  # "Worker 2 sends the mail" is about another worker.
             else:

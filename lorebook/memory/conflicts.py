@@ -5,10 +5,10 @@ A conflict is never stored: it follows from two memories. Its resolution is an e
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from re import IGNORECASE, fullmatch
 from typing import TYPE_CHECKING
 
 from lorebook.errors import InvalidInput, NotFound
@@ -46,6 +46,8 @@ class Conflict:
     condition: str
     """Why they conflict, as a phrase."""
     resolution: Resolution | None = None
+    warnings: tuple[str, ...] = ()
+    """What the caller who has just resolved or reopened it must be told."""
 
     @property
     def possible(self) -> bool:
@@ -127,15 +129,17 @@ class Conflicts:
                 sides[0].record, sides[1].record, text, winner=kept, rule=conflict.rule, condition=conflict.condition
             )
             if winner:
-                lifecycle.supersede(change, sides[winner is sides[0]], winner, text)
+                loser = conflict.older if winner is conflict.newer else conflict.newer
+                lifecycle.supersede(change, loser, winner, text)
             for side in sides:
                 change.log(side, event)
-        return self.get(conflict.id)
+        return replace(self.get(conflict.id), warnings=tuple(change.warnings))
 
     def reopen(self, name: str, reason: str = "") -> Conflict:
         """Undo a resolution. A memory that it superseded comes back."""
         with self._catalog.change() as change:
-            if (resolution := (conflict := self.get(name)).resolution) is None:
+            conflict = self.get(name)
+            if (resolution := conflict.resolution) is None:
                 raise InvalidInput(f"{conflict.id} is open; there is no resolution to undo")
             sides = sorted((conflict.newer, conflict.older), key=lambda side: side.record.id)
             event = Event("reopen", reason, data={"conflict": conflict.id, "between": [s.record.id for s in sides]})
@@ -144,7 +148,8 @@ class Conflicts:
                     status = lifecycle.status_before(self._catalog, side)
                     lifecycle.set_status(self._catalog, change, side, status, reason or f"{conflict.id} was reopened")
                 change.log(side, event)
-        return self._loaded([Pair(sides[0].record.id, sides[1].record.id, conflict.rule, conflict.condition)])[0]
+        (reopened,) = self._loaded([Pair(sides[0].record.id, sides[1].record.id, conflict.rule, conflict.condition)])
+        return replace(reopened, warnings=tuple(change.warnings))
 
     def _open_pairs(self, about: Sequence[str] | None) -> list[Pair]:
         def read(pairs: Pairs) -> list[Pair]:
@@ -177,5 +182,5 @@ class Conflicts:
 
 
 def _side_named(resolution: str) -> str:
-    match = fullmatch(r"ke(?:ep|pt) (new|existing)(\.|:.*)?", one_line(resolution), IGNORECASE)
+    match = re.fullmatch(r"ke(?:ep|pt) (new|existing)(\.|:.*)?", one_line(resolution), re.IGNORECASE)
     return match[1] if match else "both"

@@ -55,8 +55,9 @@ class Consolidation:
         marked = self._catalog.guarded(lambda: upkeep.records_with_markup(self._catalog.db))
         ids = [key for key, data in marked if names_a_call(data)]
         for stored in self._eligible(self._catalog.by_id(ids).values()):
-            changes = stored.record.status not in RETIRED and (clean := _stripped(stored.record)) != stored.record
-            if changes and not self._declined(stored, "strip"):
+            if stored.record.status in RETIRED:
+                continue
+            if (clean := _stripped(stored.record)) != stored.record and not self._declined(stored, "strip"):
                 yield Strip(stored, clean)
 
     def _merges(self) -> Iterator[Merge]:

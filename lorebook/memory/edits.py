@@ -45,5 +45,6 @@ def _with_metadata(record: Record, type_name: str, merged: Any, whole: Any) -> R
     if kind:
         require_metadata(kind, metadata, old if type_name == record.type else None)
     if type_name == "bug":
-        check_bug_step(state := old.get("state", "open"), metadata.setdefault("state", state))
+        state = old.get("state", "open")
+        check_bug_step(state, metadata.setdefault("state", state))
     return replace(record, type=type_name, metadata=metadata)

@@ -12,15 +12,25 @@ from lorebook.store.access import relative_name
 from lorebook.store.record import Evidence, Link, Record
 from lorebook.store.record_data import from_data, to_data
 from lorebook.store.values import as_list, as_names, as_text, as_word
+from lorebook.text.secrets import mask_secrets
 from lorebook.workspace import Workspace
 
 PLAIN_FIELDS = (
     *("title", "statement", "details", "tags", "topics", "scope", "importance", "confidence"),
     *("board", "handle", "event_at", "created", "files"),
 )
+_RESHAPED = ("title", "tags", "topics", "links")
 _PROSE = ("title", "statement", "details")
 _EVIDENCE_KEYS = {"startline": "start", "endline": "end", "contenthash": "hash", "capturedat": "captured"}
 _SHA256 = re.compile("[0-9a-f]{64}")
+
+
+def masked_early(fields: Mapping[str, Any], masked: set[str]) -> dict[str, Any]:
+    """The fields, with credentials masked in those that are cut or lower-cased before a changeset sees them.
+
+    Afterwards it would not recognise them. The kinds that were found are added to `masked`.
+    """
+    return {name: mask_secrets(value, masked) if name in _RESHAPED else value for name, value in fields.items()}
 
 
 def with_fields(workspace: Workspace, record: Record, fields: Mapping[str, Any]) -> Record:
@@ -31,12 +41,11 @@ def with_fields(workspace: Workspace, record: Record, fields: Mapping[str, Any])
         raise InvalidInput(f"a memory has no field `{unknown[0]}`; a type's own fields go in `metadata`")
     given = {name: value for name, value in fields.items() if value is not None}
     given |= {name: strip_fragments(as_text(given[name])) for name in _PROSE if name in given}
+    if "statement" in given and not given["statement"].strip():
+        raise InvalidInput("statement: must not be empty; say in a sentence or two what should be remembered")
     if "files" in given:
         given["files"] = [relative_name(workspace.project, path) for path in as_names(given["files"])]
-    changed = from_data(to_data(record) | given)
-    if "statement" in given and not changed.statement:
-        raise InvalidInput("statement: must not be empty; say in a sentence or two what should be remembered")
-    return changed
+    return from_data(to_data(record) | given)
 
 
 def read_links(workspace: Workspace, given: Any) -> tuple[Link, ...]:
@@ -49,7 +58,8 @@ def read_links(workspace: Workspace, given: Any) -> tuple[Link, ...]:
         if isinstance(item, dict):
             pairs = [(item.get("kind", ""), item["to"])] if "to" in item else list(item.items())
         else:
-            pairs = [as_text(item).rpartition(":")[::2]]
+            kind, _, name = as_text(item).rpartition(":")
+            pairs = [(kind, name)]
         for kind, names in pairs:
             targets = (workspace.catalog.get(name).record.id for name in as_names(names))
             links += [Link(target, as_word(kind) or "related") for target in targets]

@@ -129,7 +129,10 @@ def _is_leak(element: _Element, text: str) -> bool:
         return element.name in _ARGUMENTS and ends_line and not in_sentence
     if element.name == "parameter":
         return bool(element.named) and not in_sentence and (element.named in _ARGUMENTS or not element.closed)
-    is_call = bool(element.named) if element.name in ("invoke", "function") else element.name in _CALLS
-    if element.name == "function":  # Only as `<function=name>`.
+    if element.name == "function":
         is_call = text.startswith("<function=", element.start)
+    elif element.name == "invoke":
+        is_call = bool(element.named)
+    else:
+        is_call = element.name in _CALLS
     return is_call and (not in_sentence or (ends_line and element.closed))

@@ -13,6 +13,7 @@ from lorebook.index import upkeep
 from lorebook.index.catalog import EVERY_STATUS
 from lorebook.index.handles import next_handles
 from lorebook.index.records import Selection
+from lorebook.memory.fields import masked_early
 from lorebook.memory.fragments import strip_fragments
 from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.likeness import Likeness, fingerprint
@@ -123,15 +124,11 @@ class Learnings:
         shared: dict[str, Any] = {"board": task.board, "tags": task.tags, "files": tuple(files) or task.files}
         shared |= {"verified_at": dates.now(), "verified_commit": commit} if verified else {}
         learned: dict[str, Any] = {"topics": as_names(topics), "event_at": _event_time(event_at)}
+        shared["links"] = (Link(task.id, "from_task"),)
         drafts = [
-            plain_memory(kind, text, agent, links=(Link(task.id, "from_task"),), **shared, **fields)
-            for kind, texts, fields in (
-                ("decision", decisions, {}),
-                ("pattern", patterns, {}),
-                ("learning", learnings, learned),
-            )
-            for text in dict.fromkeys(strip_fragments(text).strip() for text in texts)
-            if text
+            *(plain_memory("decision", text, agent, **shared) for text in _distinct(decisions)),
+            *(plain_memory("pattern", text, agent, **shared) for text in _distinct(patterns)),
+            *(plain_memory("learning", text, agent, **shared, **learned) for text in _distinct(learnings)),
         ]
         links = TopicLinks()
         return [self.put(change, draft, links)[0] for draft in drafts]
@@ -152,12 +149,12 @@ class Learnings:
             text, kept = without_echoes(text, (stored.record for stored in earlier.values()))
             block = change.cleaned(plain_memory(scope_type(scope), text, author or "", BLOCK)) if text.strip() else None
             free = [s for key, s in earlier.items() if FREE_TEXT in s.record.metadata and key not in kept]
-            same = [s for s in free if block and s.record.statement == block.statement][:1]
-            old = [stored for stored in free if stored not in same]
+            same = next((s for s in free if block and s.record.statement == block.statement), None)
+            old = [stored for stored in free if stored is not same]
             if block and not same:
                 new = self._create(change, block, TopicLinks(), {TOGETHER: [s.record.id for s in old]} if old else {})
             else:
-                new = same[0] if same else earlier[min(kept)]
+                new = same or earlier[min(kept)]
             event = Event("supersede", f"The {scope} scope was written anew.", data={TOGETHER: [new.record.id]})
             replaced = tuple(change.update(s, replace(s.record, status="superseded"), event) for s in old)
         return Learned(new, new.record.id not in earlier, replaced=replaced, warnings=_warnings(change, content))
@@ -188,12 +185,15 @@ class Learnings:
 
         If its text is stored already, that memory gains its labels and links instead.
         """
-        record = change.cleaned(draft)
+        labels = masked_early({"tags": draft.tags, "topics": draft.topics}, change.masked)
+        record = change.cleaned(replace(draft, **labels))
         for known in self._likeness.identical(fingerprint(record, personal=self._is_personal(user))):
             # Free text goes with the next `write`, so it cannot stand in for a memory that must stay.
             if FREE_TEXT in record.metadata or FREE_TEXT not in known.record.metadata:
                 merged = change.cleaned(with_labels_of(known.record, record))
-                return known if merged == known.record else change.update(known, merged, Event("update")), False
+                if merged != known.record:
+                    known = change.update(known, merged, Event("update"))
+                return known, False
         return self._create(change, record, links or TopicLinks(), {}, user=user), True
 
     def _create(
@@ -229,6 +229,11 @@ def _checked(content: str) -> str:
         cause = "holds nothing but tool-call markup" if text.strip() else "is empty"
         raise InvalidInput(f"the text {cause}; nothing was stored")
     return stripped
+
+
+def _distinct(texts: Iterable[str]) -> list[str]:
+    stripped = (strip_fragments(text).strip() for text in texts)
+    return list(dict.fromkeys(filter(None, stripped)))
 
 
 def _event_time(value: datetime | str | None) -> datetime | None:

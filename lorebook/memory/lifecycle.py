@@ -50,9 +50,13 @@ def set_status(
             links = tuple(link for link in replacement.record.links if link != Link(record.id, "supersedes"))
             change.update(replacement, replace(replacement.record, links=links), Event("unlink", reason))
         record = replace(record, links=tuple(link for link in record.links if link.kind != "superseded_by"))
-    restored = record.status == "deleted" or (record.status in RETIRED and status not in RETIRED)
-    action = "delete" if status == "deleted" else "restore" if restored else "update"
-    return change.update(stored, replace(record, status=status), Event(action, reason))
+    return change.update(stored, replace(record, status=status), Event(_action(record.status, status), reason))
+
+
+def _action(old: str, new: str) -> str:
+    if new == "deleted":
+        return "delete"
+    return "restore" if old == "deleted" or (old in RETIRED and new not in RETIRED) else "update"
 
 
 def status_before(catalog: Catalog, stored: Stored) -> str:

@@ -24,6 +24,7 @@ T = TypeVar("T")
 _CROWD = 12  # More claims than this in one mould are a series, such as a log or a table, and not a dispute.
 _TITLE_CROWD = 100_000
 _TITLE_RATIO = 90
+_TITLE_WIDTH = 200
 _COSINE = 0.75  # With the default model, rewordings of one fact lie just above this and its neighbours below.
 _MOST_SIMILAR = 3
 
@@ -76,7 +77,7 @@ class Likeness:
         """Memories with nearly its title or, if the model is at hand, its meaning."""
         from rapidfuzz.fuzz import token_sort_ratio
 
-        title = _plain(stored.record.title)[:200]
+        title = _plain(stored.record.title)[:_TITLE_WIDTH]
         scores = self._close_in_meaning(stored.record.id)
         for key, other in self.read(lambda pairs: pairs.titles_near(title, 8)).items():
             if (ratio := token_sort_ratio(title, other)) >= _TITLE_RATIO:
@@ -100,14 +101,14 @@ class Likeness:
         titles = {bucket for bucket in buckets if bucket < 0}
         found = [*_same_titles(self._pairs.members(titles, _TITLE_CROWD))]
         found += _contradictions(self._pairs.members(buckets - titles, _CROWD))
-        self._pairs.repair(buckets, found)
+        self._pairs.replace_pairs(buckets, found)
         self._pairs.note_resolutions(ids, (row for item in changed if item.edited for row in _resolutions(item)))
 
 
 def _profile(item: Changed) -> Profile:
     record, kind = item.record, TYPES.get(item.record.type, TYPES["note"])
     same = fingerprint(record, personal=is_personal(item))
-    return Profile(record.id, same, wording(record), kind.exclusive, _plain(record.title)[:200])
+    return Profile(record.id, same, wording(record), kind.exclusive, _plain(record.title)[:_TITLE_WIDTH])
 
 
 def _claims(item: Changed) -> Iterator[Filed]:

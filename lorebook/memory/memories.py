@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ from lorebook.errors import InvalidInput, StoreError
 from lorebook.memory import lifecycle
 from lorebook.memory.conflicts import Conflict, Conflicts
 from lorebook.memory.edits import confirmed, edited
-from lorebook.memory.fields import anchored, read_evidence, read_links, with_fields
+from lorebook.memory.fields import anchored, masked_early, read_evidence, read_links, with_fields
 from lorebook.memory.likeness import Likeness, fingerprint, is_personal
 from lorebook.memory.listing import Memory, list_memories, sighted
 from lorebook.memory.types import memory_type, read_metadata, require_metadata
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from lorebook.store.evidence import Sighting
     from lorebook.workspace import Workspace
 
-Put = Callable[..., tuple[Stored, bool]]
 _NO_USER_EVIDENCE = "a memory in the user store cannot cite a project's code; leave the evidence out"
 
 
@@ -63,7 +62,7 @@ class Memories:
         *,
         user: bool = False,
         supersedes: Any = None,
-        put: Put | None = None,
+        put: Callable[..., tuple[Stored, bool]] | None = None,
         **fields: Any,
     ) -> Written:
         """Store a memory, in the user store if asked. `fields` are those of `build`.
@@ -71,11 +70,13 @@ class Memories:
         The same memory twice gives the first. Look-alikes and conflicts are reported, and never stop the write.
         `put` adds the record in place of `add`.
         """
-        record = self.build(type, title, statement, **fields)
+        masked: set[str] = set()
+        record = self.build(type, title, statement, **masked_early(fields, masked))
         if user and record.evidence:
             raise InvalidInput(_NO_USER_EVIDENCE)
         self._likeness.catch_up()  # What a large pull left to do should not happen under the lock.
         with self._catalog.change(user=user) as change:
+            change.masked |= masked
             replaced = [self._memory(name) for name in as_names(supersedes)]
             stored = (put or self.add)(change, record, user=user)[0]
             for old in replaced:
@@ -112,9 +113,7 @@ class Memories:
         cited = read_evidence(self._workspace, evidence) if evidence else ()
         return anchored(self._workspace, replace(record, evidence=cited, links=read_links(self._workspace, links)))
 
-    def add(
-        self, change: Changeset, record: Record, *, user: bool = False, history: Iterable[Event] | None = None
-    ) -> tuple[Stored, bool]:
+    def add(self, change: Changeset, record: Record, *, user: bool = False) -> tuple[Stored, bool]:
         """Add a built memory to an open changeset. Returns it and False, or the same memory of before and True."""
         wanted = fingerprint(change.cleaned(record), personal=user or self._catalog.project.is_user_store)
         known = {stored.record.id: stored for stored in (*self._likeness.identical(wanted), *change.records)}
@@ -122,7 +121,7 @@ class Memories:
             live = stored.record.kind == "memory" and stored.record.status in lifecycle.LIVE
             if live and fingerprint(stored.record, personal=is_personal(stored)) == wanted:
                 return stored, True
-        return change.add(record, history, user=user), False
+        return change.add(record, user=user), False
 
     def _reviewed(self, stored: Stored, *, duplicate: bool, warnings: Sequence[str]) -> Written:
         """A newly committed memory with its conflicts and look-alikes. Call it outside the lock."""
@@ -184,7 +183,10 @@ class Memories:
         removes. `confirm` says that the memory holds for today's code. `by` names the memory that supersedes it.
         """
         fields = {field: value for field, value in fields.items() if value is not None}
-        status = as_choice(status, MEMORY_STATUSES) if status else "superseded" if by else None
+        if status:
+            status = as_choice(status, MEMORY_STATUSES)
+        elif by:
+            status = "superseded"
         if by and status != "superseded":
             raise InvalidInput(f"a replacement goes with the status superseded, not with {status}")
         if not (fields or status or confirm):
@@ -193,10 +195,12 @@ class Memories:
         stored = self._memory(name)
         if is_personal(stored) and fields.get("evidence"):
             raise InvalidInput(_NO_USER_EVIDENCE)
-        record = edited(self._workspace, stored.record, **fields)
+        masked: set[str] = set()
+        record = edited(self._workspace, stored.record, **masked_early(fields, masked))
         if confirm:
             record = confirmed(self._workspace, record)
         with self._catalog.change() as change:
+            change.masked |= masked
             if record != stored.record:
                 event = Event("confirm", reason) if confirm else Event("update", reason or "maintenance")
                 stored = change.update(stored, record, event)

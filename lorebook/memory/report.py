@@ -22,7 +22,7 @@ _HISTORY_SHOWN = 10
 def memory_line(stored: Stored, sightings: Sequence[Sighting] = ()) -> str:
     record, status = stored.record, shown_status(stored.record, sightings)
     state = str(record.metadata.get("state", "")) if record.type == "bug" else ""
-    marks = (record.handle or record.type, state, status * (status != "active"), _origin(stored))
+    marks = (record.handle or record.type, state, *_marks(stored, status))
     return one_line(f"{record.short_id} [{', '.join(filter(None, marks))}] {one_line(record.title, 120)}")
 
 
@@ -44,10 +44,11 @@ def memory_text(memory: Memory, history: Sequence[Event], conflicts: Sequence[Co
     }
     about = [f"{key}: {_value(value)}" for key, value in record.metadata.items()]
     about += [f"{name}: {value}".rstrip() for name, value in facts.items() if value]
-    hint = ["If it still holds, confirm it with `update`."] * (memory.status == "potentially_stale")
+    hint = ["If it still holds, confirm it with `update`."] if memory.status == "potentially_stale" else []
+    heading = memory_line(memory.stored, memory.sightings)
     latest = [event_line(*numbered) for numbered in list(enumerate(history, 1))[-_HISTORY_SHOWN:]]
     parts = (
-        [heading := memory_line(memory.stored, memory.sightings)],
+        [heading],
         [] if heading.endswith(f"] {record.statement}") else [record.statement],
         [record.details],
         about,
@@ -61,18 +62,22 @@ def written_text(verb: str, written: Written) -> str:
     """What happened, where it went, and what the writer should look at."""
     stored = written.stored
     lines = [f"{'Known' if written.duplicate else verb}: {memory_line(stored, written.sightings)}", f"in {stored.path}"]
-    lines += [f"Evidence: {', '.join(map(_place, written.sightings))}"] * bool(written.sightings)
+    if written.sightings:
+        lines.append(f"Evidence: {', '.join(map(_place, written.sightings))}")
     lines += [*written.warnings, *map(conflict_text, written.conflicts)]
-    return "\n".join(lines + ["Use `resolve` to keep one, or both."] * bool(written.conflicts))
+    if written.conflicts:
+        lines.append("Use `resolve` to keep one, or both.")
+    return "\n".join(lines)
 
 
 def conflict_text(conflict: Conflict) -> str:
-    kind = "Resolved conflict" if conflict.resolution else "Possible conflict" if conflict.possible else "Conflict"
-    lines = [
-        f"{kind} {conflict.id}: {one_line(conflict.resolution.text if conflict.resolution else conflict.condition)}"
-    ]
+    if conflict.resolution:
+        kind, why = "Resolved conflict", conflict.resolution.text
+    else:
+        kind, why = "Possible conflict" if conflict.possible else "Conflict", conflict.condition
+    lines = [f"{kind} {conflict.id}: {one_line(why)}"]
     for age, side in (("existing", conflict.older), ("new", conflict.newer)):
-        marks = ", ".join(filter(None, (age, side.record.status * (side.record.status != "active"), _origin(side))))
+        marks = ", ".join((age, *_marks(side, side.record.status)))
         lines.append(f"  {side.record.short_id} ({marks}) {one_line(side.record.statement or side.record.title, 200)}")
     return "\n".join(lines)
 
@@ -97,8 +102,9 @@ def _briefly(field: str, value: Any) -> Any:
     return ", ".join(f"{e.get('path')}:{e.get('start')}-{e.get('end')} {str(e.get('hash', ''))[:8]}" for e in value)
 
 
-def _origin(stored: Stored) -> str:
-    return stored.origin if stored.origin != "project" else ""
+def _marks(stored: Stored, status: str) -> list[str]:
+    """The status and the origin, unless they are the usual ones."""
+    return [mark for mark in (status, stored.origin) if mark not in ("active", "project")]
 
 
 def _place(sighting: Sighting) -> str:
@@ -110,4 +116,6 @@ def _cited(memory: Memory) -> list[str]:
 
 
 def _value(value: Any) -> str:
-    return value if isinstance(value, str) else "none" if value is None else json_text(value)
+    if value is None:
+        return "none"
+    return value if isinstance(value, str) else json_text(value)

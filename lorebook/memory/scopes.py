@@ -12,6 +12,7 @@ from typing import Any
 from lorebook.store.record import Record, new_id
 from lorebook.store.values import as_choice
 from lorebook.text.display import one_line
+from lorebook.text.secrets import mask_secrets
 
 SCOPES = {"project": "note", "decisions": "decision", "patterns": "pattern", "learnings": "learning"}
 """Each scope with the type of its memories."""
@@ -24,15 +25,13 @@ def scope_type(scope: str) -> str:
 
 
 def title_of(text: str) -> str:
-    from lorebook.text.secrets import mask_secrets
-
     first = mask_secrets(text.strip().partition("\n")[0], set())  # Cut short, a credential would not be recognised.
     return one_line(re.sub(r"^(?:#{1,6}|[-*]) +", "", first), _TITLE_WIDTH)
 
 
 def plain_memory(memory_type: str, text: str, author: str = "", form: str = "", **fields: Any) -> Record:
     """A memory that is only a piece of text. `form` marks it as free text."""
-    metadata = {key: value for key, value in (("author", one_line(author, 100)), (FREE_TEXT, form)) if value}
+    metadata = {key: value for key, value in (("author", one_line(author)), (FREE_TEXT, form)) if value}
     record = Record(id=new_id(), type=memory_type, title=title_of(text), status="active", statement=text)
     return replace(record, metadata=metadata, **fields)
 
@@ -42,7 +41,7 @@ def shown(record: Record) -> str:
     if record.metadata.get(FREE_TEXT) == BLOCK:
         return record.statement
     time = f"[{record.created:%Y-%m-%dT%H:%MZ}] " if record.created else ""
-    author = f"({one_line(str(name))}) " if (name := record.metadata.get("author")) else ""
+    author = f"({one_line(str(name), 100)}) " if (name := record.metadata.get("author")) else ""
     text = re.sub(r"\n(?=.)", "\n  ", record.statement or record.title)
     return f"- {time}{author}{text}"
 

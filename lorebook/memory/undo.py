@@ -57,14 +57,16 @@ def revert(catalog: Catalog, change: Changeset, stored: Stored, event: Event, re
     steps = {stored.record.id: (stored, event)}
     waiting = [stored.record.id]
     while waiting:
-        for other, partner in _partners(catalog, waiting[-1], steps[waiting.pop()][1], set(steps)):
+        key = waiting.pop()
+        for other, partner in _partners(catalog, key, steps[key][1], set(steps)):
             steps[other.record.id] = (other, partner)
             waiting.append(other.record.id)
     done = []
     for key, (target, undone) in steps.items():
         others = [other for other in steps if other != key] if target is stored else [stored.record.id]
         data = {"undoes": stamp(undone)} | ({TOGETHER: others} if others else {})
-        changes = undone.changes or {"status": {"from": "deleted", "to": target.record.status}}
+        creation = {"status": {"from": "deleted", "to": target.record.status}}
+        changes = undone.changes or creation
         after = change.update(target, _before(target.record, changes), Event("undo", reason, data=data))
         done.append(Reverted(after, undone, tuple(changes)))
     return done

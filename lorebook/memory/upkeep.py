@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lorebook.errors import InvalidInput, NotFound
-from lorebook.index.catalog import EVERY_STATUS, Catalog
+from lorebook.index.catalog import EVERY_STATUS
 from lorebook.index.records import Selection
 from lorebook.memory.consolidation import Consolidation, merged
+from lorebook.memory.rehearsal import change_or_rehearsal
 from lorebook.memory.undo import TOGETHER, Reverted, is_change, revert, standing
 from lorebook.memory.upkeep_report import Consolidated, Undone
 from lorebook.store.history import Event
@@ -20,16 +20,6 @@ if TYPE_CHECKING:
     from lorebook.memory.conflicts import Conflict, Conflicts
     from lorebook.store.changeset import Changeset
     from lorebook.workspace import Workspace
-
-
-def change_or_rehearsal(catalog: Catalog, *, dry_run: bool, user: bool = False) -> AbstractContextManager[Changeset]:
-    """In a dry run, a changeset that checks everything and is never committed."""
-    from lorebook.store.changeset import Changeset
-
-    if not dry_run:
-        return catalog.change(user=user)
-    catalog.refresh()
-    return nullcontext(Changeset(catalog.project))
 
 
 class Upkeep:
@@ -66,11 +56,12 @@ class Upkeep:
             stored = self._catalog.get(handle, board=board_name(board) if board else None)
             event = self._last_change(stored) if number is None else self._numbered_change(stored, number)
             if event.action != "resolve":
-                return Undone(dry_run, revert(self._catalog, change, stored, event, reason))
+                reverted = revert(self._catalog, change, stored, event, reason)
+                return Undone(dry_run, reverted, change.warnings)
         conflict = str(event.data.get("conflict"))
         found = self._conflicts.get(conflict) if dry_run else self._conflicts.reopen(conflict, reason)
         sides = self._catalog.by_id([found.newer.record.id, found.older.record.id]).values()
-        return Undone(dry_run, [Reverted(side, event) for side in sides])
+        return Undone(dry_run, [Reverted(side, event) for side in sides], found.warnings)
 
     def _last_change(self, stored: Stored) -> Event:
         events = standing(self._catalog.history(stored))
@@ -78,7 +69,7 @@ class Upkeep:
         imported = any(event.action in ("update", "delete", "link") and not event.changes for event in events)
         for event in reversed(events):
             if event.action == "resolve":
-                if event.data.get("conflict") in {conflict.id for conflict in self._conflicts.resolved()}:
+                if self._still_resolves(event):
                     return event
             elif is_change(event) and event.action != "undo" and not (imported and event.action == "create"):
                 return event
@@ -90,9 +81,14 @@ class Upkeep:
             raise NotFound(f"{name} has {counted(len(history), 'event')}, so no number {number}; see `history {name}`")
         if not is_change(event := history[number - 1]):
             raise InvalidInput(f"event {number} of {name} ({event.action}) changed no field, so it cannot be undone")
-        if event not in standing(history):
+        if event not in standing(history) or (event.action == "resolve" and not self._still_resolves(event)):
             raise InvalidInput(f"event {number} of {name} ({event.action}) is already undone")
         return event
+
+    def _still_resolves(self, event: Event) -> bool:
+        """The conflict may have been reopened since, and resolved again in another way."""
+        resolved = {c.id: c.resolution.at for c in self._conflicts.resolved() if c.resolution}
+        return resolved.get(str(event.data.get("conflict"))) == event.at
 
     def _known(self, name: str) -> str:
         self._catalog.refresh()
@@ -112,9 +108,8 @@ def _apply(plan: Consolidation, change: Changeset) -> None:
         duplicate, keeper = (latest.get(stored.record.id, stored) for stored in (merge.duplicate, merge.into))
         old, kept = duplicate.record, keeper.record
         retired = replace(old, status="superseded", links=(*old.links, Link(kept.id, "superseded_by")))
-        change.update(
-            duplicate, retired, Event("merge", f"A duplicate of {kept.short_id}.", data={TOGETHER: [kept.id]})
-        )
+        event = Event("merge", f"A duplicate of {kept.short_id}.", data={TOGETHER: [kept.id]})
+        change.update(duplicate, retired, event)
         if (richer := change.cleaned(merged(kept, old))) != kept:
             event = Event("absorb", f"Took over from its duplicate {old.short_id}.", data={TOGETHER: [old.id]})
             latest[kept.id] = change.update(keeper, richer, event)

@@ -47,7 +47,7 @@ class Consolidated:
         strip, merge = ("Would strip", "Would merge") if self.dry_run else ("Stripped", "Merged")
         lines = _section(
             f"{strip} tool-call markup from {counted(len(self.stripped), 'record')}",
-            [_named(s.clean) + (" (nothing else: deleted)" * (s.clean.status == "deleted")) for s in self.stripped],
+            [_stripped(change.clean) for change in self.stripped],
         )
         lines += _section(
             f"{merge} {counted(len(self.merged), 'duplicate')}",
@@ -71,6 +71,7 @@ class Undone:
     dry_run: bool
     reverted: Sequence[Reverted]
     """The record that was asked for, then the others that the same change touched."""
+    warnings: Sequence[str] = ()
 
     def to_data(self) -> dict[str, Any]:
         steps = [
@@ -84,7 +85,7 @@ class Undone:
             }
             for step in self.reverted
         ]
-        return {"dry_run": self.dry_run, "undone": steps}
+        return {"dry_run": self.dry_run, "undone": steps, "warnings": list(self.warnings)}
 
     def text(self) -> str:
         lines = []
@@ -93,7 +94,7 @@ class Undone:
             effects = [f"status {record.status}" if name == "status" else name for name in step.fields]
             what = f"{'Would undo' if self.dry_run else 'Undid'} `{step.event.action}` of {_named(record)}"
             lines.append(what + (f" ({', '.join(effects)})" if effects else ""))
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.warnings])
 
 
 def _section(heading: str, rows: Sequence[str]) -> list[str]:
@@ -103,6 +104,10 @@ def _section(heading: str, rows: Sequence[str]) -> list[str]:
 
 def _named(record: Record) -> str:
     return f"{record.short_id} {one_line(record.title, 70)}"
+
+
+def _stripped(record: Record) -> str:
+    return f"{_named(record)} (nothing else: deleted)" if record.status == "deleted" else _named(record)
 
 
 def _said(record: Record) -> str:

@@ -6,7 +6,6 @@ from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 from lorebook.index.records import Selection
-from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.listing import Memory, sighted
 from lorebook.memory.report import conflict_text, memory_line
 from lorebook.memory.shapes import conflict_json, item_json, stale_warnings
@@ -23,7 +22,7 @@ def check(book: Lorebook) -> Answer:
     catalog, own = book.catalog, book.project.store
     catalog.refresh(force=True)
     cited = catalog.select(Selection(kind="memory", statuses=["active"], with_evidence=True, order="oldest"))
-    marked = catalog.select(Selection(kind="memory", statuses=LIVE[1:], order="oldest"))
+    marked = catalog.select(Selection(kind="memory", statuses=["potentially_stale"], order="oldest"))
     stale = [memory for memory in sighted(book, cited + marked) if memory.status == "potentially_stale"]
     conflicts = book.conflicts.open()
     unread = [one_line(str(problem)) for problem in catalog.problems() if problem.is_record]
@@ -37,8 +36,10 @@ def check(book: Lorebook) -> Answer:
     }
     parts = [*(f.text for f in findings), *map(conflict_text, conflicts), *(f"Unreadable: {file}" for file in unread)]
     summary = [f"{counted(len(stale), 'stale memory', 'stale memories')}, {counted(len(conflicts), 'open conflict')}."]
-    summary += ["If a memory still holds: lorebook update ID --confirm"] * bool(stale)
-    summary += ["To settle a conflict: lorebook resolve CONFLICT --keep ID|both"] * bool(conflicts)
+    if stale:
+        summary.append("If a memory still holds: lorebook update ID --confirm")
+    if conflicts:
+        summary.append("To settle a conflict: lorebook resolve CONFLICT --keep ID|both")
     return Answer(data, "\n\n".join([*parts, "\n".join(summary)]))
 
 
@@ -49,5 +50,6 @@ def _finding(book: Lorebook, memory: Memory) -> Answer:
         diff = what_changed(book.tree, sighting)
         changes.append({"location": sighting.location, "state": sighting.state, "diff": diff or None})
         lines += [indent(stale_warnings([sighting])[0], "  "), *([indent(diff, "    ")] if diff else [])]
-    lines += ["  It was marked stale by hand."] * (not changes)
+    if not changes:
+        lines.append("  It was marked stale by hand.")
     return Answer(item_json(memory.stored, memory.sightings) | {"changes": changes}, "\n".join(lines))

@@ -20,7 +20,6 @@ from lorebook.text.display import one_line
 
 if TYPE_CHECKING:
     from lorebook import Lorebook
-    from lorebook.memory.conflicts import Conflict
     from lorebook.memory.listing import Memory
     from lorebook.store.history import Event
 
@@ -31,7 +30,8 @@ _TEXT_SHOWN = 20_000
 def find_record(book: Lorebook, name: str) -> Stored:
     """By id, unique prefix, handle or `board/handle`."""
     book.catalog.refresh()
-    board, _, rest = (name := _bare(name)).rpartition("/")
+    name = _bare(name)
+    board, _, rest = name.rpartition("/")
     if re.fullmatch(r"learning-\d+", rest.lower()):
         return book.learnings.get(rest, board)
     if board and re.fullmatch(r"item-\d+", rest.lower()):
@@ -74,17 +74,15 @@ def listing(book: Lorebook, kind: str | None = None, *, limit: int = 50, **filte
     statuses = {as_word(status) for status in as_names(filters.get("statuses"))}
     kind = as_word(kind or ("task" if statuses & set(TASK_STATUSES) - {"deleted"} else "memory"))
     kind = as_choice(_PLURALS.get(kind, kind), list(_PLURALS.values()))
-    board = filters.pop("board", None) if kind != "conflict" else None
+    if kind == "conflict":
+        _allow_only(filters, {"statuses"}, kind)
+        return _conflicts(book, statuses, limit)
+    board = filters.pop("board", None)
     if kind == "memory":
         return memories_answer(book.memories.list(boards=board, limit=limit + 1, **filters), limit)
-    if extra := filters.keys() - ({"statuses", "types", "tags"} if kind == "task" else {"statuses"}):
-        raise InvalidInput(f"`{min(extra)}` does not apply to a list of {kind}s")
-    if kind == "conflict":
-        wanted = {as_choice(status, ("open", "resolved")) for status in statuses} or {"open"}
-        found = book.conflicts.open(limit=limit + 1) if "open" in wanted else []
-        return conflicts_answer(found + (book.conflicts.resolved() if "resolved" in wanted else []), limit)
     from lorebook.board.report import task_json, task_line
 
+    _allow_only(filters, {"statuses", "types", "tags"}, kind)
     tasks = book.tasks.list(board, limit=limit + 1, **filters)
     return _rows([task_json(task) for task in tasks], [task_line(task) for task in tasks], limit, "No tasks.")
 
@@ -94,13 +92,23 @@ def memories_answer(memories: Sequence[Memory], limit: int | None = None) -> Ans
     return _rows(data, [memory_line(memory.stored, memory.sightings) for memory in memories], limit, "No memories.")
 
 
-def conflicts_answer(conflicts: Sequence[Conflict], limit: int | None = None) -> Answer:
-    return _rows([*map(conflict_json, conflicts)], [*map(conflict_text, conflicts)], limit, "No conflicts.")
+def _allow_only(filters: dict[str, Any], allowed: set[str], kind: str) -> None:
+    if extra := filters.keys() - allowed:
+        raise InvalidInput(f"`{min(extra)}` does not apply to a list of {kind}s")
+
+
+def _conflicts(book: Lorebook, statuses: set[str], limit: int) -> Answer:
+    wanted = {as_choice(status, ("open", "resolved")) for status in statuses} or {"open"}
+    found = book.conflicts.open(limit=limit + 1) if "open" in wanted else []
+    if "resolved" in wanted:
+        found += book.conflicts.resolved()
+    return _rows([*map(conflict_json, found)], [*map(conflict_text, found)], limit, "No conflicts.")
 
 
 def _rows(data: list[Any], lines: list[str], limit: int | None, nothing: str) -> Answer:
-    more = ["… there are more; raise the limit or add a filter."] * (limit is not None and len(lines) > limit)
-    return Answer(data[:limit], "\n".join(lines[:limit] + more) or nothing)
+    if limit is not None and len(lines) > limit:
+        lines = [*lines[:limit], "… there are more; raise the limit or add a filter."]
+    return Answer(data[:limit], "\n".join(lines) or nothing)
 
 
 def _bare(name: str) -> str:
@@ -136,6 +144,6 @@ def _entry(entry: Found) -> Answer:
     heading = " › ".join(filter(None, (entry.context if entry.kind == "document" else "", entry.title)))
     data = {"id": entry.key, "kind": entry.kind, "title": entry.title, "heading": heading, "location": location}
     about = ", ".join(filter(None, (entry.kind, location, time and time[:10])))
-    cut = f"\n… cut at {_TEXT_SHOWN:,} characters." * (len(entry.body) > _TEXT_SHOWN)
+    cut = f"\n… cut at {_TEXT_SHOWN:,} characters." if len(entry.body) > _TEXT_SHOWN else ""
     text = f"{one_line(f'{entry.key} [{about}] {heading}')}\n\n{entry.body[:_TEXT_SHOWN]}{cut}"
     return Answer(data | {"time": time, "tags": entry.tags.splitlines(), "text": entry.body}, text.rstrip())

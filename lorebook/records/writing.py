@@ -26,11 +26,9 @@ _TASKS_ONLY = ("note", "priority", "depends_on", "criteria", "constraints", "age
 def remember(book: Lorebook, type: str, statement: str, title: str | None = None, **fields: Any) -> Answer:
     """Store a memory. Without a title it takes the start of its statement."""
     fields = {name: value for name, value in fields.items() if value is not None}
-    if not (text := strip_fragments(statement)).strip():
-        raise InvalidInput("statement: must not be empty; say in a sentence or two what should be remembered")
     # A learning also gets a handle, and links to what shares its topics.
     put = partial(book.learnings.put, links=TopicLinks()) if as_word(type) == "learning" else None
-    written = book.memories.create(type, title or title_of(text), statement, put=put, **fields)
+    written = book.memories.create(type, title or title_of(strip_fragments(statement)), statement, put=put, **fields)
     return Answer(written_json(written), written_text("Stored", written))
 
 
@@ -41,9 +39,8 @@ def update(book: Lorebook, name: str, *, status: str | None = None, reason: str 
     if record.kind == "task":
         from lorebook.board.report import task_json
 
-        changed = book.tasks.update(
-            record.id, status="reopen" if status == "restore" else status, reason=reason, **fields
-        )
+        action = "reopen" if status == "restore" else status
+        changed = book.tasks.update(record.id, status=action, reason=reason, **fields)
         data = task_json(changed.task) | {"warnings": list(changed.warnings)}
         return Answer(data, "\n".join((changed.message, *changed.warnings)))
     if wrong := [field for field in _TASKS_ONLY if field in fields]:
@@ -67,5 +64,6 @@ def resolve(book: Lorebook, name: str, keep: str | None = None, resolution: str 
     conflicts = book.conflicts
     conflict = conflicts.reopen(name, resolution) if undo else conflicts.resolve(name, keep=keep, resolution=resolution)
     stores = ", ".join(dict.fromkeys(str(side.store) for side in (conflict.older, conflict.newer)))
-    data = conflict_json(conflict) | {"status": "open" if undo else "resolved", "store": stores}
-    return Answer(data, f"{conflict_text(conflict)}\n{'Reopened' if undo else 'Noted'} in {stores}")
+    said = {"status": "open" if undo else "resolved", "store": stores, "warnings": list(conflict.warnings)}
+    lines = [conflict_text(conflict), f"{'Reopened' if undo else 'Noted'} in {stores}", *conflict.warnings]
+    return Answer(conflict_json(conflict) | said, "\n".join(lines))

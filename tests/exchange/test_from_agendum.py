@@ -163,3 +163,12 @@ def test_lines_that_an_editor_respaced_are_still_known(book, old):
     }
     write(old / "memory/patterns.md", text.replace(" ", "\xa0").replace("\n", " \n"))
     assert book.exchange.import_(old).imported == 0
+
+
+def test_no_break_spaces_do_not_hide_a_summary(book, tmp_path):
+    log = "- **[2026-04-01T10:00Z] agent** — Done. Notes: All green".replace(" ", "\xa0")
+    write(
+        tmp_path / "old/projects/shop/board/item-001.md", f"---\ntitle: Ship\nstatus: done\n---\n## Progress\n{log}\n"
+    )
+    book.exchange.import_(tmp_path / "old")
+    assert book.tasks.get("item-001").outcome.summary == "All green"

@@ -6,8 +6,8 @@ from contextlib import closing
 import apsw
 import pytest
 
+from lorebook import limits
 from lorebook.errors import InvalidFile, InvalidInput
-from lorebook.exchange import batch, exchange
 from tests.support import write
 
 CODE = "RETRIES = 3\nDELAY = 5\n"
@@ -112,11 +112,11 @@ def test_an_export_as_windows_saves_it(book, tmp_path, encoding):
 
 
 def test_the_limits(book, tmp_path, monkeypatch):
-    monkeypatch.setattr(exchange, "MOST_BYTES", 10)
+    monkeypatch.setattr(limits, "IMPORT_BYTES", 10)
     with pytest.raises(InvalidFile, match="limit of 10 bytes"):
         book.exchange.import_(write(tmp_path / "old.json", '{"items": []}'))
     with pytest.raises(InvalidFile, match="limit for one import"):
-        book.exchange.import_({"items": [{}] * (batch.MOST_RECORDS + 1)})
+        book.exchange.import_({"items": [{}] * (limits.IMPORT_RECORDS + 1)})
 
 
 def totem_database(folder):
@@ -164,3 +164,14 @@ def test_the_users_database_goes_to_the_user_store(book, tmp_path):
     report = book.exchange.import_(totem_database(tmp_path / ".local/share/totem"))
     assert (report.store, book.catalog.get("a1").origin) == (str(book.project.folders.home), "user")
     assert not book.project.store.exists()
+
+
+def test_a_second_record_with_the_same_id_is_named(book):
+    report = book.exchange.import_({"items": [item("a1", "First"), item("a1", "Second")]})
+    assert report.warnings == ["the data: items[1] was left out: it has the same id as the data: items[0]."]
+    assert book.catalog.get("a1").record.title == "First"
+
+
+def test_a_path_in_the_home_of_nobody(book):
+    with pytest.raises(InvalidFile, match="cannot be read"):
+        book.exchange.import_("~no-such-user/old.json")

@@ -74,3 +74,14 @@ def test_a_task_edit_is_undone_and_its_status_is_left_to_the_board(book):
         book.upkeep.undo("item-001")
     task = book.tasks.get("item-001")
     assert (task.title, task.status) == ("Draft", "in_progress")
+
+
+def test_a_resolution_that_was_taken_back_does_not_stand_for_a_later_one(book):
+    old, _ = (book.memories.create("decision", "Queue", text).record for text in ("Use Redis", "Use the database"))
+    conflict = book.conflicts.open()[0].id
+    book.conflicts.resolve(conflict, keep="both", resolution="First")
+    book.conflicts.reopen(conflict)
+    book.conflicts.resolve(conflict, keep="both", resolution="Second")
+    with pytest.raises(InvalidInput, match="already undone"):
+        book.upkeep.undo(old.id, 2)
+    assert book.conflicts.get(conflict).resolution.text == "Second"

@@ -1,0 +1,44 @@
+"""Text that is cut, split or lower-cased on its way in is masked first, and every kind of write says so."""
+
+import json
+
+import pytest
+
+from tests.faults.test_leaks import FILL, SECRETS, everything_under
+from tests.support import run, write
+
+PRIVATE_KEY = SECRETS[0]
+TOKENS = [f"eyJ{FILL}.eyJ{FILL}.{FILL}", f"curl -H 'Authorization: Bearer {FILL}'", f"glpat-{FILL}"]
+
+
+def assert_masked(repo, *arguments, stdin=None):
+    assert "Masked before storing" in run(repo, *arguments, stdin=stdin).stdout
+    assert b"zq7xzq7x" not in everything_under(repo / ".lorebook").lower()
+
+
+@pytest.mark.parametrize("token", TOKENS, ids=lambda token: token[:5])
+def test_labels_and_text_that_is_cut(book, repo, token):
+    note = book.memories.create("note", "Login", "Needs a token").id
+    for labels in ("--tags", "--topics"):
+        assert_masked(repo, "create", "--type", "note", "--statement", labels, labels, f"cmd:{token}")
+        assert_masked(repo, "update", note, labels, f"cmd:{token}")
+        assert_masked(repo, "learn", f"About {labels}", labels, token)
+    assert_masked(repo, "create", "--type", "note", "--statement", "Linked", "--link", f"{token}:{note}")
+    assert_masked(repo, "learn", "By someone", "--author", f"{'a' * 78}={token}")
+    for key, fields in (("a1", {"tags": [token]}), ("a2", {"title": f"{'a' * 476}={token}"})):
+        export = {"items": [{"id": key, "type": "gotcha", "title": key} | fields]}
+        assert_masked(repo, "import", "-", stdin=json.dumps(export))
+
+
+def test_a_key_that_starts_in_an_item_of_an_agendum_memory_file(repo, tmp_path):
+    write(tmp_path / "old/memory/project.md", f"- Deploy with {PRIVATE_KEY}\n")
+    assert_masked(repo, "import", tmp_path / "old")
+
+
+@pytest.mark.parametrize("form", ["--text", "--json"])
+def test_the_reason_for_resolving_reopening_or_undoing(book, repo, form):
+    old, _ = (book.memories.create("decision", "Queue", text).id for text in ("Use Redis", "Use the database"))
+    conflict = book.conflicts.open()[0].id
+    resolve = ("resolve", conflict, "--keep", "both")
+    for command in (resolve, ("resolve", conflict, "--undo"), resolve, ("undo", old), ("undo", old)):
+        assert_masked(repo, *command, "--reason", TOKENS[0], form)
