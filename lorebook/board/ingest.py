@@ -17,8 +17,8 @@ from lorebook.board.edits import refuse_cycles, with_fields, with_needs
 from lorebook.board.ingest_report import Ingested, Step
 from lorebook.board.moves import Mover, without_blanks
 from lorebook.board.plans.matching import Sketch, match
-from lorebook.board.plans.parser import PART_OF, Planned
 from lorebook.board.plans.plan import Plan
+from lorebook.board.plans.planned import PART_OF, Planned
 from lorebook.board.task import Task, plan_source
 from lorebook.board.twins import fold_twins
 from lorebook.board.view import View, handle_order
@@ -47,8 +47,9 @@ def ingest(catalog: Catalog, plan: Plan, board: str, *, preview: bool) -> Ingest
     else:
         warnings += fold_twins(catalog)
         with catalog.change() as change:
+            change.masked |= plan.masked
             steps = _apply(catalog, change, board, _Comparison(catalog, plan, board))
-        warnings += change.warnings
+        warnings = [*change.warnings, *warnings]
     return Ingested(plan.name, board, str(catalog.project.store), preview, tuple(steps), tuple(warnings))
 
 
@@ -102,8 +103,7 @@ class _Comparison:
         refuse_cycles(self._view, {step.record.id: step.record.linked("depends_on") for step in steps}, names)
         for task in self._earlier:
             if task.id not in names and task.status in OPEN:
-                status = "cancelled" if task.status == "pending" else task.status
-                steps.append(Step("kept" if status in OPEN else status, replace(task.record, status=status), task))
+                steps.append(_dropped(task))
         return steps
 
     def _step(self, planned: Planned) -> Step:
@@ -123,7 +123,9 @@ class _Comparison:
             status = "pending"
         if planned.done and "done" in changed and status in OPEN:
             status = "done"
-        same = before is not None and record == start and status == before.status
+        action = "added"
+        if before:
+            action = "unchanged" if record == start and status == before.status else "updated"
         repeat = self._seen[line := (planned.label, digests["title"], digests["group"])]  # Tells it from a twin.
         self._seen[line] += 1
         source = without_blanks(
@@ -131,13 +133,19 @@ class _Comparison:
         )
         record = replace(record, status=status, metadata=record.metadata | {"plan": source})
         names = tuple(need if isinstance(need, str) else _plan_name(need) for need in planned.needs)
-        return Step("unchanged" if same else "updated" if before else "added", record, before, names)
+        return Step(action, record, before, names)
 
     def _need(self, planned: Planned, need: Planned | str) -> str:
         try:
             return self._view.dependency(need, self._board).id if isinstance(need, str) else self._ids[need]
         except (NotFound, InvalidInput) as error:
             raise InvalidFile(self._plan.name, f"{_plan_name(planned)} -> {need}: {error}", planned.line) from None
+
+
+def _dropped(task: Task) -> Step:
+    if task.status == "pending":
+        return Step("cancelled", replace(task.record, status="cancelled"), task)
+    return Step("kept", task.record, task)
 
 
 def _apply(catalog: Catalog, change: Changeset, board: str, comparison: _Comparison) -> list[Step]:

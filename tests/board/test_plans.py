@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lorebook.board.plans.plan import parse_plan
-from lorebook.errors import InvalidFile
+from lorebook.errors import InvalidFile, InvalidInput
 
 HEADINGS = """\
 # Ferry bookings
@@ -279,3 +279,48 @@ def test_a_section_can_wait_for_another_unless_that_closes_a_circle():
 def test_documents_that_a_task_only_cites_are_not_its_files():
     tasks = parse_plan("- [ ] T1 Add src/kiln.py and .env.example per data-model.md\n- [ ] T2 Fix quickstart.md").tasks
     assert [task.values["files"] for task in tasks] == [["src/kiln.py", ".env.example"], ["quickstart.md"]]
+
+
+def test_a_final_phase_and_a_chain_of_stories_are_ordered():
+    text = PHASED.replace("Phase N", "Final Phase") + "- **Order**: US1 (Fire) → US2 (Cool)\n"
+    needs = {label: needs for label, _, _, needs in shape(text + "- **Polish**: Depends on all user stories\n")}
+    assert (needs["T6"], needs["T7"]) == (["T5"], ["T6"])
+    assert shape(PHASED + "- Or one at a time: US1 -> US2\n") == shape(PHASED)
+
+
+def test_what_a_task_expects_of_its_commands_are_its_criteria():
+    steps = "Run: `pytest tide`\nExpected: FAIL, no module\n\nRun: `pytest tide`\n**Expected:** PASS\n"
+    steps += "```sh\nmake lint\n```\n\nExpected output: 0 errors\n\n**Step 5: Look**\nExpected: a curve\n"
+    tasks = parse_plan(f"### Task 1: a\n{steps}### Task 2: b\n**Done when:** It draws\n\n{steps}").tasks
+    assert [task.values["criteria"] for task in tasks] == [
+        ["`pytest tide`: PASS", "`make lint`: 0 errors"],
+        ["It draws"],
+    ]
+
+
+def test_a_criterion_may_wrap():
+    (task,) = parse_plan("- [ ] T1 Fire\n  **Acceptance**: It holds\n  for an hour.\n  Use the big kiln.\n").tasks
+    assert (task.values["criteria"], task.values["notes"]) == (["It holds for an hour."], "Use the big kiln.")
+
+
+def test_global_constraints_hold_for_every_task():
+    text = "## Global Constraints\n- {}\n## Dig\n**Constraints:** By hand\n## Plant\n"
+    found = [task.values["constraints"] for task in parse_plan(text.format("**No** peat")).tasks]
+    assert found == [["By hand", "No peat"], ["No peat"]]
+    long = parse_plan(text.format("word " * 500)).tasks[1]
+    assert long.values["constraints"] == ["Keep to the Global Constraints of the plan."]
+
+
+def test_a_short_prohibition_is_not_taken_for_none():
+    (task,) = parse_plan("## Task 1: a\n**Constraints:** No mocks\n**Criteria:** None.\n").tasks
+    assert (task.values["constraints"], task.values["criteria"]) == (["No mocks"], [])
+
+
+def test_repetitive_plans_are_bounded():
+    with pytest.raises(InvalidInput, match="limited to 100,000 lines"):
+        parse_plan("- a\n" * 100_001)
+    boxes = "".join(f"- [ ] T{number} a\n" for number in range(1, 1000))
+    with pytest.raises(InvalidFile, match="limited to 200,000 dependencies"):
+        parse_plan(boxes + "## Dependencies\n" + "- T1-T999 depends on T5000\n" * 300)
+    (task,) = parse_plan(f"## {'long ' * 10_000}\n- [ ] T1 a\n").tasks
+    assert len(task.values["notes"]) < 600

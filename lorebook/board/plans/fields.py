@@ -3,7 +3,6 @@
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lorebook.board.plans.outline import BULLET, Outline
@@ -26,16 +25,6 @@ _FIELD = re.compile(
 _OTHER_LABEL = re.compile(r"\s*(?:\*\*[^*]{1,80}(?::\*\*|\*\*:)|\*\*Step\b)")
 _STEP = re.compile(r"[*_]{0,2}Step\b", re.I)
 _RULE = re.compile(r"\s*([-*_])\1{2,}\s*")
-_SUFFIXES = (
-    "c|cc|cfg|cjs|cpp|cs|csproj|css|csv|dart|ex|exs|go|gradle|graphql|h|hpp|html|ini|java|js|json|jsx|kt|lock|lua|md|"
-    "mdx|mjs|php|prisma|proto|py|rb|rs|rst|scala|scss|sh|sql|svelte|swift|tf|toml|ts|tsx|txt|vue|xml|yaml|yml"
-)
-_TOKEN = re.compile(r"[A-Za-z0-9_./@\[\]*:#\\-]+")
-_PATH = re.compile(
-    rf"(?:\.?[\w@\[\]*-][\w.@\[\]*-]*/)+(?:[\w.\[\]*-]*\w\.[A-Za-z]\w{{0,9}}|\.[a-z]{{6,}}|[A-Z][a-z]+file)?"
-    rf"|(?![A-Z][a-z]+\.js$)\w[\w.-]*\.(?:{_SUFFIXES})|[A-Z][a-z]+file|\.[a-z]+(?:ignore|rc)|\.env(?:\.\w+)?"
-)
-_VERB = re.compile(r"[*_]{0,2}[A-Za-z][A-Za-z /()-]{1,30}[*_]{0,2}:[*_]{0,2}\s+")
 NOTHING = re.compile(r"\W*(?:(?:none|n/?a|nothing|no)(?![\w./-]*\w).*)?", re.I | re.S)
 
 
@@ -62,7 +51,7 @@ def read_body(outline: Outline, start: int, end: int, skipped: frozenset[int] = 
         line, following = outline.lines[start], start + 1
         if start not in outline.quoted and start not in skipped and (match := _FIELD.match(line)):
             name = str(match.lastgroup)
-            values, following = _values(outline, start, end, line[match.end() :].strip())
+            values, following = _values(outline, start, end, name, line[match.end() :].strip())
             fields[name] += values
             # What may not be usable, or says more than the paths, stays in the notes as well.
             if not values or name in ("mentions", "status", "type", "priority") or _annotated(name, values):
@@ -79,18 +68,20 @@ def _annotated(name: str, values: list[str]) -> bool:
     return name == "files" and any(" " in part.strip() for value in values for part in value.split(","))
 
 
-def _values(outline: Outline, at: int, end: int, inline: str) -> tuple[list[str], int]:
+def _values(outline: Outline, at: int, end: int, name: str, inline: str) -> tuple[list[str], int]:
     """The field's values, and the line after them."""
     lines, owner = outline.lines, outline.items.get(at)
-    end, after = min(end, owner.end) if owner else end, at + 1
-    while after < end and (not inline or inline.endswith(",")) and _continues(outline, after):
-        inline, after = f"{inline} {lines[after].strip()}".strip(), after + 1
+    end, after, parts = min(end, owner.end) if owner else end, at + 1, [inline]
+    while after < end and _continues(outline, after) and _wraps(name, parts[-1], lines[after].strip()):
+        parts.append(lines[after].strip())
+        after += 1
+    inline = " ".join(parts).strip()
     if inline and (owner is None or after >= end):
         return [inline], after
     values, boxed = [inline] if inline else [], None
     while (at := next((n for n in range(after, end) if lines[n].strip()), end)) < end:
         item = outline.items.get(at)
-        if item is None or (field_name(lines[at]) and len(values) and _OTHER_LABEL.match(item.text)):
+        if item is None or (field_name(lines[at]) and values and _OTHER_LABEL.match(item.text)):
             break
         if _STEP.match(item.text) or (boxed is False and item.ticked is not None):
             break  # Markdown joins the steps that follow to the same list.
@@ -100,6 +91,13 @@ def _values(outline: Outline, at: int, end: int, inline: str) -> tuple[list[str]
         first = re.sub(r"^\[.?\]\s+", "", BULLET.sub("", lines[at], 1))
         values.append(" ".join(" ".join((first, *lines[at + 1 : after])).split()))
     return values, after
+
+
+def _wraps(name: str, before: str, line: str) -> bool:
+    """Whether a field's value goes on in the next line."""
+    if not before or before.endswith(","):
+        return True
+    return name in ("criteria", "constraints") and (line[0].islower() or line[0] == "`")
 
 
 def _continues(outline: Outline, number: int) -> bool:
@@ -113,32 +111,3 @@ def _interrupts(outline: Outline, number: int) -> bool:
     line = outline.lines[number]
     plain = number not in outline.quoted and number not in outline.items
     return plain and bool(field_name(line) or _OTHER_LABEL.match(line))
-
-
-def listed_paths(values: list[str]) -> Iterator[str]:
-    """The paths of a `Files` field, without verbs, line numbers and remarks."""
-    for value in values:
-        value = value[verb.end() :] if (verb := _VERB.match(value)) else value
-        if NOTHING.fullmatch(value):
-            continue
-        if quoted := re.findall(r"`([^`]+)`", value):
-            leading = [_bare(quoted[0])] if value.startswith("`") else []
-            listed = re.sub(r"(?<=\s)\([^()]*\)|\s[—–-]\s.*", "", value)
-            yield from leading
-            yield from mentioned_paths(listed if leading else value)
-        else:
-            for part in re.split(r"[,;]", re.sub(r"(?<=\s)\([^()]*\)|\s[—–-]\s.*", "", value)):
-                yield from mentioned_paths(part) if " " in part.strip() else filter(None, [_bare(part.strip())])
-
-
-def mentioned_paths(text: str) -> Iterator[str]:
-    for at, part in enumerate(re.sub(r"\[([^\[\]]*)\]\([^()\s]*\)", r"\1", text).split("`")):
-        for token in part.split() if at % 2 else _TOKEN.findall(part):
-            path = _bare(token.removeprefix("**").removesuffix("**") if not at % 2 else token)
-            # Route groups such as `(auth)` are folders.
-            if len(path) < 300 and _PATH.fullmatch(re.sub(r"\(([\w-]+)\)/", r"\1/", path)):
-                yield path
-
-
-def _bare(path: str) -> str:
-    return re.sub(r"(?:::|:~?\d|#).*", "", path).rstrip(".:,").replace("\\", "/").removeprefix("./")

@@ -15,7 +15,9 @@ _CODED = re.compile(
     rf"[*_\[`~]*(T-?{_NUMBER.replace('[a-z]', '[A-Za-z]')}(?:[-_](?![T\d])[A-Za-z]\w{{0,9}}|-\d\b)?){_END}"
 )
 _NUMBERED = re.compile(rf"[*_\[`~]*(\d{{1,3}}[a-z]?(?:\.\d{{1,4}}[a-z]?){{1,4}}|\d{{1,3}}(?=[.)](?:\s|\*))){_END}")
-GROUP = re.compile(r"\W*((?:phase|chunk|part|stage|milestone|sprint|wave|section)\s*(?:\d[\d.]{0,8}|[A-Z]\b))", re.I)
+GROUP = re.compile(
+    r"\W*((?:phase|chunk|part|stage|milestone|sprint|wave|section)\s*(?:\d[\d.]{0,8}|[A-Z]\b)|final phase\b)", re.I
+)
 _ONE = rf"(?:{_TASK}[\s-]*)?#?{_CODE}"
 _REFERENCE = re.compile(
     rf"(?<![\w.-])(?:{_TASK}[\s-]*)?#?({_CODE})(?:\s*(?:[-–—~]|\.\.|to|through)\s*(?:{_TASK}[\s-]*)?({_CODE}))?{_AFTER}",

@@ -64,7 +64,7 @@ def _match_edited(old: Sequence[Sketch], new: Sequence[Sketch], exact: dict[int,
             # With nothing to compare but a wholly new title, the place decides, unless that would skip the work.
             bare = not (before.text and after.text) and (after.done or not before.done or title >= 0.4)
             if max(title, text) >= _SIMILAR or (in_place and same_plan and (bare or title + text >= 0.5)):
-                scored.append((-(title + text + 0.2 * in_place), n, o))
+                scored.append((-(title + text + (0.2 if in_place else 0)), n, o))
     pairs: dict[int, int] = {}
     taken: set[int] = set()
     for _, n, o in sorted(scored):

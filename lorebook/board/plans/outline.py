@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from lorebook import limits
 from lorebook.text.markdown import split_front_matter
 
 _FENCE = re.compile(r"\s*(`{3,})([^`]*)")
@@ -24,10 +25,6 @@ class Heading:
     end: int
     """Where its section ends, subsections included."""
     children: list["Heading"] = field(default_factory=list)
-
-    @property
-    def own_end(self) -> int:
-        return self.children[0].start if self.children else self.end
 
     @property
     def trail(self) -> list["Heading"]:
@@ -57,6 +54,8 @@ class Outline:
         """By first line."""
         self.quoted: set[int] = set()
         """Lines of code blocks and comments."""
+        self.fences: dict[int, str] = {}
+        """The text of each code block, by its first line."""
         # Without HTML blocks, a list right under `<details>` is still a list.
         parser = MarkdownIt("commonmark").disable(["inline", "html_block", "code", "lheading"])
         self._read(parser.parse("\n".join(self._visible_lines())))
@@ -79,8 +78,10 @@ class Outline:
         quotes = 0
         for at, token in enumerate(tokens):
             start, end = token.map or (0, 0)
-            quotes += token.nesting * token.type.startswith("blockquote")
-            if token.type == "fence":
+            if token.type.startswith("blockquote"):
+                quotes += token.nesting
+            elif token.type == "fence":
+                self.fences[start] = token.content
                 self.quoted.update(range(start, end))
             elif quotes:
                 continue
@@ -102,7 +103,8 @@ class Outline:
         parent = self.headings[-1] if self.headings else None
         while parent and parent.level >= level:
             parent.end, parent = start, parent.parent
-        self.headings.append(heading := Heading(level, " ".join(text.split()), start, body, parent, len(self.lines)))
+        text = " ".join(text.split())[: limits.TITLE_CHARACTERS]  # Every task under it repeats it.
+        self.headings.append(heading := Heading(level, text, start, body, parent, len(self.lines)))
         if parent:
             parent.children.append(heading)
 
@@ -125,8 +127,9 @@ class Outline:
                     opened.append((number, fence))
                     continue
                 first, _ = opened.pop()
-                for edge in (first, number) if nested and not opened else ():
-                    lines[edge] = lines[edge].replace("```", "`" * 12, 1)
+                if nested and not opened:
+                    for edge in (first, number):
+                        lines[edge] = lines[edge].replace("```", "`" * 12, 1)
         return lines
 
 

@@ -5,12 +5,12 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from lorebook.board.plans.fields import NOTHING, read_body
 from lorebook.board.plans.labels import GROUP, read_label
 from lorebook.board.plans.outline import Heading, Outline
-from lorebook.board.plans.parser import Planned
+from lorebook.board.plans.planned import Planned
 
 _MOST_PHASES = _MOST_RULES = 200
 _STEM = 7  # `Foundation` names the phase `Foundational`.
@@ -25,6 +25,8 @@ _BY_NUMBER = re.compile(rf"\b(?:phase|stage|chunk|part|milestone|wave|section|gr
 _BY_STORY = re.compile(rf"\b(?:user[ -]stor(?:y|ies)|US){_NUMBERS}", re.I)
 _ALL_STORIES = re.compile(r"\buser[ -]stor(?:ies|y phases)\b(?!\s*\d)", re.I)
 _ALL_PHASES = re.compile(r"\ball (?:\w+ )?phases\b(?!\s*\d)", re.I)
+_ARROW = re.compile(r"->|→")
+_STAGE = re.compile(r"\s*(?:phase|user story|US) ?\d{1,3}\b", re.I)
 _ONE_TASK = re.compile(r"\bT\d|\btasks? \d|\d\.\d", re.I)
 
 
@@ -88,6 +90,14 @@ def _statements(outline: Outline, phases: list[Phase]) -> Iterator[tuple[list[Ph
     for line in outline.dependency_lines:
         if rule := _RULE.match(line):
             yield _named(phases, rule[1]), rule[2]
+        else:
+            yield from ((_named(phases, later), earlier) for earlier, later in pairwise(_chain(line)))
+
+
+def _chain(line: str) -> list[str]:
+    """The stages of a line such as `Order: US1 (Log in) -> US2 (Buy)`."""
+    stages = _ARROW.split(re.sub(r"^(?!Or\b)[A-Za-z ]{1,40}:", "", _REMARK.sub("", line[:1000])))
+    return stages if all(map(_STAGE.match, stages)) else []
 
 
 def _named(phases: list[Phase], text: str) -> list[Phase]:

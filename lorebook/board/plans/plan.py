@@ -1,21 +1,27 @@
 """A plan, read from a file or from text."""
 
+import os
+import re
 from dataclasses import dataclass
-from pathlib import Path
 
 from lorebook import limits
 from lorebook.board.plans.labels import read_label
 from lorebook.board.plans.outline import Outline
-from lorebook.board.plans.parser import Planned, find_tasks
+from lorebook.board.plans.parser import find_tasks
+from lorebook.board.plans.planned import Planned, plain
 from lorebook.board.plans.wiring import Wiring
 from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.store.access import open_paths, relative_name
-from lorebook.store.files import read_text
+from lorebook.store.files import read_text, user_path
 from lorebook.store.project import Project
 from lorebook.store.values import as_text
 from lorebook.text.display import one_line
+from lorebook.text.secrets import mask_secrets
 
 MOST_TASKS = 10_000
+MOST_LINES = 100_000
+_FOR_ALL = re.compile(r"\W*global constraints\W*", re.I)
+_FOR_ALL_CHARACTERS = 2_000  # A work package never cuts constraints, so longer ones would crowd out all else.
 
 
 @dataclass(frozen=True)
@@ -24,20 +30,18 @@ class Plan:
     """Its path as records store it; for a plan given as text, `text:` and its title."""
     tasks: list[Planned]
     warnings: list[str]
+    masked: set[str]
+    """The kinds of credential that were masked, before the text was divided or cut."""
 
 
 def read_plan(project: Project, path: str) -> Plan:
     if "\0" in path:
         raise InvalidInput(f"{path!r} is not a path")
-    name = relative_name(project, str(Path(path).expanduser()) if path.startswith("~/") else path)
+    name = relative_name(project, str(user_path(path)) if path.startswith("~") else path)
     file = project.root / name if project.reads_user_store else open_paths(project, [name]).get(name)
     if file is None:
         raise InvalidInput(f"this server reads only files in the project that git does not ignore, not {path}")
-    try:
-        found = file.is_file()
-    except OSError:
-        found = False
-    if not found:
+    if not os.path.isfile(file):  # noqa: PTH113 (pathlib raises on an overlong name)
         raise InvalidInput(f"there is no plan file {one_line(name, 200)}; give its path from {project.root}")
     return parse_plan(read_text(file, limits.DOCUMENT_BYTES), name)
 
@@ -45,7 +49,10 @@ def read_plan(project: Project, path: str) -> Plan:
 def parse_plan(text: str, name: str = "") -> Plan:
     if len(text) > limits.DOCUMENT_BYTES:
         raise InvalidInput(f"a plan is limited to {limits.DOCUMENT_BYTES:,} bytes")
-    outline = Outline(as_text(text).removeprefix("\ufeff"))
+    if (text := as_text(text)).count("\n") > MOST_LINES:
+        raise InvalidInput(f"a plan is limited to {MOST_LINES:,} lines")
+    masked: set[str] = set()
+    outline = Outline(mask_secrets(text.removeprefix("\ufeff"), masked))
     title = next((heading.text for heading in outline.headings if heading.level == 1), "")
     name, tasks = name or f"text:{one_line(title, 100)}", find_tasks(outline)
     if not tasks:
@@ -54,9 +61,19 @@ def parse_plan(text: str, name: str = "") -> Plan:
         )
     if len(tasks) > MOST_TASKS:
         raise InvalidFile(name, f"holds {len(tasks):,} tasks, and a plan is limited to {MOST_TASKS:,}")
+    if shared := _global_constraints(outline):
+        for task in tasks:
+            task.body.fields.setdefault("constraints", []).extend(shared)
     wiring = Wiring(name, tasks)
     wiring.wire(outline)
-    return Plan(name, tasks, [*_swallowed(outline, tasks), *wiring.warnings])
+    return Plan(name, tasks, [*_swallowed(outline, tasks), *wiring.warnings], masked)
+
+
+def _global_constraints(outline: Outline) -> list[str]:
+    """The items under a heading of that name, which hold for every task."""
+    headings = {heading for heading in outline.headings if _FOR_ALL.fullmatch(heading.text)}
+    found = [plain(item.text) for item in outline.items.values() if item.heading in headings and item.text]
+    return found if sum(map(len, found)) <= _FOR_ALL_CHARACTERS else ["Keep to the Global Constraints of the plan."]
 
 
 def _swallowed(outline: Outline, tasks: list[Planned]) -> list[str]:

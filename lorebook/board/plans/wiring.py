@@ -7,8 +7,8 @@ from collections import defaultdict
 from lorebook.board.plans.fields import NOTHING
 from lorebook.board.plans.labels import GROUP, REFERENCES, label_key, label_order, read_label, references
 from lorebook.board.plans.outline import Outline
-from lorebook.board.plans.parser import Planned
 from lorebook.board.plans.phases import phase_needs
+from lorebook.board.plans.planned import Planned
 from lorebook.errors import InvalidFile
 from lorebook.text.display import one_line
 
@@ -20,7 +20,7 @@ _IN_PROSE = re.compile(
 )
 _REMARK = r"(?:\s*\([^()]{0,200}\))?"
 _RULE = re.compile(rf"({REFERENCES}){_REMARK}:?\s+(depends? on|requires?|blocks?)\s+({REFERENCES})", re.I)
-_EXISTING = re.compile(r"(?<![\w-])(?:[\w.-]+/)?item-\d+\b|\b(?=\d*[a-f])[0-9a-f]{8}(?:-[0-9a-f-]{27})?\b", re.I)
+_EXISTING = re.compile(r"(?<![\w-])(?:[\w.-]{1,100}/)?item-\d+\b|\b(?=\d*[a-f])[0-9a-f]{8}(?:-[0-9a-f-]{27})?\b", re.I)
 _EARLIER = re.compile(r"all (?:the )?(?:previous|prior|earlier|preceding|above|other)|all tasks|all$", re.I)
 
 
@@ -104,12 +104,13 @@ class Wiring:
         for first, last in references(text):
             found = self._named(first, last, task)
             if strict and not found:
-                raise self._unknown(task, f"{first}-{last}" if last else text if first == text.split()[-1] else first)
+                written = text if first == text.split()[-1] else first
+                raise self._unknown(task, f"{first}-{last}" if last else written)
             self._extend(task, [other for other in found if other is not task or (strict and len(found) == 1)])
 
     def _extend(self, task: Planned, needs: list[Planned]) -> None:
         task.needs += needs
-        self._count += len(needs)
+        self._count += max(len(needs), 1)  # Ranges also multiply references that lead nowhere.
         if self._count > _MOST_NEEDS:
             raise InvalidFile(self._source, f"a plan is limited to {_MOST_NEEDS:,} dependencies", task.line)
 
