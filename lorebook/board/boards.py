@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from lorebook import limits
@@ -15,6 +15,7 @@ from lorebook.store.files import is_plain_path, read_text
 from lorebook.store.record import DEFAULT_BOARD, board_name
 from lorebook.store.values import as_text
 from lorebook.text.display import one_line
+from lorebook.text.secrets import mask_secrets
 
 if TYPE_CHECKING:
     from lorebook.store.changeset import Changeset
@@ -28,6 +29,8 @@ class Board:
     description: str
     counts: Counter[str]
     """How many tasks have each status."""
+    warnings: tuple[str, ...] = ()
+    """From writing it."""
 
 
 class Boards:
@@ -40,18 +43,19 @@ class Boards:
 
     def get(self, name: str) -> Board:
         self._catalog.refresh()
-        return self.seen_in(view := View(self._catalog), self.existing(view, board_name(name)))[0]
+        view = View(self._catalog)
+        return self.seen_in(view, self.existing(view, board_name(name)))[0]
 
     def create(self, name: str, description: str = "") -> Board:
         """Make a board, or give one that exists a new description."""
         with self._catalog.change() as change:
             self.write(change, name, description)
-        return self.get(name)
+        return replace(self.get(name), warnings=tuple(change.warnings))
 
     def write(self, change: Changeset, name: str, description: str = "") -> None:
         """`create`, as part of a larger change."""
-        from lorebook.text.secrets import mask_secrets
-
+        if mask_secrets(name, set()) != name:
+            raise InvalidInput("a board's name cannot hold a credential; choose another")
         if len((text := as_text(description).strip()).encode()) >= limits.RECORD_BYTES:
             raise InvalidInput(f"a board's description is limited to {limits.RECORD_BYTES:,} bytes")
         store, file = self._catalog.project.store, _ABOUT.format(board_name(name))
@@ -78,9 +82,10 @@ class Boards:
     def descriptions(self) -> dict[str, str]:
         project, found = self._catalog.project, {}
         for origin in reversed(project.origins()):
-            if origin.name != "user" or project.is_user_store:
-                for path in origin.store.glob(_ABOUT.format("*")):
+            if origin.name == "user" and not project.is_user_store:
+                continue
+            for path in origin.store.glob(_ABOUT.format("*")):
+                if is_plain_path(origin.store, path) and path.is_file():
                     with suppress(InvalidFile, InvalidInput):
-                        if is_plain_path(origin.store, path) and path.is_file():
-                            found[board_name(path.parent.name)] = read_text(path, limits.RECORD_BYTES).strip()
+                        found[board_name(path.parent.name)] = read_text(path, limits.RECORD_BYTES).strip()
         return found

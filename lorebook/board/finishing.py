@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from lorebook.board.moves import Mover, check_move, without_blanks
@@ -16,6 +16,7 @@ from lorebook.memory.learnings import Learnings
 from lorebook.store.record import Stored
 from lorebook.text import dates
 from lorebook.text.display import counted, one_line
+from lorebook.text.secrets import mask_secrets
 
 if TYPE_CHECKING:
     from lorebook.memory.conflicts import Conflicts
@@ -40,6 +41,8 @@ class Report:
     verification: str
     topics: tuple[str, ...]
     event_at: str | None
+    masked: set[str]
+    """The kinds of credential that were masked in it."""
 
 
 @dataclass(frozen=True)
@@ -87,9 +90,12 @@ class Finisher:
         work = self._work(task) if from_git else Work()
         files = report.files or work.files
         with self._catalog.change() as change:
+            change.masked |= report.masked
+            if not report.notes:
+                work = replace(work, subjects=tuple(mask_secrets(work.subjects, change.masked)))
             view = View(self._catalog)
             task = view.get(task.id)
-            mover = Mover(self._project, change, agent or (task.claim.agent if task.claim else ""))
+            mover = Mover(self._project, change, agent or task.holder)
             warnings = _cautions(task, mover.agent, files)
             outcome = self._outcome(task, report, work, files)
             mover.move(task, "finish", _progress_line(outcome), {"outcome": outcome})
@@ -113,7 +119,7 @@ class Finisher:
                     warnings.append(f"{label(other)} was unblocked. It was blocked for: {one_line(other.reason, 200)}")
         view = View(self._catalog)
         ready = view.load(other.id for other in freed if other.status in ("pending", "blocked"))
-        warnings += [*change.warnings, *self._clashes(memories)]
+        warnings = [*change.warnings, *warnings, *self._clashes(memories)]
         return Finished(view.get(task.id), tuple(memories), tuple(ready), tuple(bounded(warnings, 3000)))
 
     def _work(self, task: Task) -> Work:
@@ -143,13 +149,14 @@ class Finisher:
 
 
 def _cautions(task: Task, agent: str, files: tuple[str, ...]) -> list[str]:
-    holder = task.claim.agent if task.claim else ""
-    cautions = (
-        task.waits_for and f"It still waited for {needs_text(task.waits_for)}.",
-        holder not in ("", agent) and f"It was claimed by {holder}.",
-        len(files) > _MOST_KEPT and f"{len(files):,} files changed; the first {_MOST_KEPT} are recorded.",
-    )
-    return [caution for caution in cautions if isinstance(caution, str)]
+    cautions = []
+    if task.waits_for:
+        cautions.append(f"It still waited for {needs_text(task.waits_for)}.")
+    if task.holder not in ("", agent):
+        cautions.append(f"It was claimed by {task.holder}.")
+    if len(files) > _MOST_KEPT:
+        cautions.append(f"{len(files):,} files changed; the first {_MOST_KEPT} are recorded.")
+    return cautions
 
 
 def _progress_line(outcome: dict[str, Any]) -> str:

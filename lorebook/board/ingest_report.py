@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from lorebook.board.report import bounded, some
+from lorebook.board.report import bounded, some, words
 from lorebook.board.task import Task, plan_source
 from lorebook.store.record import Record
 from lorebook.text.display import counted, one_line
@@ -67,7 +67,7 @@ def _step_json(step: Step, preview: bool) -> dict[str, Any]:
 def _step_line(step: Step) -> str:
     record, before = step.record, step.before
     remarks = (
-        record.status.replace("_", " ") if record.status not in ("pending", step.action) else "",
+        words(record.status) if record.status not in ("pending", step.action) else "",
         f"was {one_line(before.title, 60)!r}" if before and before.title != record.title else "",
         f"after {some(step.needs, 5)}" if step.needs else "",
         "no longer in the plan" if step.action in ("cancelled", "kept") else "",

@@ -4,58 +4,80 @@ from __future__ import annotations
 
 from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lorebook.board.task import Task
-from lorebook.board.work import checked_out
+from lorebook.board.report import words
+from lorebook.board.task import STATUSES, Task
 from lorebook.errors import InvalidInput
+from lorebook.store.git import head_commit
 from lorebook.store.history import Event
-from lorebook.store.ledger import STATE_KEYS, Ledger
+from lorebook.store.ledger import OPEN, STATE_KEYS, Ledger
 from lorebook.store.project import Project
 from lorebook.store.record import Record, Stored
 from lorebook.text import dates
 from lorebook.text.display import one_line
+from lorebook.text.secrets import mask_secrets
 
 if TYPE_CHECKING:
     from lorebook.store.changeset import Changeset
 
-# For each action: the status that it sets, those that it may start from, and its word in the progress log.
+
+class Action(NamedTuple):
+    target: str
+    """The status that it sets."""
+    sources: tuple[str, ...]
+    word: str
+    """What the progress log calls it."""
+
+
 ACTIONS = {
-    "claim": ("in_progress", ("pending", "blocked", "review"), "Claimed"),
-    "block": ("blocked", ("pending", "in_progress", "review", "blocked"), "Blocked"),
-    "review": ("review", ("pending", "in_progress", "blocked"), "Sent to review"),
-    "finish": ("done", ("pending", "in_progress", "blocked", "review"), "Done"),
-    "cancel": ("cancelled", ("pending", "in_progress", "blocked", "review"), "Cancelled"),
-    "delete": ("deleted", ("pending", "in_progress", "blocked", "review", "done", "cancelled"), "Deleted"),
-    "release": ("pending", ("in_progress", "review"), "Released"),
-    "unblock": ("pending", ("blocked",), "Unblocked"),
-    "reopen": ("pending", ("done", "cancelled", "deleted"), "Reopened"),
+    "claim": Action("in_progress", ("pending", "blocked", "review"), "Claimed"),
+    "block": Action("blocked", OPEN, "Blocked"),
+    "review": Action("review", ("pending", "in_progress", "blocked"), "Sent to review"),
+    "finish": Action("done", OPEN, "Done"),
+    "cancel": Action("cancelled", OPEN, "Cancelled"),
+    "delete": Action("deleted", STATUSES, "Deleted"),
+    "release": Action("pending", ("in_progress", "review"), "Released"),
+    "unblock": Action("pending", ("blocked",), "Unblocked"),
+    "reopen": Action("pending", ("done", "cancelled", "deleted"), "Reopened"),
 }
 
 
 def action_for(task: Task, status: str) -> str:
     """The action that leads to the status."""
-    leading = [name for name, (target, _, _) in ACTIONS.items() if target == status]
-    return next((name for name in leading if task.status in ACTIONS[name][1]), leading[0])
+    leading = [name for name, action in ACTIONS.items() if action.target == status]
+    return next((name for name in leading if task.status in ACTIONS[name].sources), leading[0])
 
 
 def check_move(task: Task, action: str) -> None:
     target, sources, word = ACTIONS[action]
     if task.status in sources:
         return
-    holder = f", held by {task.claim.agent}" if task.claim and task.claim.agent else ""
-    now = f"{task.name} is {'already ' * (task.status == target)}{task.status.replace('_', ' ')}{holder}"
+    already = "already " if task.status == target else ""
+    holder = f", held by {task.holder}" if task.holder else ""
+    now = f"{task.name} is {already}{words(task.status)}{holder}"
     if target != "pending" and task.status != "pending":
         raise InvalidInput(f"{now}; {action_for(task, 'pending')} it first (set its status to pending)")
-    raise InvalidInput(now if task.status == target else f"{now}, so it cannot be {word.lower()}")
+    raise InvalidInput(now if already else f"{now}, so it cannot be {word.lower()}")
+
+
+def check_ready(task: Task) -> None:
+    if task.status == "pending" and task.waits_for:
+        names = ", ".join(need.name for need in task.waits_for)
+        raise InvalidInput(f"{task.name} waits for {names}; finish that first, or drop the dependency")
+
+
+def agent_name(given: str, masked: set[str]) -> str:
+    """As claims and progress logs store it."""
+    return one_line(mask_secrets(given, masked), 100)
 
 
 def claim_place(project: Project) -> dict[str, str]:
-    """Where a claim is made. It may run git, so call it before taking the lock."""
+    """Where a claim is made. It runs git, so call it before taking the lock."""
     place = {"worktree": project.root.name}
-    return place | (
-        {"branch": project.checkout.branch, "commit": checked_out(project.checkout)} if project.checkout else {}
-    )
+    if project.checkout:
+        place |= {"branch": project.checkout.branch, "commit": head_commit(project.checkout.root)}
+    return place
 
 
 def without_blanks(**values: Any) -> dict[str, Any]:
@@ -64,7 +86,7 @@ def without_blanks(**values: Any) -> dict[str, Any]:
 
 class Mover:
     def __init__(self, project: Project, change: Changeset, agent: str = "") -> None:
-        self._ledger, self._change, self.agent = Ledger(project), change, one_line(agent, 100)
+        self._ledger, self._change, self.agent = Ledger(project), change, agent_name(agent, change.masked)
 
     def claim(self, task: Task, place: dict[str, str], note: str = "", edited: Record | None = None) -> Stored:
         at = dates.now()
@@ -89,7 +111,8 @@ class Mover:
         record = edited or task.stored.record
         metadata = {key: value for key, value in record.metadata.items() if key not in STATE_KEYS}
         metadata |= {key: task.record.metadata[key] for key in kept if key in task.record.metadata}
-        metadata |= {"reason": reason} if reason and status in ("blocked", "review", "cancelled") else {}
+        if reason and status in ("blocked", "review", "cancelled"):
+            metadata["reason"] = reason
         message = f"{word}: {reason}" if reason else f"{word}."
         event = Event(action, message=message, agent=self.agent, at=at or dates.now())
         record = replace(record, status=status, metadata=metadata | (state or {}))

@@ -129,13 +129,12 @@ def task_text(task: Task, progress: Sequence[Event] = (), blocks: Sequence[Task]
         "Blocks": some(map(label, blocks), 50),
         "Changed": some(outcome.files, 50),
         "Commits": some((commit[:10] for commit in outcome.commits), 20),
-        "Verified": ("yes" if outcome.verified else "no") * (task.status == "done")
-        + (f" — {outcome.verification}" if outcome.verification and task.status == "done" else ""),
+        "Verified": _verdict(outcome) if task.status == "done" else "",
     }
     lines = [f"{label(task)} {task.title} (id {record.short_id})", *(f"{k}: {v}" for k, v in facts.items() if v)]
     if task.status != (in_file := task.stored.record.status):
         lines.append(f"Its file here says {words(in_file)}; the status that this clone noted counts.")
-    earlier = [f"({len(progress) - _PROGRESS_SHOWN:,} earlier lines)"] * (len(progress) > _PROGRESS_SHOWN)
+    earlier = [f"({len(progress) - _PROGRESS_SHOWN:,} earlier lines)"] if len(progress) > _PROGRESS_SHOWN else []
     lists = {
         "Criteria": record.criteria,
         "Constraints": record.constraints,
@@ -144,6 +143,11 @@ def task_text(task: Task, progress: Sequence[Event] = (), blocks: Sequence[Task]
     }
     blocks_of_text = ["\n- ".join((f"{name}:", *items)) for name, items in lists.items() if items]
     return "\n\n".join(filter(None, ("\n".join(lines), record.statement, record.details, *blocks_of_text)))
+
+
+def _verdict(outcome: Outcome) -> str:
+    verdict = "yes" if outcome.verified else "no"
+    return f"{verdict} — {outcome.verification}" if outcome.verification else verdict
 
 
 def _progress_line(event: Event) -> str:

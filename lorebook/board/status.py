@@ -1,4 +1,4 @@
-"""The state of a project in one bounded answer, for whoever resumes work. It needs neither the model nor a graph."""
+"""The state of a project in one bounded answer, for whoever resumes work."""
 
 from __future__ import annotations
 
@@ -7,25 +7,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from lorebook.board import report
-from lorebook.board.boards import Board, Boards
-from lorebook.board.report import ago, bounded, counts_text, label, task_line
+from lorebook.board.report import ago, bounded, conflict_line, counts_text, label, progress_json, state_text, task_line
 from lorebook.board.task import STATUSES, Task
-from lorebook.board.view import View, status_order
-from lorebook.index.records import Selection
-from lorebook.memory.lifecycle import LIVE
-from lorebook.memory.upkeep import Upkeep
 from lorebook.store.history import Event
 from lorebook.store.ledger import ACTIVE
 from lorebook.store.record import Record
 from lorebook.text.display import counted, one_line
 
 if TYPE_CHECKING:
-    from lorebook.memory.conflicts import Conflict, Conflicts
-    from lorebook.memory.memories import Memories
-    from lorebook.workspace import Workspace
+    from lorebook.board.boards import Board
+    from lorebook.memory.conflicts import Conflict
 
-_BOARDS, _TASKS, _RECENT, _ALERTS = 10, 8, 5, 3
+_BOARDS = 10
 
 
 @dataclass(frozen=True)
@@ -64,7 +57,7 @@ class Status:
             "boards": [{"name": board.name, "counts": dict(board.counts)} for board in self.boards[:_BOARDS]],
             "active": [_task_data(task) | {"quiet": task.quiet} for task in self.active],
             "progress": [
-                {"task": label(task)} | report.progress_json(event) | {"message": one_line(event.message, 120)}
+                {"task": label(task)} | progress_json(event) | {"message": one_line(event.message, 120)}
                 for task, event in self.progress
             ],
             "decisions": [_memory_data(record) for record in self.decisions],
@@ -83,10 +76,10 @@ class Status:
             self._heading(),
             _section("Boards", boards, 1000, len(self.boards)),
             _section("Under way", list(map(task_line, self.active)), 2200, sum(counts[status] for status in ACTIVE)),
-            "Release a quiet claim to hand its task out again." * any(task.quiet for task in self.active),
+            "Release a quiet claim to hand its task out again." if any(task.quiet for task in self.active) else "",
             _section("Recent progress", progress, 1100),
             _section("Recent decisions", list(map(_memory_line, self.decisions)), 800),
-            _section("Conflicts to resolve", list(map(report.conflict_line, self.conflicts)), 750, self.conflict_count),
+            _section("Conflicts to resolve", list(map(conflict_line, self.conflicts)), 750, self.conflict_count),
             _section("Stale memories", list(map(_memory_line, self.stale)), 500, self.stale_count),
             _section("Unreadable files", [one_line(p, 200) for p in self.unreadable[:3]], 650, len(self.unreadable)),
             f"To tidy: {self.to_consolidate:,}; run `lorebook consolidate`." if self.to_consolidate else "",
@@ -114,50 +107,6 @@ class Status:
         return "" if self.counts else "Add a task, or ingest a plan, to start a board."
 
 
-class Survey:
-    """Gathers a `Status` for one board, or with "" for all."""
-
-    def __init__(self, workspace: Workspace, view: View, board: str) -> None:
-        self._workspace, self._catalog, self._view, self._board = workspace, workspace.catalog, view, board
-
-    def status(self, boards: Boards, memories: Memories, conflicts: Conflicts) -> Status:
-        catalog, stale, conflict_count = self._catalog, memories.stale_ids(), conflicts.count()
-        active = self._active()
-        seen = boards.seen_in(self._view, self._board)
-        # Decisions that belong to no board hold for every board.
-        on = [self._board, ""] if self._board else []
-        decisions = Selection(
-            kind="memory", types=["decision"], statuses=LIVE, boards=on, order="created", limit=_RECENT
-        )
-        return Status(
-            project=str(self._workspace.project.root),
-            board=self._board,
-            boards=sorted(seen, key=lambda board: (not board.counts["in_progress"], not board.counts["pending"])),
-            memories=catalog.count(Selection(kind="memory", statuses=LIVE))[0][0],
-            active=active,
-            progress=self._progress(active),
-            decisions=[stored.record for stored in catalog.select(decisions)],
-            conflict_count=conflict_count,
-            conflicts=conflicts.open(limit=_ALERTS) if conflict_count else [],
-            stale_count=len(stale),
-            stale=[stored.record for stored in catalog.by_id(stale[:_ALERTS]).values()],
-            to_consolidate=Upkeep(self._workspace, conflicts).pending(),
-            unreadable=[str(problem) for problem in catalog.problems() if problem.is_record],
-            next=next(self._view.ready(self._board), None),
-        )
-
-    def _active(self) -> list[Task]:
-        rows = [row._replace(status=self._view.status(row)) for row in self._view.active(self._board)]
-        rows = sorted((row for row in rows if row.status in ACTIVE), key=lambda row: (status_order(row), row.updated))
-        return self._view.load(row.id for row in rows[:_TASKS])
-
-    def _progress(self, active: list[Task]) -> list[tuple[Task, Event]]:
-        """Without bare claims, which say nothing that the tasks under way do not."""
-        tasks = {task.id: task for task in (*active, *self._view.latest(self._board, _RECENT + _TASKS))}.values()
-        lines = [(task, e) for task in tasks for e in self._view.progress(task) if e.message != "Claimed."]
-        return sorted(lines, key=lambda line: line[1].at, reverse=True)[:_RECENT]
-
-
 def _section(heading: str, lines: list[str], characters: int, total: int | None = None) -> str:
     return "\n".join((f"{heading}:", *bounded([f"- {line}" for line in lines], characters, total))) if lines else ""
 
@@ -175,5 +124,5 @@ def _task_data(task: Task) -> dict[str, Any]:
     return named | {
         "title": one_line(task.title, 70),
         "status": task.status,
-        "state": one_line(report.state_text(task), 70),
+        "state": one_line(state_text(task), 70),
     }

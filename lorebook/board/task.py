@@ -100,6 +100,11 @@ class Task:
         return Claim(_time(data), *(_text(data, key) for key in ("agent", "worktree", "branch", "commit")))
 
     @property
+    def holder(self) -> str:
+        """The agent that claimed it, if one gave its name."""
+        return claim.agent if (claim := self.claim) else ""
+
+    @property
     def outcome(self) -> Outcome:
         """Empty for a task that was never finished."""
         if not isinstance(data := self.record.metadata.get("outcome"), dict):
@@ -125,8 +130,9 @@ class Task:
     @property
     def complexity(self) -> str:
         files, criteria, needs = len(self.record.files), len(self.record.criteria), len(self.needs)
-        level = (files >= 2) + (files >= 4) + (files >= 7)
-        level += (criteria >= 4) - (criteria <= 1) + (needs >= 3) - (needs == 0)
+        raising = (files >= 2, files >= 4, files >= 7, criteria >= 4, needs >= 3)
+        lowering = (criteria <= 1, needs == 0)
+        level = raising.count(True) - lowering.count(True)
         return COMPLEXITIES[min(max(level, 0), 3)]
 
 
@@ -136,6 +142,9 @@ class Changed:
     message: str
     """What happened and where it was written, for the caller."""
     warnings: tuple[str, ...] = ()
+
+    def text(self) -> str:
+        return "\n".join((self.message, *self.warnings))
 
 
 @dataclass(frozen=True)

@@ -10,29 +10,30 @@ A task's progress log is those of its history events that have a message. Its `m
 
 Any inner key may be missing; `Task.claim` and `Task.outcome` read them. The decisions, patterns and learnings of a
 finished task are also memories, with its board, tags and files, and a link of kind `from_task` to it.
+
+Callers' text is masked before it is divided or cut, since the pieces of a credential are not recognised.
 """
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from lorebook.board import moves
 from lorebook.board.boards import Boards
 from lorebook.board.edits import Sentences, as_paths, as_sentences, refuse_cycles, with_fields, with_needs
+from lorebook.board.handing_out import hand_out
+from lorebook.board.report import change_text
 from lorebook.board.task import STATUSES, TYPES, Changed, Next, Task
-from lorebook.board.twins import fold_twins
 from lorebook.board.view import View
 from lorebook.errors import InvalidInput
 from lorebook.index.handles import next_handles
 from lorebook.store.history import Event
 from lorebook.store.journal import read_stamp
-from lorebook.store.ledger import OPEN
 from lorebook.store.record import DEFAULT_BOARD, TASK_STATUSES, Record, board_name, new_id, normalise_tag
 from lorebook.store.values import as_choice, as_names, as_text, as_word
-from lorebook.text.display import one_line
+from lorebook.text.secrets import mask_secrets
 
 if TYPE_CHECKING:
     from lorebook.board.finishing import Finished
@@ -41,8 +42,6 @@ if TYPE_CHECKING:
     from lorebook.memory.conflicts import Conflicts
     from lorebook.memory.memories import Memories
     from lorebook.workspace import AnyPath, Names, Workspace
-
-_WAITING_SHOWN = 40
 
 
 class Tasks:
@@ -101,7 +100,7 @@ class Tasks:
             record = Record(
                 id=new_id(), kind="task", handle=handle, type="dev", title="", status="pending", board=board
             )
-            record = with_fields(self._project, record, {"title": title, **fields})
+            record = with_fields(self._project, record, mask_secrets({"title": title, **fields}, change.masked))
             stored = change.add(with_needs(record, (view.dependency(n, board).id for n in as_names(depends_on))))
         return self._changed(stored.record.id, "Added", change.warnings)
 
@@ -140,21 +139,20 @@ class Tasks:
         with self._catalog.change() as change:
             view, mover = View(self._catalog), moves.Mover(self._project, change, agent or "")
             task = view.get(name, board or "")
-            record = self._edited(view, task, depends_on, fields)
+            record = self._edited(view, task, depends_on, mask_secrets(fields, change.masked))
             if not wanted or (edits and wanted == task.status and wanted != "blocked"):
                 event = Event("update" if edits else "note", message=said, agent=mover.agent)
                 change.update(task.stored, record, event)
                 word = "Updated" if edits else "Noted progress on"
             else:
                 action = wanted if wanted in moves.ACTIONS else moves.action_for(task, wanted)
-                word = moves.ACTIONS[action][2]
-                if action != "claim":
-                    mover.move(task, action, said, edited=record)
-                elif task.waits_for and task.status == "pending" and depends_on is None:
-                    names = ", ".join(need.name for need in task.waits_for)
-                    raise InvalidInput(f"{task.name} waits for {names}; finish that first, or drop the dependency")
-                else:
+                word = moves.ACTIONS[action].word
+                if action == "claim":
+                    if depends_on is None:
+                        moves.check_ready(task)
                     mover.claim(task, place, said, record)
+                else:
+                    mover.move(task, action, said, edited=record)
         return self._changed(task.id, word, change.warnings)
 
     def _edited(self, view: View, task: Task, depends_on: Names, fields: dict[str, Any]) -> Record:
@@ -166,47 +164,14 @@ class Tasks:
         return with_needs(record, ids)
 
     def _changed(self, task_id: str, word: str, warnings: Sequence[str]) -> Changed:
-        from lorebook.board.report import change_text
-
         task = View(self._catalog).get(task_id)
         return Changed(task, change_text(word, task), tuple(warnings))
 
     def next(self, board: str | None = None, *, agent: str | None = None, peek: bool = False) -> Next:
         """Claim the next task that is ready, or with `peek` only name it. A named agent gets its open task back."""
         stamp = read_stamp(self._project)
-        agent, view = one_line(agent or "", 100), self._view()
-        board = self.boards.existing(view, board)
-        warnings = [] if peek else fold_twins(self._catalog)
-        found = self._offer(view, board, agent)
-        if found.task and not (peek or found.resumed):
-            place = moves.claim_place(self._project)
-            with self._catalog.change() as change:
-                if read_stamp(self._project) != stamp:  # Others may have claimed meanwhile.
-                    found = self._offer(View(self._catalog), board, agent)
-                if found.task and not found.resumed:
-                    moves.Mover(self._project, change, agent).claim(found.task, place)
-            if found.task and not found.resumed:
-                found = Next(View(self._catalog).get(found.task.id), claimed=True, warnings=tuple(change.warnings))
-        found = found if found.task else self._why_none(View(self._catalog), board)
-        return replace(found, warnings=(*warnings, *found.warnings))
-
-    def _offer(self, view: View, board: str, agent: str) -> Next:
-        if agent:
-            for task in view.load(row.id for row in view.active(board) if view.status(row) == "in_progress"):
-                if task.claim and task.claim.agent == agent:
-                    return Next(task, claimed=True, resumed=True)
-        return Next(next(view.ready(board), None))
-
-    def _why_none(self, view: View, board: str) -> Next:
-        rows, cycle = view.rows(board, OPEN), []
-        if rows and rows[0].status != "in_progress":  # Nothing will move by itself.
-            from lorebook.graph.dependencies import find_cycle
-
-            needs, names = view.graph(row.id for row in rows)
-            cycle = [names[key] for key in find_cycle(needs, through=[row.id for row in rows])]
-        waiting = view.load(row.id for row in rows[:_WAITING_SHOWN])
-        unread = tuple(f"Unreadable: {problem}" for problem in self._catalog.problems()[:3] if problem.is_record)
-        return Next(None, waiting=tuple(waiting), unfinished=len(rows), cycle=tuple(cycle), warnings=unread)
+        board = self.boards.existing(self._view(), board)
+        return hand_out(self._catalog, board, agent or "", stamp, peek=peek)
 
     def finish(
         self,
@@ -231,16 +196,18 @@ class Tasks:
         """
         from lorebook.board.finishing import Finisher, Report
 
+        masked: set[str] = set()
         report = Report(
-            decisions=as_sentences(decisions),
-            patterns=as_sentences(patterns),
-            learnings=as_sentences(learnings),
+            decisions=as_sentences(mask_secrets(decisions, masked)),
+            patterns=as_sentences(mask_secrets(patterns, masked)),
+            learnings=as_sentences(mask_secrets(learnings, masked)),
             notes=as_text(notes or "").strip(),
-            files=as_paths(self._project, files),
+            files=as_paths(self._project, mask_secrets(files, masked)),
             verified=verified,
             verification=as_text(verification or "").strip(),
-            topics=as_names(topics),
+            topics=as_names(mask_secrets(topics, masked)),
             event_at=event_at,
+            masked=masked,
         )
         finisher = Finisher(self._workspace, self._memories, self._conflicts)
         return finisher.finish(self.get(name, board), report, agent or "", from_git=from_git)
@@ -259,7 +226,7 @@ class Tasks:
 
     def status(self, board: str | None = None) -> Status:
         """All that is needed to resume work. The result has `.data()` and `.text()`."""
-        from lorebook.board.status import Survey
+        from lorebook.board.survey import Survey
 
         view = self._view()
         board = self.boards.existing(view, board)

@@ -148,8 +148,8 @@ class View:
             counts[name][status] = number
         for row in self.index.with_ids(self._ledger.ids(), OPEN):
             if counts.get(row.board, Counter())[row.status]:
-                counts[row.board].update({row.status: -1})
-                counts[row.board].update({self.status(row): 1})
+                counts[row.board][row.status] -= 1
+                counts[row.board][self.status(row)] += 1
         return {name: Counter({s: found[s] for s in STATUSES if found[s]}) for name, found in counts.items()}
 
     def ready(self, board: str) -> Iterator[Task]:

@@ -46,7 +46,8 @@ def check_index(book: Lorebook) -> Checkup:
     model = None
     if not {"vector", "rescore"} <= catalog.settings.off:
         with suppress(ModelUnavailable):
-            catalog.guarded(partial(book.vectors.cache, model := book.vectors.model(download=False)))
+            model = book.vectors.model(download=False)
+            catalog.guarded(partial(book.vectors.cache, model))
     if damaged := [database.path.name for database in catalog.databases if not catalog.guarded(database.is_sound)]:
         problem = f"{' and '.join(damaged)} in {book.project.cache} failed SQLite's check"
         return Checkup("", [Fault(problem, "Run `lorebook sources rebuild`.", book.sources.forget)])
@@ -59,8 +60,12 @@ def check_index(book: Lorebook) -> Checkup:
 
 def check_files(book: Lorebook) -> Checkup:
     project = book.project
-    fixes = {True: "Mend the file; Lorebook never overwrites it.", False: "Mend it, or list it under `exclude`."}
-    faults = [Fault(str(problem), fixes[problem.is_record]) for problem in book.catalog.problems()]
+    faults = []
+    for problem in book.catalog.problems():
+        if problem.is_record:
+            faults.append(Fault(str(problem), "Mend the file; Lorebook never overwrites it."))
+        else:
+            faults.append(Fault(str(problem), "Mend it, or list it under `exclude`."))
     for origin in project.origins():
         for path in (path for name in RECORD_FOLDERS for path in (origin.store / name).rglob("*.unmerged")):
             fix = f"Copy what you need into {path.stem}, then delete it."

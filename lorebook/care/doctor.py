@@ -58,9 +58,11 @@ class Diagnosis:
             if not found.faults:
                 lines.append(f"ok     {name} {printable(found.summary)}")
         faults = [fault for found in self.findings for fault in found.faults]
-        safe = sum(bool(fault.repair) for fault in faults)
-        offer = f" `lorebook doctor --fix` mends {safe}." if safe else ""
-        return "\n".join([*lines, *(["", f"{counted(len(faults), 'fault')}.{offer}"] if faults else [])])
+        if faults:
+            safe = sum(bool(fault.repair) for fault in faults)
+            offer = f" `lorebook doctor --fix` mends {safe}." if safe else ""
+            lines += ["", f"{counted(len(faults), 'fault')}.{offer}"]
+        return "\n".join(lines)
 
 
 def examine(book: Lorebook, *, fix: bool = False) -> Diagnosis:

@@ -76,8 +76,10 @@ class StoreFiles:
 
     def redact_outcomes(self, change: Changeset, quotes: Quotes, task_ids: set[str]) -> list[Path]:
         """Finishing a task copies each decision into its outcome. No event is added: it would keep the old text."""
+        if not task_ids:
+            return []
         redacted = []
-        for path in self._files("boards") if task_ids else ():
+        for path in self._files("boards"):
             if any(key in _loosely(path) for key in task_ids) and (task := self._record(path)) and task.id in task_ids:
                 metadata = {k: _mapped(v, quotes.redacted) if k == "outcome" else v for k, v in task.metadata.items()}
                 if metadata != task.metadata:

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from lorebook.board.report import some
 from lorebook.care.git_traces import GitTraces
 from lorebook.store.record import short_id
 from lorebook.text.display import counted
@@ -43,7 +44,7 @@ class PurgeReport:
             return []
         lines = [f"git still has it staged in {root}; `git add` the removal there." for root in git.staged]
         if git.commits:
-            shown = ", ".join(git.commits[:5]) + ", …" * (len(git.commits) > 5)
+            shown = some(git.commits, 5)
             lines += [f"git still has it in {counted(len(git.commits), 'commit')} ({shown}), as:"]
             lines += [f"  {path}" for path in git.paths]
             lines += ["Checking one out brings it back. Only rewriting history, as git filter-repo does, removes it."]

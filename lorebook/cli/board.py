@@ -6,11 +6,13 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from lorebook.cli.common import F, emit, names_option, open_book, paint, shared_options, warn
+from lorebook.errors import InvalidInput
 from lorebook.text.display import one_line
 
 if TYPE_CHECKING:
@@ -165,14 +167,19 @@ def show_command(task: str, board: str | None, package: bool) -> None:
 @_common
 def ingest_command(plan: str, board: str | None, preview: bool) -> None:
     """Make or update tasks from a Markdown plan ('-' for stdin)."""
-    from pathlib import Path
-
     tasks = open_book().tasks
     if plan == "-":
-        result = tasks.ingest(None, board, text=sys.stdin.read(), preview=preview)
+        result = tasks.ingest(None, board, text=_piped_plan(), preview=preview)
     else:
         result = tasks.ingest(Path(plan).absolute() if os.path.lexists(plan) else plan, board, preview=preview)
     emit(result.data, result.text)
+
+
+def _piped_plan() -> str:
+    try:
+        return sys.stdin.buffer.read().decode()
+    except UnicodeDecodeError:
+        raise InvalidInput("the plan on stdin is not UTF-8 text; save it as UTF-8") from None
 
 
 @board_command.command("next")
@@ -256,4 +263,5 @@ def create_command(name: str, description: str) -> None:
 
     book = open_book()
     board = book.tasks.boards.create(name, description)
+    warn(board.warnings)
     emit(lambda: board_json(board), lambda: f"{board_line(board)}\nStored in {book.project.store}.")

@@ -61,5 +61,5 @@ def eval_command(
 def _require(evaluation: Evaluation, floor: float) -> None:
     if (scores := evaluation.run.summary().scores) is None:
         raise click.ClickException("--fail-under needs queries with answers in qrels/test.tsv")
-    if not scores.ndcg >= floor:
+    if not scores.ndcg >= floor:  # Also for a floor of nan.
         raise click.ClickException(f"nDCG@10 is {scores.ndcg:.4f}, under {floor}")

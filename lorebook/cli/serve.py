@@ -86,9 +86,7 @@ def ui_command(port: int, no_browser: bool, read_only: bool, user_store: bool) -
 
     book = open_book(user_store=user_store)
     address, service = running_server(book.project), None
-    if not (
-        address and port in (0, address.port) and read_only <= address.read_only and user_store <= address.user_store
-    ):
+    if address is None or not address.suits(port, read_only=read_only, user_store=user_store):
         service = _service(book, read_only, _HOST, port, ["native"], [])
         address = service.address
     link = address.sign_in_link(book.project)

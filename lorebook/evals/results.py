@@ -1,6 +1,6 @@
 """What each query returned, and the figures that sum up a group of queries."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -78,17 +78,17 @@ class Run:
         )
 
     def by_dataset(self) -> dict[str, "Run"]:
-        groups: dict[str, list[Outcome]] = {}
-        for outcome in self.outcomes:
-            groups.setdefault(outcome.dataset, []).append(outcome)
-        return {name: Run(group) for name, group in groups.items()}
+        return self._grouped(lambda outcome: outcome.dataset)
 
     def by_category(self) -> dict[str, "Run"]:
+        return dict(sorted(self._grouped(lambda outcome: outcome.query.category).items()))
+
+    def _grouped(self, name_of: Callable[[Outcome], str | None]) -> dict[str, "Run"]:
         groups: dict[str, list[Outcome]] = {}
         for outcome in self.outcomes:
-            if outcome.query.category:
-                groups.setdefault(outcome.query.category, []).append(outcome)
-        return {name: Run(groups[name]) for name in sorted(groups)}
+            if (name := name_of(outcome)) is not None:
+                groups.setdefault(name, []).append(outcome)
+        return {name: Run(group) for name, group in groups.items()}
 
     def worst(self, count: int) -> list[Outcome]:
         """The imperfect answerable queries, lowest nDCG first."""

@@ -67,10 +67,12 @@ class Books:
         from lorebook.store.project import find_root
 
         self._used = time.monotonic()
-        if not project and self._home:
+        if project:
+            return self._book(_called_root(project))
+        if self._home:
             return self._book(None)
-        if named := project or self._project:
-            return self._book(_called_root(project) if project else user_path(named).resolve())
+        if self._project:
+            return self._book(user_path(self._project).resolve())
         for root in roots:
             with suppress(NoProject):
                 return self._book(find_root(root))

@@ -37,20 +37,20 @@ class Tool:
     @property
     def schema(self) -> Schema:
         properties = ({"project": param("string")} if self.takes_project else {}) | dict(self.params)
-        return {"type": "object", "properties": properties} | (
-            {"required": list(self.required)} if self.required else {}
-        )
+        schema: Schema = {"type": "object", "properties": properties}
+        if self.required:
+            schema["required"] = list(self.required)
+        return schema
 
     def checked(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments in their schema's types. A null counts as left out."""
         known = self.schema["properties"]
-        for name in arguments.keys() - known:
+        if unknown := [name for name in arguments if name not in known]:
             from difflib import get_close_matches
 
-            guess = "".join(f" Did you mean `{close}`?" for close in get_close_matches(name, known, 1))
-            raise InvalidInput(
-                f"{self.name} has no argument `{one_line(name, 60)}`.{guess} It takes: {', '.join(known)}."
-            )
+            name = one_line(unknown[0], 60)
+            guess = f" Did you mean `{close[0]}`?" if (close := get_close_matches(name, known, 1)) else ""
+            raise InvalidInput(f"{self.name} has no argument `{name}`.{guess} It takes: {', '.join(known)}.")
         given = {name: _converted(name, value, known[name]) for name, value in arguments.items() if value is not None}
         if missing := [f"`{name}`" for name in self.required if name not in given]:
             raise InvalidInput(f"{self.name} needs {' and '.join(missing)}.")

@@ -87,6 +87,6 @@ class Ledger:
     def write(self, change: Changeset, record: Record, at: datetime) -> None:
         state = {key: record.metadata[key] for key in STATE_KEYS if key in record.metadata}
         text = json.dumps({"status": record.status, "at": at.isoformat(), **state})
-        for folder in (_OPEN, _CLOSED):
-            fits = (folder == _OPEN) == (record.status in OPEN)
-            change.write(self._state, f"{folder}/{record.id}", text if fits else None)
+        folder, other = (_OPEN, _CLOSED) if record.status in OPEN else (_CLOSED, _OPEN)
+        change.write(self._state, f"{folder}/{record.id}", text)
+        change.write(self._state, f"{other}/{record.id}", None)

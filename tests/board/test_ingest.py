@@ -2,7 +2,7 @@ import pytest
 
 from lorebook import Lorebook
 from lorebook.errors import InvalidInput
-from tests.support import write
+from tests.support import run, write
 
 NOTES = {
     "Model the timetable": "Sailings repeat weekly, with exceptions for holidays.",
@@ -135,3 +135,8 @@ def test_planning_the_rest_anew_keeps_what_is_done(book):
     book.tasks.finish("item-001")
     tasks = {"Model the timetable": NOTES["Model the timetable"], "Paint the hull": "Red.", "Hire a cook": "Soon."}
     assert actions(ingest(book, tasks)) == ["unchanged", "added", "added", "cancelled", "cancelled"]
+
+
+def test_a_piped_plan_must_be_utf_8(repo):
+    assert "Café" in run(repo, "board", "ingest", "-", stdin="\ufeff- [ ] Café\r\n".encode()).stdout
+    assert "not UTF-8" in run(repo, "board", "ingest", "-", stdin="- [ ] Café".encode("cp1252"), ok=False).stderr

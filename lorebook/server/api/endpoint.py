@@ -63,4 +63,5 @@ async def _given(request: Request) -> dict[str, Any]:
         raise InvalidInput(f"the body is not JSON: {error}") from None
     if not isinstance(body, dict):
         raise InvalidInput("the body must be a JSON object")
-    return {name: values if values[1:] else values[0] for name, values in query.items()} | body | request.path_params
+    in_query = {name: values if len(values) > 1 else values[0] for name, values in query.items()}
+    return in_query | body | request.path_params

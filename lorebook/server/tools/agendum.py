@@ -11,7 +11,7 @@ from lorebook.server.tools import agendum_memory as memory
 
 if TYPE_CHECKING:
     from lorebook import Lorebook
-    from lorebook.board.task import Changed
+    from lorebook.board.edits import Sentences
 
 _LISTED, _LISTING_CHARACTERS = 200, 9000
 
@@ -31,7 +31,8 @@ def project(book: Lorebook, action: str, name: str = "", description: str = "") 
     if not name.strip():
         raise InvalidInput(f"`{action}` needs the project's `name`")
     if action == "create":
-        return f"Project {board_line(boards.create(name, description))}\nStored in {book.project.store}."
+        made = boards.create(name, description)
+        return "\n".join((f"Project {board_line(made)}", f"Stored in {book.project.store}.", *made.warnings))
     board = boards.get(name)
     return f"{board.name}: {counts_text(board.counts)}\n\n{board.description}".strip()
 
@@ -43,11 +44,9 @@ def status(book: Lorebook, project: str = "") -> str:
 def add(
     book: Lorebook, project: str, acceptance_criteria: str = "", constraints: str = "", key_files: str = "", **more: Any
 ) -> str:
-    from lorebook.board.prose import split_prose
-
     fields = {name: value for name, value in more.items() if value or name == "title"}
-    fields |= {"criteria": split_prose(acceptance_criteria), "constraints": split_prose(constraints)}
-    return _said(book.tasks.add(board=project, files=key_files, **fields))
+    fields |= {"criteria": _prose(acceptance_criteria), "constraints": _prose(constraints)}
+    return book.tasks.add(board=project, files=key_files, **fields).text()
 
 
 def board(book: Lorebook, project: str, status: str = "", tag: str = "", type: str = "") -> str:
@@ -70,20 +69,21 @@ def next_item(book: Lorebook, project: str) -> str:
 
 
 def done(book: Lorebook, project: str, item_id: str, **given: Any) -> str:
-    from lorebook.board.prose import split_prose
-
     names = {"files_changed": "files", "verification_notes": "verification", "auto_extract": "from_git"}
     report = {names.get(name, name): value for name, value in given.items()}
-    report |= {name: split_prose(given.get(name, "")) for name in ("decisions", "patterns", "learnings")}
+    report |= {name: _prose(given.get(name, "")) for name in ("decisions", "patterns", "learnings")}
     return book.tasks.finish(item_id, project, **report).text()
 
 
 def block(book: Lorebook, project: str, item_id: str, reason: str) -> str:
-    return _said(book.tasks.update(item_id, project, status="blocked", reason=reason))
+    return book.tasks.update(item_id, project, status="blocked", reason=reason).text()
 
 
-def _said(changed: Changed) -> str:
-    return "\n".join((changed.message, *changed.warnings))
+def _prose(text: str) -> Sentences:
+    """Several lines are left for the library to divide, which first masks a key that spans them."""
+    from lorebook.board.prose import split_prose
+
+    return text if "\n" in text.strip() else split_prose(text)
 
 
 def _tool(name: str, description: str, run: Callable[..., str], /, *required: str, **defaults: Any) -> Tool:

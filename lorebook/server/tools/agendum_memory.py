@@ -60,7 +60,7 @@ def consolidate(book: Lorebook, project: str = "") -> str:
 
 def supersede(book: Lorebook, entry_id: str, project: str = "", reason: str = "", replacement_id: str = "") -> str:
     done = book.learnings.supersede(entry_id, board=project, reason=reason, replacement=replacement_id)
-    by = "".join(f" by {_name(new.record)}" for new in done.linked)
+    by = f" by {_name(done.linked[0].record)}" if done.linked else ""
     return "\n".join((f"Superseded {_name(done.stored.record)}{by}. It stays in {done.stored.path}.", *done.warnings))
 
 

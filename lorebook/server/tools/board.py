@@ -15,8 +15,7 @@ def status(book: Lorebook, board: str | None = None, all: bool = False) -> str:
 
 
 def add_task(book: Lorebook, title: str, **fields: Any) -> str:
-    added = book.tasks.add(title, **fields)
-    return "\n".join((added.message, *added.warnings))
+    return book.tasks.add(title, **fields).text()
 
 
 def ingest_plan(book: Lorebook, **options: Any) -> str:

@@ -13,6 +13,7 @@ from lorebook.server.web.credentials import Credentials, matches
 from lorebook.server.web.page import is_page, signed_in_page, signed_out_page
 from lorebook.server.web.responses import error_response
 
+_HOW_TO_SIGN_IN = "send `Authorization: Bearer TOKEN`; `lorebook serve --print-token` shows the token"
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
@@ -79,6 +80,3 @@ class Guard:
             or (path.startswith("/api/") and matches(bearer, ours.api_key))
             or (is_page(path) and matches(request.cookies.get(ours.cookie_name, ""), ours.cookie))
         )
-
-
-_HOW_TO_SIGN_IN = "send `Authorization: Bearer TOKEN`; `lorebook serve --print-token` shows the token"

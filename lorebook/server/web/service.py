@@ -35,6 +35,11 @@ class Address:
         host = _LOOPBACK_OF.get(self.host, self.host)
         return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
 
+    def suits(self, port: int, *, read_only: bool, user_store: bool) -> bool:
+        """Whether this server has all that was asked for. Any port suits 0."""
+        lacking = (read_only and not self.read_only) or (user_store and not self.user_store)
+        return port in (0, self.port) and not lacking
+
     def sign_in_link(self, project: Project) -> str:
         return f"{self.url}/?ticket={new_ticket(load_token(project), self.port)}"
 
