@@ -30,7 +30,8 @@ class LoggedQuery:
 
 class QueryLog:
     def __init__(self, project: Project) -> None:
-        self.path: Path = project.cache / f"{project.worktree_key}.queries"
+        self.path: Path = project.cache / f"{short_digest(str(project.root))}.queries"
+        self._shared = not project.reads_user_store
 
     def add(self, request: Request, by: str) -> None:
         given = asdict(request.filters) | {"files": request.files, "limit": request.limit, "now": request.now}
@@ -45,12 +46,12 @@ class QueryLog:
                 replace_text(self.path, kept or f"{line}\n")
 
     def recent(self) -> list[LoggedQuery]:
-        """Newest first."""
+        """Newest first. What the user typed at the command line is not for a shared server's clients."""
         found = []
         for line in reversed(self.path.read_bytes().splitlines() if self.path.exists() else []):
             with suppress(ValueError, TypeError):
                 found.append(LoggedQuery(**json.loads(line)))
-        return found
+        return [query for query in found if not (self._shared and query.by == "cli")]
 
     def last(self, back: int = 1) -> LoggedQuery:
         if not 1 <= back <= len(recent := self.recent()):

@@ -15,6 +15,7 @@ from lorebook.store.merge import merged_text
 from lorebook.store.project import Project
 
 _LOCK_SECONDS = 120
+_MANY_FILES = 20
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,7 @@ def commit(project: Project, changes: list[FileChange]) -> None:
         staged = [_stage(project, number, change) for number, change in enumerate(changes)]
         rows = [[str(change.root), change.name, change.base, change.text is None] for change in changes]
         draft = _write(project.state / "journal.new", json.dumps(rows))
-        for path in (*staged, draft):
-            _sync(path)
+        _sync_all([*staged, draft])
         draft.replace(journal)
         _sync(project.state)
     except OSError as error:
@@ -179,6 +179,17 @@ def _write(path: Path, text: str, newline: str = "\n") -> Path:
     path.unlink(missing_ok=True)  # Never write through a link.
     path.write_text(text, "utf-8", newline=newline)
     return path
+
+
+def _sync_all(paths: list[Path]) -> None:
+    if len(paths) < _MANY_FILES:
+        for path in paths:
+            _sync(path)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(32) as pool:  # The file system serves syncs that wait together with one flush.
+        list(pool.map(_sync, paths))
 
 
 def _sync(path: Path) -> None:

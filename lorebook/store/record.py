@@ -1,6 +1,7 @@
 """The one kind of thing that Lorebook stores: a record, which is a memory or a task."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -106,7 +107,7 @@ def short_id(record_id: str) -> str:
 
 
 def normalise_tag(tag: str) -> str:
-    return "-".join(tag.lower().split())
+    return "-".join(unicodedata.normalize("NFC", tag).lower().split())
 
 
 def board_name(name: str) -> str:

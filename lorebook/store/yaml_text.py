@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -164,11 +165,14 @@ def dump(data: Mapping[str, Any]) -> str:
 
 def edit(text: str, fields: Mapping[str, Field], changes: Mapping[str, Any], removed: set[str]) -> str:
     """The text with some keys set or removed. Other keys, their spelling and comments stay as they are."""
+    wanted = {key: typed(field.value) for key, field in fields.items() if key not in removed} | dict(changes)
     lines = [line + "\n" for line in text.removesuffix("\n").split("\n")] if text else []
-    if any(lines[field.rows.start][0] in " {" for field in fields.values()):  # No key has lines of its own.
-        kept = {key: typed(field.value) for key, field in fields.items() if key not in removed}
-        return dump({**kept, **changes})
     for key, field in reversed(list(fields.items())):
         if key in changes or key in removed:
             lines[field.rows.start : field.rows.stop] = [dump({key: changes[key]})] if key in changes else []
-    return "".join(lines) + dump({key: value for key, value in changes.items() if key not in fields})
+    edited = "".join(lines) + dump({key: value for key, value in changes.items() if key not in fields})
+    # In some YAML, such as `{a: 1, b: 2}`, keys have no lines of their own. Then all of it is written anew.
+    with suppress(InvalidFile):
+        if {key: typed(field.value) for key, field in read_fields(edited, Path()).items()} == wanted:
+            return edited
+    return dump(wanted)

@@ -47,7 +47,7 @@ _HINTS = [(hint, kind) for kind, (hints, _) in _KINDS.items() for hint in hints.
 def mask_secrets(value: Any, found: set[str]) -> Any:
     """A copy of JSON-like data with credentials masked. The kinds that were masked are added to `found`."""
     if isinstance(value, dict):
-        return {mask_secrets(key, found): mask_secrets(item, found) for key, item in value.items()}
+        return dict(_masked_pair(key, item, found) for key, item in value.items())
     if isinstance(value, list | tuple):
         return [mask_secrets(item, found) for item in value]
     if isinstance(value, str) and len(value) > 6:
@@ -59,3 +59,11 @@ def mask_secrets(value: Any, found: set[str]) -> Any:
             if count:
                 found.add(kind)
     return value
+
+
+def _masked_pair(key: str, value: Any, found: set[str]) -> tuple[str, Any]:
+    """Some secrets are known only by the name that stands before them."""
+    key = mask_secrets(key, found)
+    if isinstance(value, str):
+        return key, mask_secrets(f"{key}: {value}", found).removeprefix(f"{key}: ")
+    return key, mask_secrets(value, found)

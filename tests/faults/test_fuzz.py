@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from lorebook import Lorebook, LorebookError, limits
@@ -94,6 +94,7 @@ def test_time_phrases_and_dates(text):
 
 
 @given(soup(*YAML))
+@example("\x85title: ")
 def test_front_matter(text):
     path, text = Path("/store/memories/a.md"), f"---\n{text.encode(errors='replace').decode()}\n---\n"
     try:

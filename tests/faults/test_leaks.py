@@ -123,3 +123,10 @@ for command in sys.argv[1:]:
     commands += ["board add Task", "board next", "status", "consolidate", "export"]
     done = subprocess.run([sys.executable, "-c", script, *commands], cwd=repo, capture_output=True, text=True)
     assert (done.returncode, "NETWORK" in done.stdout) == (0, False), done.stderr
+
+
+def test_a_secret_that_only_its_key_names_is_masked(book):
+    (stored,) = store(
+        book, {"title": "Call", "metadata": {"Authorization": f"Bearer {FILL}", "secretAccessKey": FILL[:40]}}
+    )
+    assert list(stored.record.metadata.values()) == ["Bearer [masked-authorization-header]", "[masked-aws-secret-key]"]

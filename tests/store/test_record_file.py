@@ -122,3 +122,11 @@ def test_a_rewrite_keeps_comments_spelling_and_unknown_keys():
     rewritten = render_record(replace(old, title="New", tags=("b",)), PATH, (text, old))
     assert rewritten.startswith("---\n# Reviewed.\nTitle: New\nowner: no  # ask\nversion: 1.10\ntags: [b]\n\n# Last.\n")
     assert parse(rewritten, STORE / "memories/renamed.md").id == old.id
+
+
+@pytest.mark.parametrize(
+    "header", ["{title: Old, owner: me}", "  title: Old\n  owner: me", "\u2028title: Old\nowner: me"]
+)
+def test_front_matter_whose_keys_share_lines_is_rewritten_whole(header):
+    old = parse(text := f"---\n{header}\n---\n")
+    assert parse(render_record(replace(old, title="New"), PATH, (text, old))) == replace(old, title="New")
