@@ -9,8 +9,8 @@ from lorebook import limits
 from lorebook.errors import EditConflict, InvalidInput, StoreError
 from lorebook.store.files import is_plain_path, read_if_there
 from lorebook.store.history import Event, changes_between, history_name
-from lorebook.store.journal import FileChange
 from lorebook.store.merge import merge_records
+from lorebook.store.placing import FileChange
 from lorebook.store.project import CONFIG, Origin, Project
 from lorebook.store.record import FORMAT, Record, Stored
 from lorebook.store.record_data import from_data, to_data

@@ -6,31 +6,14 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from lorebook.errors import InvalidFile, StoreError
+from lorebook.errors import EditConflict, StoreError
 from lorebook.store.files import is_plain_path, read_if_there
-from lorebook.store.merge import merged_text
+from lorebook.store.placing import FileChange, put_in_place, sync, sync_all, write_new
 from lorebook.store.project import Project
 
 _LOCK_SECONDS = 120
-_MANY_FILES = 20
-
-
-@dataclass(frozen=True)
-class FileChange:
-    root: Path
-    """A store, or the clone's state folder."""
-    name: str
-    base: str | None
-    """The text that was read; None where there was no file."""
-    text: str | None
-    """None removes the file."""
-
-    @property
-    def path(self) -> Path:
-        return self.root / self.name
 
 
 @contextmanager
@@ -78,15 +61,17 @@ def commit(project: Project, changes: list[FileChange]) -> None:
             shutil.rmtree(_staging(project, root), ignore_errors=True)
         staged = [_stage(project, number, change) for number, change in enumerate(changes)]
         rows = [[str(change.root), change.name, change.base, change.text is None] for change in changes]
-        draft = _write(project.state / "journal.new", json.dumps(rows))
-        _sync_all([*staged, draft])
+        draft = write_new(project.state / "journal.new", json.dumps(rows))
+        sync_all([*staged, draft])
         draft.replace(journal)
-        _sync(project.state)
+        sync(project.state)
     except OSError as error:
         journal.unlink(missing_ok=True)
         _clear_staging(project, changes)
         raise _cannot_write(error.filename or project.store, error) from error
-    _roll_forward(project, changes)
+    if aside := _roll_forward(project, changes):
+        cause = f"{aside[0].with_suffix('')} was edited meanwhile and cannot be read"
+        raise EditConflict(f"{cause}; it is left alone, and this change to it is saved as {aside[0].name}")
 
 
 def _staging(project: Project, root: Path) -> Path:
@@ -107,7 +92,7 @@ def _stage(project: Project, number: int, change: FileChange) -> Path:
     if not os.access(change.path.parent, os.W_OK):
         raise PermissionError(13, "Permission denied", str(change.path.parent))
     crlf = change.base is not None and change.path.read_bytes().partition(b"\n")[0].endswith(b"\r")
-    _write(staged, change.text or "", "\r\n" if crlf else "\n")
+    write_new(staged, change.text or "", "\r\n" if crlf else "\n")
     if change.base is not None:
         shutil.copymode(change.path, staged)
     # Backdated, so that an edit within the same tick of the clock still changes the file's signature.
@@ -115,39 +100,22 @@ def _stage(project: Project, number: int, change: FileChange) -> Path:
     return staged
 
 
-def _roll_forward(project: Project, changes: list[FileChange]) -> None:
+def _roll_forward(project: Project, changes: list[FileChange]) -> list[Path]:
+    """Returns the files that were kept aside, because a person's edit could not be merged with them."""
+    aside = []
     try:
         for number, change in enumerate(changes):
             if (staged := _staging(project, change.root) / str(number)).exists():
-                _place(change, staged)
+                aside.append(put_in_place(change, staged))
         for folder in {change.path.parent for change in changes}:
-            _sync(folder)
-        _write(project.state / "stamp", os.urandom(8).hex())
+            sync(folder)
+        write_new(project.state / "stamp", os.urandom(8).hex())
         (project.state / "journal").unlink()
     except OSError as error:
         cause = f"a write to {error.filename} was interrupted ({error.strerror})"
         raise StoreError(f"{cause}; it is safe in the journal, and the next command finishes it") from error
     _clear_staging(project, changes)
-
-
-def _place(change: FileChange, staged: Path) -> None:
-    """Rename the staged file into place, keeping any edit that a person made since the file was read."""
-    if change.text is None:
-        change.path.unlink(missing_ok=True)
-        return
-    change.path.parent.mkdir(parents=True, exist_ok=True)
-    base, text = change.base, change.text
-    try:
-        while (current := read_if_there(change.path)) not in (base, None):
-            assert current is not None
-            base, text = current, merged_text(change.root, change.path, base, text, current)
-            _sync(_write(staged.with_suffix(".merged"), text))
-            staged = staged.with_suffix(".merged")
-    except InvalidFile:
-        # Their file cannot be read, so it is left alone, and ours is kept beside it.
-        staged.replace(change.path.with_name(f"{change.path.name}.unmerged"))
-        return
-    staged.replace(change.path)
+    return [path for path in aside if path]
 
 
 def _recover(project: Project) -> None:
@@ -173,34 +141,6 @@ def _recover(project: Project) -> None:
 def _check_inside(root: Path, path: str | Path) -> None:
     if not is_plain_path(root, Path(path)):
         raise StoreError(f"{path} is reached through a link or lies outside the store; nothing was written")
-
-
-def _write(path: Path, text: str, newline: str = "\n") -> Path:
-    path.unlink(missing_ok=True)  # Never write through a link.
-    path.write_text(text, "utf-8", newline=newline)
-    return path
-
-
-def _sync_all(paths: list[Path]) -> None:
-    if len(paths) < _MANY_FILES:
-        for path in paths:
-            _sync(path)
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(32) as pool:  # The file system serves syncs that wait together with one flush.
-        list(pool.map(_sync, paths))
-
-
-def _sync(path: Path) -> None:
-    is_folder = path.is_dir()
-    if is_folder and os.name == "nt":
-        return  # Windows cannot open a folder.
-    descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _cannot_write(path: str | Path, error: OSError) -> StoreError:

@@ -1,6 +1,8 @@
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -8,7 +10,7 @@ import pytest
 from lorebook import Lorebook, LorebookError
 from lorebook.errors import EditConflict, NotFound, StoreError
 from lorebook.index.records import Selection
-from lorebook.store import journal
+from lorebook.store import journal, placing
 from lorebook.store.history import Event
 from tests.support import commit_all, git, new_repository, store, write
 
@@ -58,12 +60,29 @@ def test_an_edit_that_lands_during_the_commit_loses_neither(book, monkeypatch, t
 
     def edit_first(*arguments):
         write(stored.path, stored.path.read_text().replace("Ten seconds.", theirs))
-        roll_forward(*arguments)
+        return roll_forward(*arguments)
 
     monkeypatch.setattr(journal, "_roll_forward", edit_first)
-    update(book, stored, title="Cache lifetime")
+    with pytest.raises(EditConflict, match="unmerged") if "HEAD" in theirs else nullcontext():
+        update(book, stored, title="Cache lifetime")
     assert theirs in stored.path.read_text()
     assert any("title: Cache lifetime" in path.read_text() for path in stored.path.parent.iterdir())
+
+
+@pytest.mark.skipif(os.name == "nt", reason="an open file cannot be replaced there")
+def test_an_edit_between_the_last_look_and_the_rename_is_kept(book, monkeypatch):
+    (stored,) = store(book, {"title": "Cache", "statement": "Ten seconds."})
+    rename_over, edits = placing._rename_over, ["Or less.\n"]
+
+    def edit_first(staged, path):
+        if path == stored.path and edits:
+            write(path, path.read_text() + edits.pop())
+        return rename_over(staged, path)
+
+    monkeypatch.setattr(placing, "_rename_over", edit_first)
+    update(book, stored, title="Cache lifetime")
+    record = book.catalog.get(stored.record.id).record
+    assert (record.title, record.statement) == ("Cache lifetime", "Ten seconds.\nOr less.")
 
 
 def test_a_broken_file_is_named_and_the_rest_works(book, repo):
