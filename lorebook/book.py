@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lorebook.errors import ModelUnavailable
+from lorebook.store.settings import needs_model
 from lorebook.workspace import AnyPath, Workspace
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class Lorebook(Workspace):
         """Take in edits and fill in vectors, for a server's background thread. Other calls need not wait for it."""
         vectors = self._background
         vectors.catalog.refresh(sources=True)
-        if not {"vector", "rescore"} <= self.catalog.settings.off and (model := vectors.model_if_available()):
+        if needs_model(self.catalog.settings.off) and (model := vectors.model_if_available()):
             vectors.fill(model, stop=stop)
 
     def close(self) -> None:

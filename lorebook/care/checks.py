@@ -17,6 +17,7 @@ from lorebook.index.faults import dangling_links, twin_handles
 from lorebook.index.records import Selection
 from lorebook.index.scrub import discard_index
 from lorebook.store.project import RECORD_FOLDERS
+from lorebook.store.settings import needs_model
 from lorebook.text.display import counted, one_line
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ _BACKLOG = 50  # The next search embeds this many by itself.
 
 def check_model(book: Lorebook) -> Checkup:
     settings = book.catalog.settings
-    if {"vector", "rescore"} <= settings.off:
+    if not needs_model(settings.off):
         return Checkup("switched off in the settings")
     try:
         book.vectors.model(download=False)
@@ -44,7 +45,7 @@ def check_index(book: Lorebook) -> Checkup:
     catalog = book.catalog
     catalog.refresh(sources=True, force=True)
     model = None
-    if not {"vector", "rescore"} <= catalog.settings.off:
+    if needs_model(catalog.settings.off):
         with suppress(ModelUnavailable):
             model = book.vectors.model(download=False)
             catalog.guarded(partial(book.vectors.cache, model))

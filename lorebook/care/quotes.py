@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
 
 from lorebook.store.history import Event
 from lorebook.store.record import Record
 from lorebook.store.record_data import to_data
+from lorebook.store.values import texts_in
 
 PURGED = "[purged]"
 PROSE = ("title", "statement", "details", "criteria", "constraints", "metadata")
@@ -26,7 +26,7 @@ class Quotes:
         texts = {
             text
             for name, value in versions
-            for text in _strings(value)
+            for text in texts_in(value)
             if name in PROSE and (name != "metadata" or " " in text)  # A lone word there is a path, a date or a label.
         }
         pieces = {_plain(piece).strip(".!?。！？…") for text in texts for piece in (text, *_SENTENCE_END.split(text))}
@@ -51,11 +51,3 @@ class Quotes:
 
 def _plain(text: str) -> str:
     return " ".join(text.lower().split())
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)

@@ -21,7 +21,7 @@ def dependency_forms(task: Task) -> tuple[str, ...]:
     def form(decisions: int, width: int, files: int, summary: int) -> str:
         facts = [f"Decided: {one_line(decision, width)}" for decision in outcome.decisions[:decisions]]
         if more := len(outcome.decisions[decisions:]):
-            facts.append(f"{counted(more, 'more decision')}: `lorebook get {task.record.short_id}`")
+            facts.append(f"{counted(more, 'more decision')}: `get {task.record.short_id}`")
         facts += [f"Changed: {one_line(some(outcome.files, files), 60 * files)}"] if outcome.files else []
         facts += [f"Notes: {one_line(outcome.summary, summary)}"] if outcome.summary and summary else []
         return lines(line, quoted(lines(*facts)))

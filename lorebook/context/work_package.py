@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -38,7 +38,7 @@ _RULES = Section("PROJECT RULES", "rules")
 _MEMORY = Section("MEMORY", "memory")
 _SECTIONS = (_FILES, _NOTES, alerts.NOTICES, alerts.CONFLICTS, _DEPENDENCIES, _RULES, _MEMORY, alerts.STALE_WARNINGS)
 _MORE_RULES = Group("section of rules", "see CLAUDE.md and AGENTS.md", "sections of rules")
-_MORE_MEMORY = Group("memory", "`lorebook context`", "memories")
+_MORE_MEMORY = Group("memory", "`context`", "memories")
 _NOTES_SHARES = (0.7, 0.4, 0.15)  # Of the room that the criteria and constraints leave.
 _QUERY_CHARACTERS = 1000
 _HITS = 25
@@ -109,17 +109,27 @@ class WorkPackages:
     def __init__(self, workspace: Workspace, tasks: Tasks, conflicts: Conflicts) -> None:
         self._workspace, self._tasks, self._conflicts = workspace, tasks, conflicts
 
-    def next(self, board: str | None = None, *, agent: str | None = None, peek: bool = False) -> WorkPackage | NoTask:
-        """Claim the next task that is ready, or with `peek` only look at it, and enrich it."""
+    def next(
+        self,
+        board: str | None = None,
+        *,
+        agent: str | None = None,
+        peek: bool = False,
+        calls: Mapping[str, str] | None = None,
+    ) -> WorkPackage | NoTask:
+        """Claim the next task that is ready, or with `peek` only look at it, and enrich it.
+
+        Counts of what is left out name commands; `calls` gives others by noun, such as a tool for "conflict".
+        """
         found = self._tasks.next(board, agent=agent, peek=peek)
-        return self._enrich(found, found.task) if found.task else NoTask(found)
+        return self._enrich(found, found.task, calls or {}) if found.task else NoTask(found)
 
     def of(self, name: str, board: str | None = None) -> WorkPackage:
         """The package of any task. Nothing is claimed."""
         task = self._tasks.get(name, board)
-        return self._enrich(Next(task), task)
+        return self._enrich(Next(task), task, {})
 
-    def _enrich(self, found: Next, task: Task) -> WorkPackage:
+    def _enrich(self, found: Next, task: Task, calls: Mapping[str, str]) -> WorkPackage:
         budget, ceilings = BUDGETS[task.complexity]
         head, query = _head(found, task), _query(task.record)
         if over_budget := len(head) > budget:
@@ -131,7 +141,7 @@ class WorkPackages:
         notes.add_notices([*found.warnings, *missing_work(self._workspace.project, needed), *rules.warnings])
         memories = self._memories(task, query, needed, notes, ceilings["memory"] // _CHARACTERS_PER_MEMORY)
         rule_scores = rules.scores(query, ceilings["rules"] - len(f"\n## {_RULES.heading}\n"))
-        more_needed = Group("dependency", f"`lorebook get {task.record.short_id}`", "dependencies")
+        more_needed = Group("dependency", f"`get {task.record.short_id}`", "dependencies")
         items = [
             *_own_items(task.record, budget - len(head)),
             *(Item(other.id, _DEPENDENCIES, dependency_forms(other), more_needed, 1.5) for other in needed),
@@ -139,7 +149,7 @@ class WorkPackages:
             *memories,
             *notes.items,
         ]
-        packed = Packer(_SECTIONS, budget, len, ceilings, head).pack(items, notes.unlisted)
+        packed = Packer(_SECTIONS, budget, len, ceilings, head, calls=calls).pack(items, notes.unlisted)
         return WorkPackage(
             found,
             task,
@@ -219,7 +229,7 @@ def _head(found: Next, task: Task) -> str:
 
 def _own_items(record: Record, room: int) -> Iterator[Item]:
     """The task's files and notes, which give way only to its criteria and constraints."""
-    call = f"`lorebook get {record.short_id}`"
+    call = f"`get {record.short_id}`"
     if record.files:
         forms = shrinking(*(_file_list(record.files, most, call) for most in (40, 10, 3)))
         yield Item("", _FILES, forms, Group("list of files", call), 1, Need.FIRST)

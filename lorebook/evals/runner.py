@@ -13,7 +13,7 @@ from lorebook.evals.metrics import DEPTH
 from lorebook.evals.results import Evaluation, Outcome, Run
 from lorebook.index.source_sync import Progress
 from lorebook.store.files import user_path
-from lorebook.store.settings import STAGES
+from lorebook.store.settings import STAGES, needs_model
 from lorebook.text.display import counted, one_line
 from lorebook.workspace import AnyPath
 
@@ -51,7 +51,7 @@ def evaluate(
 
 
 def _index(book: Lorebook, dataset: Dataset, progress: Progress) -> Sequence[str]:
-    if not {"vector", "rescore"} <= book.catalog.settings.off:
+    if needs_model(book.catalog.settings.off):
         book.vectors.model(retry=True)  # A search would go on without it, and the scores would mislead.
     paths = [dataset.corpus.resolve()] if dataset.corpus else []
     return book.index(*paths, progress=lambda stage, *counts: progress(f"{dataset.name}: {stage}", *counts)).problems

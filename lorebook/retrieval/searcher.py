@@ -25,6 +25,7 @@ from lorebook.retrieval.vector import VectorSearch
 from lorebook.retrieval.why_not import why_not
 from lorebook.store.evidence import WorkingTree
 from lorebook.store.files import signature_of
+from lorebook.store.settings import needs_model
 from lorebook.text.display import counted, one_line
 from lorebook.text.embedder import Embedder, Embedding
 from lorebook.text.passages import passage_texts
@@ -76,7 +77,7 @@ class Searcher:
         return replace(results, hits=current, notices=tuple(notices), pending=pending)
 
     def _model(self, request: Request) -> tuple[Embedder | None, list[str]]:
-        if {"vector", "rescore"} <= request.off:
+        if not needs_model(request.off):
             return None, []
         try:
             return self._vectors.model(), []

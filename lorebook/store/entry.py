@@ -1,11 +1,10 @@
 """An entry: what a search returns, whether it is a record, a section, a commit or a row."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from lorebook.store.record import Link, Record
+from lorebook.store.values import texts_in
 
 KINDS = ("memory", "task", "document", "commit", "row")
 RECORD_KINDS = KINDS[:2]
@@ -38,7 +37,7 @@ def record_entry(record: Record) -> Entry:
     said = [record.statement, record.details, *record.criteria, *record.constraints]
     if record.kind == "memory":
         # Single words in metadata are mostly enumerated values, which would match far too much.
-        said += [text for text in _texts(record.metadata) if not text.isalpha() or not text.islower()]
+        said += [text for text in texts_in(record.metadata) if not text.isalpha() or not text.islower()]
     return Entry(
         key=record.id,
         kind=record.kind,
@@ -54,11 +53,3 @@ def record_entry(record: Record) -> Entry:
         links=record.links,
         time=record.event_at or record.created,
     )
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)

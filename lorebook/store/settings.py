@@ -49,6 +49,10 @@ class Settings:
     model_path: Path | None = None
 
 
+def needs_model(off: frozenset[str]) -> bool:
+    return not {"vector", "rescore"} <= off
+
+
 def as_stages(names: Any) -> frozenset[str]:
     return frozenset(as_choice(name, STAGES) for name in as_names(names))
 

@@ -1,7 +1,7 @@
 """Loosely written values, from files and from callers, read as the type that a field needs."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -86,3 +86,12 @@ def _check_json(value: Any, depth: int) -> None:
 
 def _shape(value: Any) -> str:
     return {dict: "a mapping", list: "a list", type(None): "nothing"}.get(type(value), repr(value)[:60])
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Every string in JSON-like data."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)

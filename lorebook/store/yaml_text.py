@@ -66,14 +66,15 @@ def read_fields(text: str, path: Path, first_line: int = 1) -> dict[str, Field]:
 
 
 class _Reader:
-    """Builds values from parser events, so that deep nesting and aliases are refused before they cost anything."""
+    """Builds values from parser events, so that deep nesting and runaway aliases are refused early."""
 
     def __init__(self, text: str, path: Path, first_line: int) -> None:
         self._events: Iterator[Any] = yaml.parse(text, Loader=yaml.CBaseLoader)
         self._lines = text.split("\n")
         self._path = path
         self._first_line = first_line
-        self._last_row = 0
+        self._last_row = self._repeated = 0
+        self._anchors: dict[str, Any] = {}
 
     def fields(self) -> dict[str, Field]:
         root = next((event for event in self._events if isinstance(event, yaml.NodeEvent)), None)
@@ -119,7 +120,25 @@ class _Reader:
 
     def _value(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.AliasEvent):
-            raise self._error("YAML aliases are not read; write the value out, or quote it", event)
+            return self._aliased(event, depth)
+        value = self._written(event, depth)
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _aliased(self, event: Any, depth: int) -> Any:
+        self._last_row = event.end_mark.line
+        if event.anchor not in self._anchors:
+            raise self._error("this is read as a YAML alias; a value that starts with `*` needs quotes", event)
+        value = self._anchors[event.anchor]
+        self._repeated += len(repr(value))
+        if self._repeated > limits.ALIASED_CHARACTERS or depth + _depth(value) > limits.NESTING:
+            raise self._error(
+                f"aliases nest too deeply, or repeat over {limits.ALIASED_CHARACTERS:,} characters", event
+            )
+        return value
+
+    def _written(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.ScalarEvent):
             end: Any = event.end_mark
             self._last_row = end.line - (event.style in ("|", ">") and end.column == 0)
@@ -132,6 +151,12 @@ class _Reader:
 
     def _error(self, cause: str, event: Any) -> InvalidFile:
         return InvalidFile(self._path, cause, self._first_line + event.start_mark.line)
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 class _Dumper(yaml.CSafeDumper):

@@ -92,7 +92,7 @@ def test_a_file_as_people_write_it_reads_like_a_clean_one(text):
         (CLEAN.replace("Retry storms", "Retry: storms"), 3, "needs quotes"),
         (CLEAN.replace("type: gotcha", "id: ../../x"), 2, "cannot be an id"),
         (CLEAN.replace("type: gotcha", "format: 2"), 2, "upgrade"),
-        (CLEAN.replace("type: gotcha", "a: &x [1]\nb: *x"), 3, "aliases"),
+        (CLEAN.replace("type: gotcha", "a: *x"), 2, "needs quotes"),
         (CLEAN.replace("type: gotcha", "a: " + "[" * 21 + "]" * 21), 2, "nested deeper"),
         (CLEAN.replace("type: gotcha", "a: " + "[" * 100_000), 2, "nest"),
         (CLEAN + "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> other\n", 9, "merge markers"),
@@ -130,3 +130,9 @@ def test_a_rewrite_keeps_comments_spelling_and_unknown_keys():
 def test_front_matter_whose_keys_share_lines_is_rewritten_whole(header):
     old = parse(text := f"---\n{header}\n---\n")
     assert parse(render_record(replace(old, title="New"), PATH, (text, old))) == replace(old, title="New")
+
+
+def test_an_alias_is_read_and_outlives_a_change_to_its_anchor():
+    old = parse(text := "---\ntitle: Queue\ntags: &shared [a, b]\ntopics: *shared\n---\n")
+    new = parse(render_record(replace(old, tags=("c",)), PATH, (text, old)))
+    assert (new.tags, new.topics) == (("c",), ("a", "b"))

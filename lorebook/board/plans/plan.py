@@ -18,8 +18,6 @@ from lorebook.store.values import as_text
 from lorebook.text.display import one_line
 from lorebook.text.secrets import mask_secrets
 
-MOST_TASKS = 10_000
-MOST_LINES = 100_000
 _FOR_ALL = re.compile(r"\W*global constraints\W*", re.I)
 _FOR_ALL_CHARACTERS = 2_000  # A work package never cuts constraints, so longer ones would crowd out all else.
 
@@ -49,8 +47,8 @@ def read_plan(project: Project, path: str) -> Plan:
 def parse_plan(text: str, name: str = "") -> Plan:
     if len(text) > limits.DOCUMENT_BYTES:
         raise InvalidInput(f"a plan is limited to {limits.DOCUMENT_BYTES:,} bytes")
-    if (text := as_text(text)).count("\n") > MOST_LINES:
-        raise InvalidInput(f"a plan is limited to {MOST_LINES:,} lines")
+    if (text := as_text(text)).count("\n") > limits.PLAN_LINES:
+        raise InvalidInput(f"a plan is limited to {limits.PLAN_LINES:,} lines")
     masked: set[str] = set()
     outline = Outline(mask_secrets(text.removeprefix("\ufeff"), masked))
     title = next((heading.text for heading in outline.headings if heading.level == 1), "")
@@ -59,8 +57,8 @@ def parse_plan(text: str, name: str = "") -> Plan:
         raise InvalidFile(
             name, "holds no tasks; write each as a heading (`## Task 1: ...`) or a checkbox (`- [ ] ...`)"
         )
-    if len(tasks) > MOST_TASKS:
-        raise InvalidFile(name, f"holds {len(tasks):,} tasks, and a plan is limited to {MOST_TASKS:,}")
+    if len(tasks) > limits.PLAN_TASKS:
+        raise InvalidFile(name, f"holds {len(tasks):,} tasks, and a plan is limited to {limits.PLAN_TASKS:,}")
     if shared := _global_constraints(outline):
         for task in tasks:
             task.body.fields.setdefault("constraints", []).extend(shared)

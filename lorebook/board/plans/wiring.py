@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 
+from lorebook import limits
 from lorebook.board.plans.fields import NOTHING
 from lorebook.board.plans.labels import GROUP, REFERENCES, label_key, label_order, read_label, references
 from lorebook.board.plans.outline import Outline
@@ -12,7 +13,6 @@ from lorebook.board.plans.planned import Planned
 from lorebook.errors import InvalidFile
 from lorebook.text.display import one_line
 
-_MOST_NEEDS = 200_000
 _IN_PROSE = re.compile(
     rf"(?<!not )(?<!n't )\b(depends? on|depending on|blocked by|depends(?=:)|deps(?=:))[:*_\s]+({REFERENCES})"
     rf"|[(,;] ?(?:after|requires|needs):?\s+({REFERENCES})(?=\s*[),;])",
@@ -111,8 +111,10 @@ class Wiring:
     def _extend(self, task: Planned, needs: list[Planned]) -> None:
         task.needs += needs
         self._count += max(len(needs), 1)  # Ranges also multiply references that lead nowhere.
-        if self._count > _MOST_NEEDS:
-            raise InvalidFile(self._source, f"a plan is limited to {_MOST_NEEDS:,} dependencies", task.line)
+        if self._count > limits.PLAN_DEPENDENCIES:
+            raise InvalidFile(
+                self._source, f"a plan is limited to {limits.PLAN_DEPENDENCIES:,} dependencies", task.line
+            )
 
     def _named(self, first: str, last: str, seen_from: Planned | None) -> list[Planned]:
         keys = [label_key(first)]

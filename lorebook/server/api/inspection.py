@@ -1,6 +1,5 @@
 """What only the inspector asks for. These answers follow the page, and may change with it."""
 
-from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
@@ -10,7 +9,6 @@ from lorebook.index.records import Selection
 from lorebook.memory.listing import Memory, sighted
 from lorebook.memory.shapes import item_json
 from lorebook.records.reading import show
-from lorebook.retrieval.query_log import QueryLog
 from lorebook.server.api.cited_code import cited_code
 from lorebook.server.api.endpoint import reader
 from lorebook.server.api.neighbourhood import links, mention, topics
@@ -45,10 +43,7 @@ def latest(book: Lorebook, kind: str = "", **filters: Any) -> Any:
 
 
 def _asked(book: Lorebook) -> list[dict[str, str]]:
-    """Agents on stdio write to the user's own log. What the user typed there is not for a server's clients."""
-    on_stdio = [query for query in QueryLog(replace(book.project, reads_user_store=True)).recent() if query.by == "mcp"]
-    queries = sorted([*book.queries.recent(), *on_stdio], key=lambda query: query.options["now"])
-    last = {query.text: {"query": query.text, "by": query.by, "at": query.options["now"]} for query in queries}
+    last = {q.text: {"query": q.text, "by": q.by, "at": q.options["now"]} for q in reversed(book.queries.recent())}
     return sorted((asked for text, asked in last.items() if text), key=itemgetter("at"), reverse=True)[:_QUERIES]
 
 

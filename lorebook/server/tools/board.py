@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from lorebook.server.tool import Tool, param
+from lorebook.server.tools.context import CALLS
 
 if TYPE_CHECKING:
     from lorebook import Lorebook
@@ -23,7 +24,7 @@ def ingest_plan(book: Lorebook, **options: Any) -> str:
 
 
 def next_task(book: Lorebook, **options: Any) -> str:
-    return book.packages.next(**options).text
+    return book.packages.next(calls=CALLS, **options).text
 
 
 def finish_task(book: Lorebook, id: str, **report: Any) -> str:
