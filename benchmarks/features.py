@@ -29,7 +29,7 @@ class Feature:
     library: Callable[[Lorebook, int], object]
     command: Callable[[int], list[str]]
     tool: Callable[[int], Call] | None
-    runs: int = 21
+    runs: int = 51
 
 
 def _search(text: Callable[[int], str], **filters: str) -> Feature:
@@ -130,14 +130,15 @@ def _measure(bench: Bench, folder: Path) -> dict[str, list[Any]]:
     for name, feature in _features(bench, folder).items():
         with Lorebook(folder) as book:
             book.index()
-            book.search("warm up")
+            bench.warm(book)
             library = median(times(partial(feature.library, book), itertools.islice(numbers, feature.runs)))
         commands = ([LOREBOOK, *feature.command(n)] for n in itertools.islice(numbers, min(feature.runs, 5)))
         found[name] = [library, process_time(folder, commands, ok=(0, 1) if name == "check" else (0,)), None]
         if feature.tool:
             calls = map(feature.tool, itertools.islice(numbers, feature.runs))
-            warmed = itertools.chain([("search", {"query": "warm up"})], calls)
-            found[name][2] = median(over_mcp(folder, _SERVER, partial(tool_times, calls=warmed))[1:])
+            warming = [("search", {"query": query}) for query in bench.other_queries[:100]]
+            warmed = itertools.chain(warming, calls)
+            found[name][2] = median(over_mcp(folder, _SERVER, partial(tool_times, calls=warmed))[len(warming) :])
     return found | {"search after a checkout of 1,000 changed records": _checkout(folder)}
 
 

@@ -52,12 +52,14 @@ def _handshake(folder: Path, command: Sequence[str]) -> float:
 def _server(bench: Bench, count: int) -> list[object]:
     folder = bench.rows(count)
     with Lorebook(folder) as book:
+        bench.warm(book)
         library = median(times(book.search, bench.queries))
     size = sum(path.stat().st_size for path in book.project.cache.iterdir()) / count / 1000
 
     async def searched(client: Any) -> tuple[float, float]:
         (server,) = (child for child in psutil.Process().children() if "serve" in child.cmdline())
         found, peak = [], 0
+        await tool_times(client, (("search", {"query": query}) for query in bench.other_queries))
         for query in bench.queries:
             found += await tool_times(client, [("search", {"query": query, "limit": 10})])
             peak = max(peak, server.memory_info().rss)

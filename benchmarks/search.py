@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import peer
-from benchmarks.stores import Bench
+from benchmarks.stores import Bench, read_through
 from benchmarks.timing import ratio, table, timed, times
 from lorebook import Lorebook
 from lorebook.evals.metrics import percentile
@@ -46,6 +46,11 @@ def run(bench: Bench) -> None:
 def _warm(bench: Bench, form: str, count: int) -> list[object]:
     tables = [lance_table(bench, count, hnsw=hnsw) for hnsw in (False, True)]
     with Lorebook(getattr(bench, form)(count)) as book:
+        for lance in tables:
+            times(partial(peer.search, lance), bench.other_queries)
+        for name in (f"pile-{count}", f"pile-{count}-hnsw"):
+            read_through(bench.work / "lance" / name)
+        bench.warm(book)
         ours, plain, hnsw = _in_turns([book.search, *(partial(peer.search, lance) for lance in tables)], bench.queries)
     target, against_hnsw = TARGETS[count]
     middle, tail = median(ours), percentile(ours, 0.95)
@@ -67,7 +72,8 @@ def _writes(bench: Bench, count: int) -> list[Any]:
     new = bench.pile(10_060)[10_000:]
     with Lorebook(bench.records(count)) as book:
         book.memories.create("note", "Warm up", "The first write prepares the tables of duplicates.")
-        warm = times(book.search, bench.queries[: len(new) * 2])[len(new) :]
+        bench.warm(book)
+        warm = times(book.search, bench.queries[: len(new) * 2])
         creating, first = [], []
         for row, query in zip(new, bench.queries[len(new) * 2 :], strict=False):
             creating.append(timed(partial(book.memories.create, "decision", row["title"], row["text"] or "Empty.")))

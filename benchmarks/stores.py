@@ -27,6 +27,13 @@ def git(folder: Path, *arguments: str) -> None:
     subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
 
 
+def read_through(folder: Path) -> None:
+    """Bring a folder's files into the system's page cache."""
+    for path in filter(Path.is_file, folder.rglob("*")):
+        # In another process: closing a file in this one would drop SQLite's locks on it.
+        subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
+
+
 @dataclass
 class Bench:
     data: Path
@@ -35,6 +42,16 @@ class Bench:
     @cached_property
     def queries(self) -> list[str]:
         return [query.text for query in read_dataset(self.data / "pile").queries]
+
+    @cached_property
+    def other_queries(self) -> list[str]:
+        """For warming up, so that no timed query has been asked before."""
+        return [row["title"] for row in self.pile(300)]
+
+    def warm(self, book: Lorebook) -> None:
+        read_through(book.project.cache)
+        for query in self.other_queries:
+            book.search(query)
 
     def pile(self, count: int) -> list[Row]:
         corpus = read_dataset(self.data / "pile").corpus

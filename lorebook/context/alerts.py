@@ -39,15 +39,15 @@ class Alerts:
 
     def add_conflicts(self, conflicts: "Conflicts", candidates: Sequence[Candidate], *, others: bool) -> None:
         """Those that involve the candidates, and after them, if wanted, the `others`."""
-        total = conflicts.count() if others else 0
-        if others and not total:
-            return
-        near = conflicts.open(about=[c.id for c in candidates], limit=self.most if others else None)
-        more = conflicts.open(limit=self.most) if others and len(near) < min(total, self.most) else []
-        found = list({conflict.id: conflict for conflict in near + more}.values())[: self.most]
-        self.unlisted[_CONFLICT] += (total if others else len(near)) - len(found)
+        ids = [candidate.id for candidate in candidates]
+        if others:
+            found, near, total = conflicts.around(ids, self.most)
+        else:
+            near = total = len(found := conflicts.open(about=ids))
+            found = found[: self.most]
+        self.unlisted[_CONFLICT] += total - len(found)
         for turn, conflict in enumerate(found):
-            if turn >= len(near) and conflict.possible:  # Doubtful and far from the task, so the task's needs go first.
+            if turn >= near and conflict.possible:  # Doubtful and far from the task, so the task's needs go first.
                 self.items.append(Item("", CONFLICTS, _conflict_forms(conflict), _CONFLICT))
             else:
                 self._add(CONFLICTS, _CONFLICT, turn, _conflict_forms(conflict))

@@ -185,7 +185,9 @@ class _Page:
             cost += self._size(_heading(item.section))
         left = self._missing[group] - 1 if old is None else self._missing[group]
         costs = {item.section.part: cost}
-        costs[_WHOLE] = cost + self._size(self._note(group, left)) - self._size(self._note(group, self._missing[group]))
+        costs[_WHOLE] = cost
+        if old is None:
+            costs[_WHOLE] += self._size(self._note(group, left)) - self._size(self._note(group, left + 1))
         if any(self._used[part] + more > limits[part] for part, more in costs.items()):
             return False
         for part, more in costs.items():

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from lorebook.errors import InvalidInput, NotFound
 from lorebook.index.pairs import Pair, Pairs
+from lorebook.index.version import index_version
 from lorebook.memory import lifecycle
 from lorebook.memory.likeness import Likeness, wording
 from lorebook.store.files import short_digest
@@ -73,10 +74,17 @@ class Conflicts:
         self._catalog = workspace.catalog
         self._likeness = Likeness(workspace)
         self._anchors = workspace.anchors
+        self._all_open: tuple[object, list[Pair]] = (None, [])
 
     def open(self, *, about: Sequence[str] | None = None, limit: int | None = None) -> list[Conflict]:
         """Unresolved conflicts, certain ones first. `about` keeps those that involve one of these whole ids."""
         return self._loaded(self._open_pairs(about)[:limit])
+
+    def around(self, ids: Sequence[str], limit: int) -> tuple[list[Conflict], int, int]:
+        """Those that involve these ids, then others; how many in all involve the ids, and how many are open."""
+        pairs, wanted = self._open_pairs(None), set(ids)
+        near = [pair for pair in pairs if pair.a in wanted or pair.b in wanted]
+        return self._loaded(list(dict.fromkeys([*near, *pairs[:limit]]))[:limit]), len(near), len(pairs)
 
     def count(self) -> int:
         """How many are open, without reading any record."""
@@ -154,7 +162,11 @@ class Conflicts:
     def _open_pairs(self, about: Sequence[str] | None) -> list[Pair]:
         def read(pairs: Pairs) -> list[Pair]:
             self._anchors.catch_up()
-            return pairs.open(about)
+            if about is not None:
+                return pairs.open(about)
+            if self._all_open[0] != (version := index_version(self._catalog)):
+                self._all_open = (version, pairs.open(None))
+            return self._all_open[1]
 
         self._catalog.refresh()
         return self._likeness.read(read)

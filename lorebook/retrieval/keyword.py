@@ -9,7 +9,7 @@ from lorebook.retrieval.query import Literal, Query, Term
 from lorebook.text.terms import stem, words
 
 _LITERAL_DEPTH = 20
-_MOST_SCORED = 3000
+_MOST_SCORED = 2000
 
 
 def keyword_ranking(reader: Reader, query: Query, allowed: Mask, depth: int) -> Ranking:
