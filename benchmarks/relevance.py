@@ -61,12 +61,12 @@ def _chart(summaries: dict[str, list[Summary]], path: Path) -> None:
     axes = figure.subplots()
     for number, (name, found) in enumerate(summaries.items()):
         points = [(summary.median_ms, summary.scores.ndcg) for summary in found if summary.scores]
-        axes.plot(*zip(*points[:2], strict=True), color="0.8", zorder=1)
+        axes.plot(*zip(*sorted(points), strict=True), color="0.8", zorder=1)
         axes.annotate(name, points[0], xytext=(-8, -3), textcoords="offset points", ha="right")
         for product, point, marker, colour in zip(PRODUCTS, points, "os^", ("C0", "C1", "C3"), strict=True):
             axes.scatter(*point, marker=marker, color=colour, label=None if number else product, zorder=2)
     axes.set(xlabel="Median milliseconds a query", ylabel="nDCG@10", xlim=(0, None))
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="lower left")
     figure.savefig(path, metadata={"Date": None})
     print(f"\nChart: {path}")
