@@ -12,7 +12,7 @@ import click
 import lorebook
 from benchmarks.stores import Bench
 
-PARTS = ("relevance", "search", "processes", "indexing", "features", "projects")
+PARTS = ("relevance", "abstention", "search", "processes", "indexing", "features", "projects")
 
 
 @click.command()

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import shutil
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -51,16 +52,14 @@ def _features(bench: Bench, folder: Path) -> dict[str, Feature]:
         return str(path)
 
     def empty_project(n: int) -> str:
-        shutil.rmtree(bench.work / "imports", ignore_errors=True)
-        (path := bench.work / "imports" / f"{folder.name}-{n}").mkdir(parents=True)
-        with Lorebook(path) as book:
-            shutil.rmtree(book.project.cache, ignore_errors=True)
-        return str(path)
+        return tempfile.mkdtemp(dir=bench.work / "imports")
 
     def import_into(project: str) -> None:
         with Lorebook(project) as book:
             book.exchange.import_(exported)
 
+    shutil.rmtree(bench.work / "imports", ignore_errors=True)
+    (bench.work / "imports").mkdir()
     exported = bench.work / "export.json"
     with Lorebook(folder) as book:
         exported.write_text(json.dumps(book.exchange.export()))

@@ -46,7 +46,8 @@ def make_table(folder: Path, rows: list[dict[str, Any]], vectors: Any = None, *,
 
 def search(table: Any, text: str, limit: int = 10) -> list[str]:
     vector = next(iter(embedder().query_embed(text)))
-    return [row["id"] for row in table.search(query_type="hybrid").vector(vector).text(text).limit(limit).to_list()]
+    query = table.search(query_type="hybrid").vector(vector).text(text).select(["id", "text"]).limit(limit)
+    return [row["id"] for row in query.to_list()]
 
 
 if __name__ == "__main__":

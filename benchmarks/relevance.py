@@ -4,10 +4,10 @@ import time
 from pathlib import Path
 
 from benchmarks import peer
-from benchmarks.stores import Bench
+from benchmarks.stores import Bench, family_of
 from benchmarks.timing import table
 from lorebook.evals import evaluate
-from lorebook.evals.dataset import Dataset, read_dataset
+from lorebook.evals.dataset import Dataset
 from lorebook.evals.metrics import DEPTH
 from lorebook.evals.results import Found, Outcome, Run, Summary
 from lorebook.store.corpus import read_jsonl
@@ -17,11 +17,11 @@ PRODUCTS = ("Lorebook", "LanceDB", "LanceDB HNSW")
 
 def run(bench: Bench) -> None:
     families: dict[str, dict[str, list[Outcome]]] = {}
-    for folder in sorted(path.parents[1] for path in bench.data.glob("*/qrels/test.tsv")):
-        dataset = read_dataset(folder)
-        # Numbered sets, such as locomo-26, are pooled.
-        family = families.setdefault(folder.name.rstrip("0123456789").rstrip("-"), {name: [] for name in PRODUCTS})
-        for name, outcomes in zip(PRODUCTS, (evaluate([folder]).run.outcomes, *_peer(bench, dataset)), strict=True):
+    for dataset in bench.labelled:
+        family = families.setdefault(family_of(dataset), {name: [] for name in PRODUCTS})
+        for name, outcomes in zip(
+            PRODUCTS, (evaluate([dataset.folder]).run.outcomes, *_peer(bench, dataset)), strict=True
+        ):
             family[name] += outcomes
     summaries = {name: [Run(found).summary() for found in family.values()] for name, family in families.items()}
     header = ("Set", *(f"{name}: nDCG@10 / recall@10 / ms" for name in PRODUCTS), "Misses, ours ÷ theirs")

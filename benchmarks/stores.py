@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from lorebook import Lorebook
-from lorebook.evals.dataset import read_dataset
+from lorebook.evals.dataset import Dataset, read_dataset
 from lorebook.store.corpus import read_jsonl
 from lorebook.store.record import Evidence
 from lorebook.store.record_data import from_data
@@ -27,6 +27,11 @@ def git(folder: Path, *arguments: str) -> None:
     subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
 
 
+def family_of(dataset: Dataset) -> str:
+    """Numbered sets, such as locomo-26, are pooled."""
+    return dataset.name.rstrip("0123456789").rstrip("-")
+
+
 def read_through(folder: Path) -> None:
     """Bring a folder's files into the system's page cache."""
     for path in filter(Path.is_file, folder.rglob("*")):
@@ -38,6 +43,10 @@ def read_through(folder: Path) -> None:
 class Bench:
     data: Path
     work: Path
+
+    @cached_property
+    def labelled(self) -> list[Dataset]:
+        return [read_dataset(path.parents[1]) for path in sorted(self.data.glob("*/qrels/test.tsv"))]
 
     @cached_property
     def queries(self) -> list[str]:

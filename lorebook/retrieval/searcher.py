@@ -125,7 +125,11 @@ class Searcher:
                     embedded |= self._embed(model, query.meaning)
                 vectors = VectorSearch(self._reader, cache, embedded[query.meaning], self._worker)
             pipeline = Pipeline(self._reader, request, query, vectors, watch)
-            ranked = pipeline.run(self._tree)
+            try:
+                ranked = pipeline.run(self._tree)
+            except Exception:
+                self._worker.submit(int).result()  # The worker must be done before anything is repaired or closed.
+                raise
             stems = frozenset(term.stem for term in query.terms)
             hits = tuple(_hit(candidate, pipeline, stems, model) for candidate in ranked[: request.limit])
             verdict = why_not(request.why_not, self._catalog, pipeline, ranked) if request.why_not else None

@@ -70,8 +70,8 @@ def commit(project: Project, changes: list[FileChange]) -> None:
         _clear_staging(project, changes)
         raise _cannot_write(error.filename or project.store, error) from error
     if aside := _roll_forward(project, changes):
-        cause = f"{aside[0].with_suffix('')} was edited meanwhile and cannot be read"
-        raise EditConflict(f"{cause}; it is left alone, and this change to it is saved as {aside[0].name}")
+        cause = f"{aside[0].with_suffix('')} was edited at the same moment, and the two versions cannot be merged"
+        raise EditConflict(f"{cause}; the other one is saved beside it as {aside[0].name}")
 
 
 def _staging(project: Project, root: Path) -> Path:

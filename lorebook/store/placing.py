@@ -29,29 +29,32 @@ class FileChange:
 
 
 def put_in_place(change: FileChange, staged: Path) -> Path | None:
-    """If the person's version cannot be read, it is left alone, and ours is kept beside it. Returns where."""
+    """If the two versions cannot be merged, one of them is kept beside the file. Returns where."""
     if change.text is None:
         change.path.unlink(missing_ok=True)
         return None
     change.path.parent.mkdir(parents=True, exist_ok=True)
-    base, text, failures = change.base, change.text, 0
+    aside = Path(f"{change.path}.unmerged")
+    base, text, failures, rescued = change.base, change.text, 0, False
     while failures < _TRIES:
         try:
-            if (current := read_if_there(change.path)) not in (base, None):
-                assert current is not None
+            if (current := read_if_there(change.path)) is not None and current != base:
                 base, text = current, merged_text(change.root, change.path, base, text, current)
-            elif (last_moment := _rename_over(staged, change.path)) in (base, None):
-                return None
-            else:
-                assert last_moment is not None
+            elif (last_moment := _rename_over(staged, change.path)) and last_moment != base:
+                rescued = True
+                write_new(aside, last_moment)  # It is nowhere else now.
                 base, text = text, merged_text(change.root, change.path, base, text, last_moment)
+            else:
+                if rescued:
+                    aside.unlink()
+                return None
             sync(staged := write_new(staged.with_suffix(".merged"), text))
         except InvalidFile:
-            failures += 1
             if not staged.exists():
-                return None  # Ours is in place, and what it replaced was an editor's half-saved file.
+                return aside
+            failures += 1
             time.sleep(_PAUSE)  # An editor may be halfway through saving.
-    return staged.replace(change.path.with_name(f"{change.path.name}.unmerged"))
+    return staged.replace(aside)
 
 
 def _rename_over(staged: Path, path: Path) -> str | None:

@@ -83,6 +83,11 @@ def test_an_edit_between_the_last_look_and_the_rename_is_kept(book, monkeypatch)
     update(book, stored, title="Cache lifetime")
     record = book.catalog.get(stored.record.id).record
     assert (record.title, record.statement) == ("Cache lifetime", "Ten seconds.\nOr less.")
+    assert list(stored.path.parent.iterdir()) == [stored.path]
+    edits.append("<<<<<<< HEAD\n")
+    with pytest.raises(EditConflict, match="unmerged"):
+        update(book, book.catalog.get(record.id), title="Cache age")
+    assert stored.path.with_suffix(".md.unmerged").read_text().endswith("<<<<<<< HEAD\n")
 
 
 def test_a_broken_file_is_named_and_the_rest_works(book, repo):
