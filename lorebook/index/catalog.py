@@ -17,7 +17,7 @@ from lorebook.index.files import Problem
 from lorebook.index.record_sync import history_stamp, index_record_files, sync_records
 from lorebook.index.records import Selection
 from lorebook.store import journal
-from lorebook.store.files import signature_of
+from lorebook.store.files import FRESH_SECONDS, signature_of
 from lorebook.store.history import Event, read_history
 from lorebook.store.project import Project
 from lorebook.store.record import MEMORY_STATUSES, TASK_STATUSES, Stored
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 EVERY_STATUS = tuple(dict.fromkeys((*MEMORY_STATUSES, *TASK_STATUSES)))
-_FEW_FILES, _PAUSE = 200, 0.9
+_FEW_FILES = 200
 
 
 class Pace:
@@ -45,7 +45,7 @@ class Pace:
         return time.monotonic() >= self.next
 
     def looked(self, files: int, at: float) -> None:
-        self.next = at + _PAUSE if files > _FEW_FILES else 0
+        self.next = at + FRESH_SECONDS if files > _FEW_FILES else 0
 
 
 class Catalog:
@@ -107,11 +107,16 @@ class Catalog:
             if database is self.db or not database.is_sound():
                 database.discard()
 
-    def refresh(self, *, sources: bool = False, force: bool = False, progress: "Progress | None" = None) -> int:
-        """Take in edits from outside. Returns how many entries of sources were written."""
-        return self.guarded(lambda: self._refresh(sources=sources, force=force, progress=progress))
+    def refresh(
+        self, *, sources: bool = False, force: bool = False, wait: bool = False, progress: "Progress | None" = None
+    ) -> int:
+        """Take in edits from outside. Returns how many entries of sources were written.
 
-    def _refresh(self, *, sources: bool, force: bool, progress: "Progress | None" = None) -> int:
+        With `wait`, another process that is reading the sources is waited for to the end.
+        """
+        return self.guarded(lambda: self._refresh(sources=sources, force=force, wait=wait, progress=progress))
+
+    def _refresh(self, *, sources: bool, force: bool, wait: bool = False, progress: "Progress | None" = None) -> int:
         settings = self.settings  # Refuses a store in a newer format.
         for database in self.databases:
             database.follow_file()
@@ -135,7 +140,7 @@ class Catalog:
             return 0
         if force or not (self._listing and self._listing.holds(settings)):
             self._listing = list_sources(self.project, settings)
-        written = sync_sources(self.db, self.project, self._listing, progress)
+        written = sync_sources(self.db, self.project, self._listing, progress, wait=wait)
         self._sources_pace.looked(len(self._listing.files), self._listing.made)
         return written
 

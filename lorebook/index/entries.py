@@ -87,10 +87,10 @@ def _insert(db: Database, batch: Iterable[_Placed]) -> None:
     db.run_many("INSERT INTO topics VALUES (?,?,?)", sorted(topics))
     db.run_many("INSERT OR IGNORE INTO links VALUES (?,?,?)", links)
     db.run_many("INSERT INTO pending VALUES (?,?)", ((row[0], row[4] in RECORD_KINDS) for row in entries))
-    add_keywords(db, texts)
+    _add_keywords(db, texts)
 
 
-def add_keywords(db: Database, texts: Iterable[tuple[Any, ...]]) -> None:
+def _add_keywords(db: Database, texts: Iterable[tuple[Any, ...]]) -> None:
     """Make rows of the `texts` table searchable, and their words known to spelling correction."""
     columns = [_keyword_row(*row) for row in texts]
     db.run_many("INSERT INTO keywords(rowid, title, body, labels) VALUES (?,?,?,?)", columns)

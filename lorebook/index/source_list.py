@@ -55,7 +55,7 @@ class SourceList:
         shared = {} if self._project.is_user_store else open_paths(self._project, new)
         self._edit_shared({"git_log": True} if git_log and not before.git_log else {}, add=list(shared))
         self._edit_own(add=[name for name in new if name not in shared])
-        written = self._catalog.refresh(sources=True, force=True, progress=progress or (lambda *_: None))
+        written = self._catalog.refresh(sources=True, force=True, wait=True, progress=progress)
         for problem in self._catalog.problems():
             if problem.path in names:
                 self._drop(new)

@@ -23,7 +23,7 @@ from lorebook.index.files import (
 from lorebook.store.commits import commit_ids, read_commits
 from lorebook.store.corpus import CORPUS, count_rows, read_corpus
 from lorebook.store.documents import read_document
-from lorebook.store.files import digest, signature, signature_of
+from lorebook.store.files import FRESH_SECONDS, digest, signature, signature_of
 from lorebook.store.git import head_commit
 from lorebook.store.project import Project
 from lorebook.store.settings import Settings
@@ -33,7 +33,6 @@ Progress = Callable[[str, int, int], None]
 """Called with a stage's name, how much of it is done, and its size."""
 
 _LOG = "<git log>"
-_LISTING_SECONDS = 0.9
 _PATIENCE = 3
 T = TypeVar("T")
 
@@ -55,7 +54,7 @@ class Listing:
     def holds(self, settings: Settings) -> bool:
         return (
             settings == self.settings
-            and time.monotonic() - self.made < _LISTING_SECONDS
+            and time.monotonic() - self.made < FRESH_SECONDS
             and all(signature_of(path) == known for path, known in self.watched.items())
         )
 
@@ -82,7 +81,7 @@ def list_sources(project: Project, settings: Settings) -> Listing:
     return listing
 
 
-def sync_sources(db: Database, project: Project, listing: Listing, progress: Progress | None = None) -> int:
+def sync_sources(db: Database, project: Project, listing: Listing, progress: Progress | None, *, wait: bool) -> int:
     """Read the files that changed. Returns how many entries were written."""
     listing.busy = False
     found = {_LOG: Seen(GIT_LOG, project.origin.name, digest(listing.head))} if listing.head else {}
@@ -99,11 +98,16 @@ def sync_sources(db: Database, project: Project, listing: Listing, progress: Pro
 
     try:
         # One process at a time reads sources. A search waits a little for it, and `index` to the end.
-        with FileLock(db.path.with_suffix(".reading"), timeout=-1 if progress else _PATIENCE, poll_interval=0.01):
+        with FileLock(db.path.with_suffix(".reading"), timeout=-1 if wait else _PATIENCE, poll_interval=0.01):
             return _Reading(db, project, progress).run(found)
     except Timeout:
         listing.busy = True
         return 0
+
+
+def _is_large(name: str) -> bool:
+    """The git log and corpora are read in batches; a document is read whole."""
+    return name == _LOG or name.lower().endswith(CORPUS)
 
 
 class _Reading:
@@ -113,8 +117,8 @@ class _Reading:
     def run(self, found: dict[str, Seen]) -> int:
         names = differences(self._db, found, records=False)
         forget_files(self._db, [name for name in names if name not in found], records=False)
-        large = [name for name in names if name in found and (name == _LOG or name.lower().endswith(CORPUS))]
-        documents = [name for name in names if name in found and name not in large]
+        large = [name for name in names if name in found and _is_large(name)]
+        documents = [name for name in names if name in found and not _is_large(name)]
         written = sum(self._read(name, found[name]) for name in self._counted("Reading", documents, len(documents)))
         return written + sum(self._read(name, found[name]) for name in large)
 
@@ -131,7 +135,7 @@ class _Reading:
                 return 0  # It has just gone, which the next look will see.
             seen = seen._replace(signature=settled)
         try:
-            if name == _LOG or name.lower().endswith(CORPUS):
+            if _is_large(name):
                 return self._read_in_batches(name, seen)
             entries = read_document(path, name)
             with db.transaction():

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from lorebook import limits
 from lorebook.errors import EditConflict, InvalidInput, StoreError
-from lorebook.store.files import is_plain_path, read_if_there
+from lorebook.store.files import read_if_there
 from lorebook.store.history import Event, changes_between, history_name
+from lorebook.store.journal import check_inside
 from lorebook.store.merge import merge_records
 from lorebook.store.placing import FileChange
 from lorebook.store.project import CONFIG, Origin, Project
@@ -100,8 +101,7 @@ class Changeset:
     def read(self, root: Path, name: str) -> str | None:
         """A file of a store or of the clone's state folder, as this changeset would leave it."""
         if (path := root / name) not in self._files:
-            if not is_plain_path(root, path):
-                raise StoreError(f"{path} is reached through a link or lies outside the store; nothing was written")
+            check_inside(root, path)
             if root == self._project.folders.home:
                 self._lock_user_store()  # Every project writes there.
             text = read_if_there(path)

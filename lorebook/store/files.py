@@ -6,6 +6,9 @@ from pathlib import Path
 
 from lorebook.errors import InvalidFile
 
+FRESH_SECONDS = 0.9
+"""How long a look at the files is trusted, so that an edit from outside shows within a second."""
+
 
 def read_text(path: Path, limit: int | None = None) -> str:
     """A UTF-8 file's text, without a BOM and with `\\n` line ends."""

@@ -23,7 +23,7 @@ def locked(project: Project, *, wait: bool = True) -> Iterator[None]:
 
     lock = FileLock(project.state / "lock", poll_interval=0.002)
     try:
-        _check_inside(project.state.parent, lock.lock_file)
+        check_inside(project.state.parent, lock.lock_file)
         project.state.mkdir(parents=True, exist_ok=True)
         lock.acquire(timeout=_LOCK_SECONDS if wait else 0)
     except Timeout:
@@ -57,8 +57,7 @@ def commit(project: Project, changes: list[FileChange]) -> None:
     """Apply all the changes or none. The caller holds the lock."""
     journal = project.state / "journal"
     try:
-        for root in {change.root for change in changes}:
-            shutil.rmtree(_staging(project, root), ignore_errors=True)
+        _clear_staging(project, changes)
         staged = [_stage(project, number, change) for number, change in enumerate(changes)]
         rows = [[str(change.root), change.name, change.base, change.text is None] for change in changes]
         draft = write_new(project.state / "journal.new", json.dumps(rows))
@@ -84,9 +83,9 @@ def _clear_staging(project: Project, changes: list[FileChange]) -> None:
 
 
 def _stage(project: Project, number: int, change: FileChange) -> Path:
-    _check_inside(change.root, change.path)
+    check_inside(change.root, change.path)
     staged = _staging(project, change.root) / str(number)
-    _check_inside(change.root, staged)
+    check_inside(change.root, staged)
     for folder in (staged.parent, change.path.parent):
         folder.mkdir(parents=True, exist_ok=True)
     if not os.access(change.path.parent, os.W_OK):
@@ -130,15 +129,15 @@ def _recover(project: Project) -> None:
             if (root := Path(root)) not in roots:
                 root = project.state if root.name == project.state.name else project.store  # Or it moved.
             staged = _staging(project, root) / str(number)
-            _check_inside(root, root / name)
-            _check_inside(root, staged)
+            check_inside(root, root / name)
+            check_inside(root, staged)
             changes.append(FileChange(root, name, base, None if removed else read_if_there(staged) or ""))
     except (ValueError, TypeError):
         raise StoreError(f"{journal} is damaged; check the records with `git status`, then remove it") from None
     _roll_forward(project, changes)
 
 
-def _check_inside(root: Path, path: str | Path) -> None:
+def check_inside(root: Path, path: str | Path) -> None:
     if not is_plain_path(root, Path(path)):
         raise StoreError(f"{path} is reached through a link or lies outside the store; nothing was written")
 

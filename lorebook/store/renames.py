@@ -4,11 +4,11 @@ import re
 import time
 from pathlib import PurePosixPath
 
+from lorebook.store.files import FRESH_SECONDS
 from lorebook.store.git import GitError, run_git, visible_files
 from lorebook.store.project import STORE, Project
 
 COMMIT = re.compile(r"[0-9a-f]{7,64}")
-_LISTING_SECONDS = 0.9
 _SEARCHED = 200
 _OUTSIDE_STORE = ("--", ".", f":(exclude){STORE}")
 
@@ -55,7 +55,7 @@ class Renames:
 
     def _new_files(self, commit: str) -> dict[str, str]:
         """Files that the commit did not have, each with its former name if git sees a rename."""
-        if time.monotonic() - self._asked > _LISTING_SECONDS:
+        if time.monotonic() - self._asked > FRESH_SECONDS:
             self.forget()
         if commit not in self._since:
             self._since[commit] = self._list(commit)
