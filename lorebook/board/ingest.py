@@ -10,15 +10,15 @@ import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from lorebook.board.edits import refuse_cycles, with_fields, with_needs
-from lorebook.board.ingest_report import Ingested, Step
 from lorebook.board.moves import Mover, without_blanks
+from lorebook.board.plans.fields import PART_OF, Planned
 from lorebook.board.plans.matching import Sketch, match
 from lorebook.board.plans.plan import Plan
-from lorebook.board.plans.planned import PART_OF, Planned
+from lorebook.board.report import bounded, some, words
 from lorebook.board.task import Task, plan_source
 from lorebook.board.twins import fold_twins
 from lorebook.board.view import View, handle_order
@@ -29,7 +29,7 @@ from lorebook.store.files import short_digest
 from lorebook.store.history import Event
 from lorebook.store.ledger import OPEN
 from lorebook.store.record import TASK_STATUSES, Record, new_id
-from lorebook.text.display import one_line
+from lorebook.text.display import counted, one_line
 
 if TYPE_CHECKING:
     from lorebook.store.changeset import Changeset
@@ -37,6 +37,45 @@ if TYPE_CHECKING:
 _DROPPED = "removed from its plan"
 _OUTDATED = " (an earlier plan)"
 _FIELDS = ("title", "notes", "files", "tags", "priority", "type", "criteria", "constraints", "needs", "done", "group")
+
+
+@dataclass(frozen=True)
+class Step:
+    """What ingesting does with one task."""
+
+    action: str
+    """`added`, `updated` or `unchanged`. A task that left the plan is `cancelled`, or `kept` if work on it began."""
+    record: Record
+    before: Task | None = None
+    needs: tuple[str, ...] = ()
+    """Its dependencies, as the plan numbers them."""
+
+
+@dataclass(frozen=True)
+class Ingested:
+    plan: str
+    board: str
+    store: str
+    preview: bool
+    steps: tuple[Step, ...]
+    warnings: tuple[str, ...]
+
+    def data(self) -> dict[str, Any]:
+        counts = Counter(step.action for step in self.steps)
+        return {
+            **{key: getattr(self, key) for key in ("plan", "board", "store", "preview")},
+            **{action: counts[action] for action in ("added", "updated", "unchanged", "cancelled", "kept")},
+            "tasks": [_step_json(step, self.preview) for step in self.steps],
+            "warnings": list(self.warnings),
+        }
+
+    def text(self) -> str:
+        counts = ", ".join(f"{n:,} {action}" for action, n in Counter(step.action for step in self.steps).items())
+        total = counted(sum(step.action not in ("cancelled", "kept") for step in self.steps), "task")
+        place = "This is a preview; nothing was written." if self.preview else f"Stored in {self.store}."
+        lines = bounded([_step_line(step) for step in self.steps if step.action != "unchanged"], 7000)
+        head = f"{self.plan}: {total} on the board {self.board} ({counts}). {place}"
+        return "\n".join((head, *lines, *bounded(self.warnings, 1500)))
 
 
 def ingest(catalog: Catalog, plan: Plan, board: str, *, preview: bool) -> Ingested:
@@ -213,3 +252,31 @@ def _own_text(title: str, notes: str, criteria: Sequence[str], files: Sequence[s
 
 def _plan_name(planned: Planned) -> str:
     return f"Task {planned.label}" if planned.label.isdecimal() else planned.label or one_line(planned.title, 40)
+
+
+def _step_json(step: Step, preview: bool) -> dict[str, Any]:
+    record = step.record
+    return {
+        "action": step.action,
+        "id": None if preview and step.before is None else record.id,
+        "handle": record.handle or None,
+        "label": plan_source(record).get("label"),
+        "title": record.title,
+        "status": record.status,
+        "notes": record.statement,
+        **{key: list(getattr(record, key)) for key in ("criteria", "constraints", "files", "tags")},
+        "dependsOn": list(step.needs),
+    }
+
+
+def _step_line(step: Step) -> str:
+    record, before = step.record, step.before
+    remarks = (
+        words(record.status) if record.status not in ("pending", step.action) else "",
+        f"was {one_line(before.title, 60)!r}" if before and before.title != record.title else "",
+        f"after {some(step.needs, 5)}" if step.needs else "",
+        "no longer in the plan" if step.action in ("cancelled", "kept") else "",
+    )
+    label, remark = plan_source(record).get("label"), "; ".join(filter(None, remarks))
+    parts = (step.action, record.handle, label and f"[{label}]", one_line(record.title, 80), remark and f"({remark})")
+    return "- " + " ".join(filter(None, parts))

@@ -37,7 +37,7 @@ from lorebook.text.secrets import mask_secrets
 
 if TYPE_CHECKING:
     from lorebook.board.finishing import Finished
-    from lorebook.board.ingest_report import Ingested
+    from lorebook.board.ingest import Ingested
     from lorebook.board.status import Status
     from lorebook.memory.conflicts import Conflicts
     from lorebook.memory.memories import Memories

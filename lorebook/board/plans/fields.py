@@ -1,11 +1,23 @@
-"""The labelled parts of a task's text, such as `**Files:**`, and the paths that its prose mentions."""
+"""A task as its plan has it, and the fields that its text gives: criteria, files, notes and the rest."""
 
 import re
 import textwrap
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
-from lorebook.board.plans.outline import BULLET, Outline
+from lorebook.board.plans.outline import BULLET, Heading, Outline
+from lorebook.board.task import TYPES
+from lorebook.store.record import PRIORITIES
+from lorebook.store.values import as_names
+
+PART_OF = "Part of: "
+TITLE_WIDTH = 200
+_NONE = re.compile(r"\W*(?:(?:none|n/?a|nothing|no)(?: yet)?\W*)?", re.I)
+_COMPANIONS = re.compile(r"(?:spec|plan|tasks|research|data-model|quickstart|design|proposal)\.md|contracts/.*\.md")
+_NEEDS_REMARK = re.compile(r"\s*\((?:depends on|blocked by)[^()]{0,200}\)", re.I)
 
 _NAMES = {
     "criteria": r"(?:acceptance|exit|success)[ -]criteria|acceptance|criteria|done when|definition of done",
@@ -23,9 +35,29 @@ _FIELD = re.compile(
     rf"\s*(?:[-*+] +|#{{1,6}} +)?[*_]{{0,2}}(?:{_NAME})(?:[:：][*_]{{0,2}}|[*_]{{1,2}} ?[:：]|[*_]{{0,2}}\s*$)", re.I
 )
 _OTHER_LABEL = re.compile(r"\s*(?:\*\*[^*]{1,80}(?::\*\*|\*\*:)|\*\*Step\b)")
-_STEP = re.compile(r"[*_]{0,2}Step\b", re.I)
+_STEP = re.compile(r"[\W_]*Step\b", re.I)
 _RULE = re.compile(r"\s*([-*_])\1{2,}\s*")
 NOTHING = re.compile(r"\W*(?:(?:none|n/?a|nothing|no)(?![\w./-]*\w).*)?", re.I | re.S)
+
+_LABEL = r"\s*(?:[-*+] +)?\*{{0,2}}{}\*{{0,2}}[:：]\*{{0,2}}\s*(.*)"
+_RUN = re.compile(_LABEL.format("run"), re.I)
+_EXPECTED = re.compile(_LABEL.format("expected(?: output| result)?"), re.I)
+# A test that is written first must fail first, which says nothing of the finished task.
+_FAILS = re.compile(r"(?<!\b0 )(?<!\bno )(?<!without )(?<!\bzero )(?:\bfail|\berror|\bred\b|失败)", re.I)
+_MOST_EXPECTATIONS = 10
+
+_SUFFIXES = (
+    "c|cc|cfg|cjs|cpp|cs|csproj|css|csv|dart|ex|exs|go|gradle|graphql|h|hpp|html|ini|java|js|json|jsx|kt|lock|lua|md|"
+    "mdx|mjs|php|prisma|proto|py|rb|rs|rst|scala|scss|sh|sql|svelte|swift|tf|toml|ts|tsx|txt|vue|xml|yaml|yml"
+)
+_TOKEN = re.compile(r"[A-Za-z0-9_./@\[\]*:#\\-]+")
+_PATH = re.compile(
+    rf"(?:\.?[\w@\[\]*-][\w.@\[\]*-]*/)+(?:[\w.\[\]*-]*\w\.[A-Za-z]\w{{0,9}}|\.[a-z]{{6,}}|[A-Z][a-z]+file)?"
+    rf"|(?![A-Z][a-z]+\.js$)\w[\w.-]*\.(?:{_SUFFIXES})|[A-Z][a-z]+file|\.[a-z]+(?:ignore|rc)|\.env(?:\.\w+)?"
+)
+_VERB = re.compile(r"[*_]{0,2}[A-Za-z][A-Za-z /()-]{1,30}[*_]{0,2}:[*_]{0,2}\s+")
+_REMARK = re.compile(r"(?<=\s)\([^()]*\)|\s[—–-]\s.*")
+_LINK = re.compile(r"\[([^\[\]]*)\]\([^()\s]*\)")
 
 
 @dataclass(frozen=True)
@@ -38,6 +70,79 @@ class Body:
     @property
     def describes_work(self) -> bool:
         return bool(self.fields.keys() & {"criteria", "files", "depends"})
+
+
+@dataclass(eq=False)
+class Planned:
+    title: str
+    label: str
+    line: int
+    body: Body
+    groups: tuple[str, ...]
+    """The headings above it, but the plan's title."""
+    done: bool
+    prose: str = ""
+    """A checkbox's own sentence."""
+    tags: tuple[str, ...] = ()
+    parts: list["Planned"] = field(default_factory=list)
+    """The tasks that are nested in it, for which it waits."""
+    needs: list["Planned | str"] = field(default_factory=list)
+    """Tasks of the plan, or names of tasks that are already on a board."""
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        """The fields of its record."""
+        fields = self.body.fields
+        listed = list(dict.fromkeys(_listed_paths(fields.get("files", []))))
+        return {
+            "title": self.title,
+            "notes": self._notes(),
+            "files": listed or _distinct(_mentioned_paths(self.prose)),
+            "tags": [*self.tags, *(tag.strip("`#") for value in fields.get("tags", ()) for tag in as_names(value))],
+            "priority": self._choice("priority", PRIORITIES),
+            "type": self._choice("type", TYPES),
+            "criteria": self._sentences("criteria"),
+            "constraints": self._sentences("constraints"),
+        }
+
+    def _notes(self) -> str:
+        if not self.prose:
+            return self.body.notes
+        sentence = self.prose if title_in(self.prose) != self.title else ""
+        place = f"{PART_OF}{' > '.join(self.groups)}" if self.groups else ""
+        return "\n\n".join(filter(None, (sentence, self.body.notes, place)))
+
+    def _sentences(self, name: str) -> list[str]:
+        return [value for value in self.body.fields.get(name, ()) if not _NONE.fullmatch(value)]
+
+    def _choice(self, name: str, choices: Sequence[str]) -> str | None:
+        words = re.findall(r"[a-z]+", " ".join(self.body.fields.get(name, ())).lower())
+        return next((word for word in words[:2] if word in choices), None)
+
+
+def title_in(prose: str) -> str:
+    """A checkbox's sentence without its marks, and without a remark on what it depends on."""
+    return plain(_NEEDS_REMARK.sub("", prose))
+
+
+def group_names(heading: Heading | None) -> tuple[str, ...]:
+    """The heading and those above it, but the plan's title."""
+    return tuple(plain(above.text) for above in heading.trail if above.level > 1) if heading else ()
+
+
+def plain(text: str) -> str:
+    """Without bold and strike-through marks. Code keeps its own."""
+    parts = text.split("`")
+    parts[::2] = [re.sub(r"(?<!/)\*\*(?!/)|~~", "", part) for part in parts[::2]]
+    return "`".join(parts).strip()
+
+
+def _distinct(paths: Iterable[str]) -> list[str]:
+    """Without repeats, short names for a path that is also given whole, and the plan's documents that it only cites."""
+    named = list(dict.fromkeys(paths))
+    found = [path for path in named if not _COMPANIONS.fullmatch(path)] or named[:1]
+    endings = {path.rpartition("/")[2] for path in found if "/" in path}
+    return [path for path in found if path not in endings or "/" in path]
 
 
 def field_name(line: str) -> str | None:
@@ -111,3 +216,61 @@ def _interrupts(outline: Outline, number: int) -> bool:
     line = outline.lines[number]
     plain = number not in outline.quoted and number not in outline.items
     return plain and bool(field_name(line) or _OTHER_LABEL.match(line))
+
+
+def expectations(outline: Outline, start: int, end: int) -> list[str]:
+    """The last few outcomes that are expected of a command, given after `Run:` or in a code block of one line."""
+    found, command = [], ""
+    for number in range(start, end):
+        line = outline.lines[number]
+        if number in outline.quoted:
+            if number in outline.fences:
+                code = outline.fences[number].strip()
+                command = f"`{code}`" if code and "\n" not in code else ""
+        elif run := _RUN.match(line):
+            command = run[1].strip()
+        elif expected := _EXPECTED.match(line):
+            if command and expected[1] and not _FAILS.search(expected[1]):
+                found.append(f"{command}: {expected[1].strip()}")
+            command = ""
+        elif _STEP.match(line):
+            command = ""
+    return list(dict.fromkeys(found))[-_MOST_EXPECTATIONS:]
+
+
+def _listed_paths(values: list[str]) -> Iterator[str]:
+    """The paths of a `Files` field, without verbs, line numbers and remarks."""
+    for value in values:
+        value = value[verb.end() :] if (verb := _VERB.match(value)) else value
+        if NOTHING.fullmatch(value):
+            continue
+        quoted = re.search(r"`([^`]+)`", value)
+        if quoted and value.startswith("`"):
+            yield _bare(quoted[1])
+            yield from _mentioned_paths(_REMARK.sub("", value))
+        elif quoted:
+            yield from _mentioned_paths(value)
+        else:
+            yield from _unquoted_paths(value)
+
+
+def _unquoted_paths(value: str) -> Iterator[str]:
+    for part in map(str.strip, re.split(r"[,;]", _REMARK.sub("", value))):
+        if " " in part:
+            yield from _mentioned_paths(part)
+        elif path := _bare(part):
+            yield path
+
+
+def _mentioned_paths(text: str) -> Iterator[str]:
+    for at, part in enumerate(_LINK.sub(r"\1", text).split("`")):
+        in_code = at % 2
+        tokens = part.split() if in_code else [t.removeprefix("**").removesuffix("**") for t in _TOKEN.findall(part)]
+        for path in map(_bare, tokens):
+            # Route groups such as `(auth)` are folders.
+            if len(path) < 300 and _PATH.fullmatch(re.sub(r"\(([\w-]+)\)/", r"\1/", path)):
+                yield path
+
+
+def _bare(path: str) -> str:
+    return re.sub(r"(?:::|:~?\d|#).*", "", path).rstrip(".:,").replace("\\", "/").removeprefix("./")

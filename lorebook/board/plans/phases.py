@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from lorebook.board.plans.fields import NOTHING, read_body
-from lorebook.board.plans.labels import GROUP, read_label
-from lorebook.board.plans.outline import Heading, Outline
-from lorebook.board.plans.planned import Planned
+from lorebook.board.plans.fields import NOTHING, Planned, read_body
+from lorebook.board.plans.outline import GROUP, Heading, Outline, read_label
 
 _MOST_PHASES = _MOST_RULES = 200
 _STEM = 7  # `Foundation` names the phase `Foundational`.

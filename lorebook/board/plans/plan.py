@@ -1,25 +1,51 @@
-"""A plan, read from a file or from text."""
+"""Reading a plan and finding its tasks. They are headings or checkboxes, whichever the plan numbers or describes."""
 
 import os
 import re
+from bisect import bisect_left
+from collections import defaultdict
 from dataclasses import dataclass
 
 from lorebook import limits
-from lorebook.board.plans.labels import read_label
-from lorebook.board.plans.outline import Outline
-from lorebook.board.plans.parser import find_tasks
-from lorebook.board.plans.planned import Planned, plain
+from lorebook.board.plans.fields import (
+    TITLE_WIDTH,
+    Body,
+    Planned,
+    expectations,
+    field_name,
+    group_names,
+    plain,
+    read_body,
+    title_in,
+)
+from lorebook.board.plans.outline import GROUP, Heading, Item, Label, Outline, read_label
 from lorebook.board.plans.wiring import Wiring
 from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.store.access import open_paths, relative_name
 from lorebook.store.files import read_text, user_path
 from lorebook.store.project import Project
-from lorebook.store.values import as_text
+from lorebook.store.values import as_text, as_word
 from lorebook.text.display import one_line
 from lorebook.text.secrets import mask_secrets
 
 _FOR_ALL = re.compile(r"\W*global constraints\W*", re.I)
 _FOR_ALL_CHARACTERS = 2_000  # A work package never cuts constraints, so longer ones would crowd out all else.
+
+_EXPLAINING = re.compile(
+    r"(?:(?:implementation|technical|design|key|open|additional|execution|testing|project|file) )?"
+    r"(?:overview|summary|introduction|background|context|goals?|non-goals|objectives?|purpose|motivation|why|problem"
+    r"|(?:out of )?scope|approach|architecture|tech stack|notes?|risks?(?: and mitigations?)?|assumptions|questions"
+    r"|references|links|resources|appendix|glossary|decisions|structure|map|timeline|strategy|order|conventions"
+    r"|(?:table of )?contents|tasks|task list|plan|steps|future work|next steps|self-review|handoff|requirements)"
+    r"|global constraints"
+    r"|(?:dependencies|parallel|format|appendix)\W.*",
+    re.I,
+)
+_FINISHED = re.compile(r"^\[[xX]\]|[✅✔✓]\ufe0f?(?:\s*(?i:done|completed?)\b)?|[(\[](?i:done|completed?)[)\]]$")
+
+_MARKS = re.compile(r"(?:\s*[*`]{0,2}\[[\w ,/?-]{1,20}\](?!\()[*`]{0,2})*")
+_INLINE_CRITERION = re.compile(r"\*\*(?:acceptance(?: criteria)?|done when)(?::\*\*|\*\*:)(.+?)(?=\*\*|$)", re.I)
+_FIRST_CLAUSE = re.compile(rf"(.{{30,{TITLE_WIDTH}}}?)(?<!e\.g)(?<!i\.e)(?:[.:;] | — )")
 
 
 @dataclass(frozen=True)
@@ -52,7 +78,7 @@ def parse_plan(text: str, name: str = "") -> Plan:
     masked: set[str] = set()
     outline = Outline(mask_secrets(text.removeprefix("\ufeff"), masked))
     title = next((heading.text for heading in outline.headings if heading.level == 1), "")
-    name, tasks = name or f"text:{one_line(title, 100)}", find_tasks(outline)
+    name, tasks = name or f"text:{one_line(title, 100)}", _find_tasks(outline)
     if not tasks:
         raise InvalidFile(
             name, "holds no tasks; write each as a heading (`## Task 1: ...`) or a checkbox (`- [ ] ...`)"
@@ -82,3 +108,182 @@ def _swallowed(outline: Outline, tasks: list[Planned]) -> list[str]:
         if label and label.text.isdecimal() and int(label.text) not in numbers and int(label.text) - 1 in numbers:
             return [f"Line {line + 1}: {one_line(text, 60)!r} is in a code block or a comment, so it is not a task."]
     return []
+
+
+def _find_tasks(outline: Outline) -> list[Planned]:
+    """The tasks in the plan's order, without their dependencies."""
+    labelled = [h for h in outline.headings if _label_style(h) in ("worded", "coded")]
+    boxes = [(box, label.style) for box in outline.boxes if (label := read_label(box.text))]
+    inside = set(labelled)
+    loose = [box for box, style in boxes if style == "coded" or not (box.heading and inside & {*box.heading.trail})]
+    if labelled and len(labelled) >= len(loose):
+        return _from_headings(outline, labelled)
+    unlabelled = [h for h in outline.headings if h.level in (2, 3) and not _explains(h)]
+    described = any(_own_body(outline, heading).describes_work for heading in unlabelled)
+    stepped = any(re.match(r"\W*Step \d", box.text, re.I) for box in outline.boxes)
+    if any(style != "numbered" or re.match(r"\W*\d+\.\d", box.text) for box, style in boxes):
+        return _from_boxes(outline)
+    if unlabelled and (described or stepped or not outline.boxes):
+        return _from_headings(outline, [])
+    return _from_boxes(outline)
+
+
+def _from_headings(outline: Outline, labelled: list[Heading]) -> list[Planned]:
+    """`labelled` are the headings that call themselves tasks, if any do."""
+    marked = set(labelled)
+    holding = {above for heading in labelled for above in heading.trail[:-1]}
+    chosen: dict[Heading, None] = {}
+    for heading in outline.headings:
+        if _is_task(outline, heading, marked, holding, chosen):
+            chosen[heading] = None
+    boxes = outline.boxes
+    box_lines = [box.start for box in boxes]
+    ends = [*(heading.start for heading in chosen), len(outline.lines)][1:]
+    tasks = []
+    for heading, following in zip(chosen, ends, strict=True):
+        end = min(heading.end, following)
+        steps = boxes[bisect_left(box_lines, heading.start) : bisect_left(box_lines, end)]
+        tasks.append(_heading_task(outline, heading, end, ticked=bool(steps) and all(step.ticked for step in steps)))
+    return tasks
+
+
+def _heading_task(outline: Outline, heading: Heading, end: int, *, ticked: bool) -> Planned:
+    body, label = read_body(outline, heading.body, end), _label(heading)
+    if "criteria" not in body.fields:
+        body.fields["criteria"] = expectations(outline, heading.body, end)
+    title = label.rest if label and label.rest else _unmarked(heading.text)
+    return Planned(
+        title=one_line(plain(title), TITLE_WIDTH),
+        label=label.text if label else "",
+        line=heading.start + 1,
+        body=body,
+        groups=group_names(heading.parent),
+        done=ticked or bool(_FINISHED.search(heading.text)) or _says_done(body),
+    )
+
+
+def _is_task(
+    outline: Outline, heading: Heading, labelled: set[Heading], holding: set[Heading], chosen: dict[Heading, None]
+) -> bool:
+    if heading in labelled:
+        return not _is_divided(heading, labelled) or _own_body(outline, heading).describes_work
+    if heading.level not in (2, 3) or heading in holding or _explains(heading) or not heading.text:
+        return False
+    described = _own_body(outline, heading).describes_work
+    if labelled:
+        return described and not any(above in chosen for above in heading.trail)
+    if described:
+        return not (heading.children and GROUP.match(heading.text))
+    parent = heading.parent
+    if parent and (parent in chosen or (parent.level > 1 and _explains(parent) and not _lists_tasks(parent))):
+        return False
+    return not any(child.level == 3 and not _explains(child) for child in heading.children)
+
+
+def _lists_tasks(heading: Heading) -> bool:
+    return bool(re.search(r"task|plan|steps", heading.text, re.I))
+
+
+def _is_divided(heading: Heading, labelled: set[Heading]) -> bool:
+    """As `Task 2` is by `Task 2.1` or `Task 2a`."""
+    if (label := _label(heading)) is None:
+        return False
+    parts = (_label(child) for child in heading.children if child in labelled)
+    return any(part and re.match(rf"{re.escape(label.text)}[.a-z]", part.text) for part in parts)
+
+
+def _label_style(heading: Heading) -> str:
+    return label.style if (label := _label(heading)) else ""
+
+
+def _label(heading: Heading) -> Label | None:
+    return read_label(_unmarked(heading.text))
+
+
+def _unmarked(text: str) -> str:
+    return _FINISHED.sub("", text.removeprefix("[ ]")).strip()
+
+
+def _explains(heading: Heading) -> bool:
+    label = read_label(heading.text)
+    text = plain(label.rest if label else heading.text)
+    return bool(field_name(text) or _EXPLAINING.fullmatch(re.sub(r"^\W+|\W+$", "", text[:100])))
+
+
+def _own_body(outline: Outline, heading: Heading) -> Body:
+    """Its text, with subsections such as `### Files` but no others."""
+    end = next((child.start for child in heading.children if not field_name(child.text)), heading.end)
+    return read_body(outline, heading.body, end)
+
+
+def _says_done(body: Body) -> bool:
+    said = as_word(re.sub(r"[^\w\s]", " ", " ".join(body.fields.get("status", ()))))
+    return said.split("_")[0] in ("done", "complete", "completed")
+
+
+def _from_boxes(outline: Outline) -> list[Planned]:
+    chosen = _task_boxes(outline)
+    inner: dict[Item | None, list[Item]] = defaultdict(list)
+    for box in chosen:
+        inner[_above(box, chosen)].append(box)
+    tasks = {box: _box_task(outline, box, inner[box]) for box in chosen}
+    for box, task in tasks.items():
+        task.parts = [tasks[child] for child in inner[box]]
+    return list(tasks.values())
+
+
+def _task_boxes(outline: Outline) -> dict[Item, None]:
+    """Those that are tasks, and not groups of tasks, steps of one, or a checklist beside them."""
+    labels = {box: label for box in outline.boxes if (label := read_label(box.text))}
+    if sum(label.style == "coded" for label in labels.values()) > len(labels) / 2:
+        labels = {box: label for box, label in labels.items() if label.style == "coded"}
+    parents = {box.parent for box in labels}
+    # A box such as `2.` or `Phase 2` above numbered ones only groups them.
+    grouping = {b for b in parents if b and (b not in labels or re.fullmatch(r"\d+(\.0)?", labels[b].text))}
+    sections = {box.heading for box in labels}
+    chosen: dict[Item, None] = {}
+    for box in outline.boxes:
+        counts = not labels or box.heading in sections or (box.heading and _label_style(box.heading) == "numbered")
+        if box.text and box not in grouping and (box in labels or (counts and not _above(box, chosen))):
+            chosen[box] = None
+    return chosen
+
+
+def _above(box: Item, chosen: dict[Item, None]) -> Item | None:
+    parent = box.parent
+    while parent and parent not in chosen:
+        parent = parent.parent
+    return parent
+
+
+def _box_task(outline: Outline, box: Item, inner: list[Item]) -> Planned:
+    first_field = next((n for n in range(box.start + 1, box.body) if field_name(outline.lines[n])), box.body)
+    fields_text = " ".join(" ".join(outline.lines[first_field : box.body]).split())
+    text = box.text.removesuffix(fields_text).strip()
+    if label := read_label(text):
+        text = label.rest
+    marks = found[0] if (found := _MARKS.match(text)) else ""
+    prose = text.removeprefix(marks).strip(" :") or box.text
+    skipped = frozenset(line for child in inner for line in range(child.start, child.end))
+    body = read_body(outline, first_field, box.end, skipped)
+    if criterion := _INLINE_CRITERION.search(prose):
+        body.fields.setdefault("criteria", []).insert(0, criterion[1].strip())
+    groups = group_names(box.heading)
+    if box.parent:
+        groups += (one_line(plain(box.parent.text[: limits.TITLE_CHARACTERS]), TITLE_WIDTH),)
+    return Planned(
+        title=_shortened(title_in(prose) or prose),
+        label=label.text if label else "",
+        line=box.start + 1,
+        body=body,
+        groups=groups,
+        done=bool(box.ticked),
+        prose=prose,
+        tags=tuple(tag.lower() for tag in re.findall(r"\bUS ?\d+\b", marks)),
+    )
+
+
+def _shortened(title: str) -> str:
+    if len(title) <= TITLE_WIDTH:
+        return title
+    return clause[1] if (clause := _FIRST_CLAUSE.match(title)) else one_line(title, TITLE_WIDTH)

@@ -5,11 +5,9 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 
 from lorebook import limits
-from lorebook.board.plans.fields import NOTHING
-from lorebook.board.plans.labels import GROUP, REFERENCES, label_key, label_order, read_label, references
-from lorebook.board.plans.outline import Outline
+from lorebook.board.plans.fields import NOTHING, Planned
+from lorebook.board.plans.outline import GROUP, REFERENCES, Outline, label_key, label_order, read_label, references
 from lorebook.board.plans.phases import phase_needs
-from lorebook.board.plans.planned import Planned
 from lorebook.errors import InvalidFile
 from lorebook.text.display import one_line
 
