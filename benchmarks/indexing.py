@@ -12,10 +12,10 @@ from benchmarks import peer
 from benchmarks.stores import Bench
 from benchmarks.timing import ratio, table, timed
 from lorebook import Lorebook
+from lorebook.embedding.models import model_folder
+from lorebook.embedding.profiles import DEFAULT_MODEL, DEFAULT_RELEASE
 from lorebook.store.corpus import read_jsonl
 from lorebook.store.project import Folders
-from lorebook.text.embedder import TOKENIZER_FILE
-from lorebook.text.models import DEFAULT_MODEL, model_folder
 
 
 def run(bench: Bench) -> None:
@@ -58,7 +58,9 @@ def _embedding(bench: Bench, count: int) -> list[object]:
     """Each product is credited with the tokens of the rows; fastembed reads only the first 512 of each."""
     folder, folders = bench.rows(count), _empty_folders(bench)
     texts = [peer.text_of(row) for row in bench.pile(count)]
-    tokenizer = Tokenizer.from_file(str(model_folder(DEFAULT_MODEL, folders.models) / TOKENIZER_FILE)).compile()
+    tokenizer = Tokenizer.from_file(
+        str(model_folder(DEFAULT_MODEL, folders.models) / DEFAULT_RELEASE.tokenizer.path)
+    ).compile()
     lengths = [len(tokenizer.encode(text, padding=None, truncation=None).ids) for text in texts]
     with Lorebook(folder, folders=folders) as book:
         book.vectors.model()

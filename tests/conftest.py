@@ -7,8 +7,9 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from lorebook import Lorebook
+from lorebook.embedding.models import load_model, model_folder
+from lorebook.embedding.profiles import DEFAULT_MODEL
 from lorebook.store.project import Folders
-from lorebook.text.models import DEFAULT_MODEL, load_model, model_folder
 from tests.support import new_repository
 
 settings.register_profile(

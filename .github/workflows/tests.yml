@@ -49,7 +49,7 @@ jobs:
         uses: actions/cache@v4
         with:
           path: ${{ runner.temp }}/lorebook/models
-          key: model-${{ runner.os }}-${{ hashFiles('lorebook/text/models.py') }}
+          key: model-${{ runner.os }}-${{ hashFiles('lorebook/embedding/profiles.py') }}
       - name: Install a browser for the inspector's tests
         run: |
           uv run playwright install --with-deps chromium

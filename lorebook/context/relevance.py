@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 _STRONG_SHARE = 0.3  # The least share of the best hit's score that a hit needs,
 _WEAK_SHARE = 0.45  # and that a weak one needs.
 _LONE_SHARE = 0.7  # Where every hit is weak, or the context is to be quiet.
-_SURE = 0.3  # The confidence from which a weak best hit is believed,
-_LIKELY = 0.2  # and from which it is still shown, with its near equals only.
 _FEW = 3  # A task of so few words says too little to bring more weak hits than that.
 _LEADERS, _AREA = 5, 0.25
 _NOT_CLOSENESS = ("literal", "files", "stale")
@@ -57,7 +55,7 @@ def judge(results: "Results", *, strict: bool = False) -> list[Verdict]:
             relevant = share >= (_LONE_SHARE if strict else _STRONG_SHARE)
         elif strict or weak_left <= 0:
             relevant = False
-        elif surest < _SURE:
+        elif surest < results.calibration.sure:
             relevant = share >= _LONE_SHARE and _is_plausible(hit, results, surest)
         else:
             relevant = share >= _WEAK_SHARE and (area > 0 or (hit.confidence or 0.0) >= surest / 2)
@@ -78,7 +76,7 @@ def relevant_in(searches: Sequence["Results"]) -> list[Verdict]:
 
 def _is_plausible(hit: "Hit", results: "Results", surest: float) -> bool:
     """Right answers to a task of a word or two are weak as a rule, so there the search's own floor decides."""
-    likely = (hit.confidence or 0.0) >= max(_LIKELY, 0.9 * surest)
+    likely = (hit.confidence or 0.0) >= max(results.calibration.likely, 0.9 * surest)
     return likely or len(results.query.terms) <= 2 or _words_held(hit, results) >= 0.5
 
 

@@ -1,10 +1,10 @@
 """The memories whose vectors lie closest to one memory's."""
 
+from lorebook.embedding.embedder import Embedder
 from lorebook.index.catalog import Catalog
 from lorebook.index.database import IN_LIST, listed
 from lorebook.index.snapshot import Snapshot
 from lorebook.index.vectors import Vectors
-from lorebook.text.embedder import Embedder
 
 _CANDIDATES = 24
 _BACKLOG = 32  # With more records than this to embed, a write does not wait for them.

@@ -8,10 +8,10 @@ from pathlib import Path
 import apsw
 import numpy as np
 
+from lorebook.embedding.embedder import Embedding, Floats
 from lorebook.index import schema
 from lorebook.index.database import IN_LIST, Database, listed
 from lorebook.store.files import short_digest
-from lorebook.text.embedder import Embedding, Floats
 
 _SPARE = 32
 

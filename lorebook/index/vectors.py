@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
+from lorebook.embedding.embedder import Embedder, Embedding
+from lorebook.embedding.models import load_model
 from lorebook.errors import ModelUnavailable
 from lorebook.index.catalog import Catalog
 from lorebook.index.database import IN_LIST, listed
 from lorebook.index.source_sync import Progress
 from lorebook.index.vector_cache import VectorCache, sign_bits
 from lorebook.store.files import digest
-from lorebook.text.embedder import Embedder, Embedding
-from lorebook.text.models import load_model
 from lorebook.text.passages import passage_texts
 
 _BATCH = 64
@@ -40,10 +40,10 @@ class Vectors:
     def cache(self, model: Embedder) -> VectorCache:
         """The model's vectors. If the index points at any others, all its entries are queued again."""
         with self.catalog.lock:
-            if self._cache is None or self._cache.model != model.name:
+            if self._cache is None or self._cache.model != model.profile.space:
                 for former in self.catalog.databases[1:]:
                     former.close()
-                self._cache = VectorCache(self.catalog.project.cache, model.name)
+                self._cache = VectorCache(self.catalog.project.cache, model.profile.space)
                 self.catalog.databases[1:] = [self._cache.db]
             if self._db.meta("space") != self._cache.space:
                 with self._db.transaction():

@@ -25,7 +25,6 @@ _CROWD = 12  # More claims than this in one mould are a series, such as a log or
 _TITLE_CROWD = 100_000
 _TITLE_RATIO = 90
 _TITLE_WIDTH = 200
-_COSINE = 0.75  # With the default model, rewordings of one fact lie just above this and its neighbours below.
 _MOST_SIMILAR = 3
 
 
@@ -93,7 +92,8 @@ class Likeness:
         from lorebook.index.neighbours import Neighbours
 
         self._neighbours = self._neighbours or Neighbours(self._catalog, self._workspace.vectors)
-        return {other: cosine for other, cosine in self._neighbours.of(key, model).items() if cosine >= _COSINE}
+        least = model.profile.calibration.same_meaning
+        return {other: cosine for other, cosine in self._neighbours.of(key, model).items() if cosine >= least}
 
     def _redo(self, ids: list[str], changed: list[Changed]) -> None:
         live = [item for item in changed if item.record.status in LIVE]

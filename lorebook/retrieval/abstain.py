@@ -3,13 +3,11 @@
 import math
 from typing import NamedTuple
 
+from lorebook.embedding.profiles import Calibration
 from lorebook.retrieval.candidate import Candidate
 from lorebook.retrieval.query import Query
 from lorebook.text.passages import passage_texts
 from lorebook.text.terms import stem, words
-
-_FLOOR = 0.17
-_MARGINS = (0.16, 0.11, 0.09)  # Under `weak`, for one, two and more terms: right answers to short queries score low.
 
 
 class Levels(NamedTuple):
@@ -19,12 +17,15 @@ class Levels(NamedTuple):
     """A hit under this is marked."""
     nothing: float
     """Unless some entry holds a word of the query or reaches this, there are no hits."""
+    floor: float
+    """An entry under this is left out, unless it holds a word of the query."""
 
 
-def levels(entries: int, terms: int) -> Levels:
+def levels(entries: int, terms: int, scale: Calibration) -> Levels:
     """The more entries there are, the closer the best of them comes to any query by chance."""
-    weak = min(0.22 + 0.05 * math.log10(max(entries, 10)), 0.4)
-    return Levels(weak, weak - _MARGINS[min(max(terms, 1), len(_MARGINS)) - 1])
+    weak = min(scale.weak + scale.weak_growth * math.log10(max(entries / 10, 1)), scale.weak_ceiling)
+    nothing = weak - scale.margins[min(max(terms, 1), len(scale.margins)) - 1]
+    return Levels(weak, nothing, min(nothing, scale.floor))
 
 
 def is_weak(candidate: Candidate, query: Query, levels: Levels) -> bool:
@@ -49,8 +50,7 @@ def worth_showing(candidates: dict[int, Candidate], levels: Levels) -> dict[int,
     """Those that hold a word of the query or are close in meaning, and those that the graph reached from them."""
     if not any(_stands_alone(candidate, levels.nothing) for candidate in candidates.values()):
         return {}
-    floor = min(levels.nothing, _FLOOR)
-    kept = {entry for entry, candidate in candidates.items() if _stands_alone(candidate, floor)}
+    kept = {entry for entry, candidate in candidates.items() if _stands_alone(candidate, levels.floor)}
     return {entry: c for entry, c in candidates.items() if entry in kept or (c.via and c.via.source in kept)}
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lorebook.text.embedder import Floats
+from lorebook.embedding.embedder import Floats
 
 _ONE = 2**14  # A cosine of 1 in 16-bit fixed point.
 _COLUMNS = 16  # numpy gathers and adds rows of this many fastest.

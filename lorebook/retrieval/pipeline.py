@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 
+from lorebook.embedding.profiles import Calibration
 from lorebook.graph.expansion import expand
 from lorebook.index.filters import anchored_entries
 from lorebook.index.reader import Edge, Reader
@@ -44,13 +45,21 @@ class Stopwatch:
 class Pipeline:
     """Made for one query, inside one read transaction. What each stage left stays on it, for explanations."""
 
-    def __init__(self, reader: Reader, request: Request, query: Query, vectors: VectorSearch | None, watch: Stopwatch):
+    def __init__(
+        self,
+        reader: Reader,
+        request: Request,
+        query: Query,
+        vectors: VectorSearch | None,
+        watch: Stopwatch,
+        calibration: Calibration,
+    ):
         self.reader, self.request, self.query, self.vectors = reader, request, query, vectors
         self._watch = watch
         self.off = request.off
         self.allowed = reader.allowed(request.filters)
         self.depth = max(DEPTH, request.limit)
-        self.levels = abstain.levels(reader.snapshot.size, len(query.terms))
+        self.levels = abstain.levels(reader.snapshot.size, len(query.terms), calibration)
         self.fusion = Fusion()
         self.candidates: dict[int, Candidate] = {}
         self._via: dict[int, Edge] = {}

@@ -10,9 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
+from lorebook.embedding.embedder import Floats
 from lorebook.index.reader import Reader
 from lorebook.retrieval.periods import Period, find_period
-from lorebook.text.embedder import Floats
 from lorebook.text.terms import STOP_WORDS, WORD, identifiers, is_unspaced, normalised, stem, words
 
 _MOST_TERMS = 32

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lorebook.embedding.embedder import Floats
 from lorebook.retrieval.candidate import Candidate, Ranking
 from lorebook.retrieval.fusion import K
 from lorebook.retrieval.late import QueryTokens
 from lorebook.retrieval.vector import VectorSearch
-from lorebook.text.embedder import Floats
 
 _LEAST_VECTOR = 0.2
 _MOST_VECTOR = 0.9

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import overload
 
+from lorebook.embedding.profiles import Calibration
 from lorebook.index.reader import Row
 from lorebook.retrieval.candidate import Signal
 from lorebook.retrieval.query import Query
@@ -125,6 +126,8 @@ class Results(Sequence[Hit]):
     timings: dict[str, float]
     """Milliseconds in each stage."""
     why_not: str | None = None
+    calibration: Calibration = field(default_factory=Calibration, repr=False)
+    """What the hits' confidences mean, for the model that gave them."""
 
     @overload
     def __getitem__(self, index: int) -> Hit: ...

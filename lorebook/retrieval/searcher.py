@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
+from lorebook.embedding.embedder import Embedder, Embedding
+from lorebook.embedding.profiles import profile_of
 from lorebook.errors import ModelUnavailable
 from lorebook.index.catalog import Catalog
 from lorebook.index.filters import Filters
@@ -27,7 +29,6 @@ from lorebook.store.evidence import WorkingTree
 from lorebook.store.files import signature_of
 from lorebook.store.settings import needs_model
 from lorebook.text.display import counted, one_line
-from lorebook.text.embedder import Embedder, Embedding
 from lorebook.text.passages import passage_texts
 from lorebook.text.terms import STOP_WORDS
 
@@ -116,6 +117,7 @@ class Searcher:
 
     def _run(self, request: Request, model: Embedder | None, embedded: _Embedded, watch: Stopwatch) -> Results:
         cache = self._vectors.cache(model) if model else None
+        calibration = profile_of(self._catalog.settings.model).calibration
         with self._catalog.db.transaction(write=False):
             query = self._analyse(request, model)
             watch.lap("analyse")
@@ -124,7 +126,7 @@ class Searcher:
                 if query.meaning not in embedded:
                     embedded |= self._embed(model, query.meaning)
                 vectors = VectorSearch(self._reader, cache, embedded[query.meaning], self._worker)
-            pipeline = Pipeline(self._reader, request, query, vectors, watch)
+            pipeline = Pipeline(self._reader, request, query, vectors, watch, calibration)
             try:
                 ranked = pipeline.run(self._tree)
             except Exception:
@@ -135,7 +137,7 @@ class Searcher:
             verdict = why_not(request.why_not, self._catalog, pipeline, ranked) if request.why_not else None
         if vectors and vectors.lost:
             self._vectors.requeue(vectors.lost)
-        return Results(hits, query, (), 0, watch.laps, verdict)
+        return Results(hits, query, (), 0, watch.laps, verdict, calibration)
 
     def _current(self, hits: Sequence[Hit]) -> tuple[Hit, ...]:
         """Those whose files are still as they were indexed."""
@@ -193,10 +195,10 @@ def _graph_path(candidate: Candidate, pipeline: Pipeline) -> str:
 
 def _pairs(candidate: Candidate, pipeline: Pipeline, model: Embedder) -> tuple[tuple[str, str, float], ...]:
     vectors, row = pipeline.vectors, candidate.row
-    if not vectors or vectors.embedding.tokens is None or "late" not in candidate.parts or candidate.late is None:
+    if not model.profile.token_vectors or not vectors or "late" not in candidate.parts or candidate.late is None:
         return ()
     passage = model.embed(passage_texts(row.title, row.context, row.body)[candidate.passage or 0])
-    assert passage.tokens is not None
+    assert passage.tokens is not None and vectors.embedding.tokens is not None
     similarities = QueryTokens(vectors.embedding.tokens).similarities(token_signs(passage.tokens))
     best: dict[str, tuple[str, str, float]] = {}
     for word, column in zip(vectors.embedding.words, similarities.T, strict=True):

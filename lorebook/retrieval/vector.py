@@ -2,11 +2,11 @@
 
 from concurrent.futures import Executor, Future
 
+from lorebook.embedding.embedder import Embedding
 from lorebook.index.reader import Reader
 from lorebook.index.snapshot import Mask
 from lorebook.index.vector_cache import VectorCache, quantised, sign_bits
 from lorebook.retrieval.candidate import Ranking
-from lorebook.text.embedder import Embedding
 
 _NARROWING = 3
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from lorebook import limits
+from lorebook.embedding.profiles import DEFAULT_MODEL
 from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.store.files import read_if_there, replace_text, user_path
 from lorebook.store.project import CONFIG, Folders, Project
 from lorebook.store.record import FORMAT
 from lorebook.store.values import as_choice, as_flag, as_mapping, as_names, as_text, as_word
-from lorebook.text.models import DEFAULT_MODEL
 
 STAGES = ("spelling", "keyword", "vector", "graph", "rescore", "time", "abstain")
 VENDORED = (

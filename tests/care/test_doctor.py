@@ -44,7 +44,7 @@ def test_a_fix_that_fails_is_not_called_fixed(repo, monkeypatch):
         raise OSError("no network")
 
     monkeypatch.delenv("LOREBOOK_MODEL_PATH")
-    monkeypatch.setattr("lorebook.text.models._fetch", offline)
+    monkeypatch.setattr("lorebook.embedding.models._fetch", offline)
     check = doctor(repo, "--fix")["model"]
     assert check["fixed"] == [] and "no network" in check["faults"][0]["fix"]
 

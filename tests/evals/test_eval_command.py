@@ -6,9 +6,9 @@ import ir_measures
 import pytest
 from ir_measures import RR, R, nDCG
 
+from lorebook.embedding.embedder import OnnxModel
 from lorebook.evals import evaluate
 from lorebook.evals.dataset import FIXTURES
-from lorebook.text.embedder import MiniLM
 from tests.support import run, run_json, store, write, write_corpus
 
 ROWS = [
@@ -118,13 +118,13 @@ def test_a_second_run_embeds_only_the_rows_that_changed(tmp_path, monkeypatch):
     folder = write_set(tmp_path, [("session length", "new")])
     evaluate([folder])
     write_corpus(folder / "corpus.jsonl", [*ROWS, ("new", "Session length is one day.")])
-    embedded, embed = [], MiniLM.embed
+    embedded, embed = [], OnnxModel.embed
 
     def recording(self, text, *, query=False):
         embedded.extend([] if query else [text.strip()])
         return embed(self, text, query=query)
 
-    monkeypatch.setattr(MiniLM, "embed", recording)
+    monkeypatch.setattr(OnnxModel, "embed", recording)
     assert rankings(folder)[0][0] == "new"
     assert embedded == ["Session length is one day."]
 

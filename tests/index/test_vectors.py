@@ -6,9 +6,10 @@ from dataclasses import replace
 import pytest
 
 from lorebook import Lorebook
+from lorebook.embedding import models
+from lorebook.embedding.embedder import Embedding, OnnxModel
+from lorebook.embedding.profiles import DEFAULT_MODEL, Profile
 from lorebook.store.history import Event
-from lorebook.text import models
-from lorebook.text.embedder import Embedding, MiniLM
 from tests.support import commit_all, git, run_process, store, write, write_corpus
 
 FILLER = [(f"r{n}", f"Shelf {n} in the warehouse was counted.") for n in range(200)]
@@ -17,13 +18,13 @@ FILLER = [(f"r{n}", f"Shelf {n} in the warehouse was counted.") for n in range(2
 @pytest.fixture
 def embedded(monkeypatch):
     """The passages that reach the model."""
-    texts, embed = [], MiniLM.embed
+    texts, embed = [], OnnxModel.embed
 
     def noting(self, text, *, query=False):
         texts.extend([] if query else [text])
         return embed(self, text, query=query)
 
-    monkeypatch.setattr(MiniLM, "embed", noting)
+    monkeypatch.setattr(OnnxModel, "embed", noting)
     return texts
 
 
@@ -71,22 +72,18 @@ def test_searches_answer_while_another_process_embeds(book, repo, tmp_path):
     assert (answers, book.vectors.pending()) == ({"fee"}, 0)
 
 
-class Reversed(MiniLM):
+class Reversed(OnnxModel):
     """A second model, of another size, whose vectors mean nothing in the first one's space."""
-
-    name = "reversed"
 
     def embed(self, text, *, query=False):
         return Embedding(super().embed(text).vector[:50:-1])
-
-    def token_words(self, text):
-        return []
 
 
 def test_another_model_embeds_everything_again(book, repo, model_path, monkeypatch):
     store(book, {"title": "Login tokens expire hourly"}, {"title": "Invoices go out monthly"})
     assert book.search("authentication")[0].title.startswith("Login")
-    monkeypatch.setitem(models._loaded, ("reversed", book.project.folders.models), Reversed(model_path))
+    model = Reversed(Profile("reversed"), model_path / "tokenizer.json", model_path / "onnx/model_quantized.onnx")
+    monkeypatch.setitem(models._loaded, ("reversed", book.project.folders.models), model)
     with Lorebook(repo, model="reversed") as other:
         hit = other.search("authentication")[0]
         assert hit.title.startswith("Login") and hit.signals["vector"].score > 0.2
@@ -104,7 +101,7 @@ def test_offline_keywords_answer_and_say_that_vectors_are_missing(book, repo):
 
 
 def test_a_broken_model_in_the_cache_is_downloaded_again(book, repo, model_path):
-    copy = shutil.copytree(model_path, models.model_folder(models.DEFAULT_MODEL, book.project.folders.models))
+    copy = shutil.copytree(model_path, models.model_folder(DEFAULT_MODEL, book.project.folders.models))
     write(copy / "onnx/model_quantized.onnx", b"garbage")
     store(book, {"title": "Login tokens expire hourly"})
     broken = run_process(repo, "search", "tokens", "--text", env={"LOREBOOK_MODEL_PATH": str(copy)})

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lorebook import Lorebook
+from lorebook.embedding.embedder import Embedding, OnnxModel
 from lorebook.retrieval import abstain
-from lorebook.text.embedder import Embedding, MiniLM
 from lorebook.text.terms import searchable
 from tests.support import store, write, write_corpus
 
@@ -168,13 +168,13 @@ def test_the_last_line_of_a_long_text_is_found_by_a_paraphrase(indexed):
 
 def test_a_passage_that_holds_every_word_is_not_weak(indexed, monkeypatch):
     book = indexed(*BILLING.items())
-    monkeypatch.setattr(abstain, "levels", lambda *_: abstain.Levels(weak=1.0, nothing=0.0))
+    monkeypatch.setattr(abstain, "levels", lambda *_: abstain.Levels(weak=1.0, nothing=0.0, floor=0.0))
     assert [hit.id for hit in book.search("invoice gaps") if not hit.weak] == ["numbers"]
 
 
 def test_without_token_vectors_hits_are_weak_where_no_entry_has_a_word(indexed, monkeypatch):
-    embed = MiniLM.embed
-    monkeypatch.setattr(MiniLM, "embed", lambda model, text, **_: Embedding(embed(model, text).vector))
+    embed = OnnxModel.embed
+    monkeypatch.setattr(OnnxModel, "embed", lambda model, text, **_: Embedding(embed(model, text).vector))
     book = indexed(*BILLING.items())
     assert {hit.weak for hit in book.search("purple giraffe sonata")} == {True}
     assert [(hit.id, hit.weak) for hit in book.search("login tokens", limit=1)] == [("tokens", False)]

@@ -1,4 +1,4 @@
-"""Text as vectors: one for the whole text and, with the default model, one for each token."""
+"""Text as vectors: one for the whole text and, if the model's profile says so, one for each token."""
 
 import os
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from lorebook.embedding.profiles import Profile
+
 Floats = NDArray[np.float32]
 
 _MAX_TOKENS = 512
-MODEL_FILE = "onnx/model_quantized.onnx"
-TOKENIZER_FILE = "tokenizer.json"
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,7 @@ class Embedding:
 
 
 class Embedder(Protocol):
-    name: str
-    """Names the vector space: vectors under different names never mix."""
+    profile: Profile
 
     def embed(self, text: str, *, query: bool = False) -> Embedding: ...
 
@@ -35,12 +34,10 @@ class Embedder(Protocol):
         """Whether the word is common enough to be in the model's vocabulary."""
 
 
-class MiniLM:
-    """The default model, run on onnxruntime directly: fastembed hides the token vectors and is slow to import."""
+class OnnxModel:
+    """A BERT-like model, run on onnxruntime directly: fastembed hides the token vectors and is slow to import."""
 
-    name = "all-MiniLM-L6-v2-quantized-2"
-
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, profile: Profile, tokenizer: Path, weights: Path) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
         from tokenizers import Tokenizer
@@ -48,12 +45,13 @@ class MiniLM:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Texts are spread over threads instead, which scales better.
         options.log_severity_level = 4
-        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE)).compile()
-        self._session = onnxruntime.InferenceSession(folder / MODEL_FILE, options, ["CPUExecutionProvider"])
+        self.profile = profile
+        self._tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
+        self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
 
     def embed(self, text: str, *, query: bool = False) -> Embedding:
         # One text a call: a quantized model's output depends on the rest of its batch.
-        ids = self._encode(text)
+        ids = self._encode(self.profile.prefixed(text, query=query))
         row = np.array([ids], dtype=np.int64)
         inputs = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
         tokens = self._session.run(None, inputs)[0][0]
@@ -86,14 +84,14 @@ class MiniLM:
 class FastembedModel:
     """Any model that fastembed lists. It gives no token vectors, so there is no late interaction."""
 
-    def __init__(self, name: str, cache: Path, folder: Path | None, *, download: bool) -> None:
+    def __init__(self, profile: Profile, cache: Path, folder: Path | None, *, download: bool) -> None:
         from fastembed import TextEmbedding
-        from loguru import logger
+        from loguru import logger  # fastembed logs through it, and so installs it.
 
         logger.disable("fastembed")
-        self.name = name
+        self.profile = profile
         self._model = TextEmbedding(
-            name,
+            profile.name,
             cache_dir=str(cache),
             threads=1,
             specific_model_path=str(folder) if folder else None,
@@ -101,6 +99,7 @@ class FastembedModel:
         )
 
     def embed(self, text: str, *, query: bool = False) -> Embedding:
+        text = self.profile.prefixed(text, query=query)
         vectors = self._model.query_embed([text]) if query else self._model.passage_embed([text])
         return Embedding(_unit(np.asarray(next(iter(vectors)), dtype=np.float32)))
 

@@ -1,0 +1,1 @@
+"""Embedding models: what is known about each, how it is fetched, and how it is run."""
