@@ -1,7 +1,6 @@
 """Starting a server as a client would, to see that it answers."""
 
 import json
-import shutil
 import subprocess
 import tempfile
 import threading
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from lorebook import __version__
+from lorebook.store.programs import find_program
 from lorebook.text.display import one_line
 
 _SECONDS = 30
@@ -22,7 +22,7 @@ _HELLO = {
 
 def why_not_starting(command: list[str], folder: Path) -> str | None:
     """None if the command answers `initialize` as Lorebook, and then lists its tools."""
-    if (program := shutil.which(command[0])) is None:
+    if (program := find_program(command[0], folder)) is None:
         return f"`{command[0]}` is not on PATH"
     with tempfile.TemporaryFile() as errors:
         try:

@@ -33,8 +33,8 @@ def git_traces(stores: Iterable[Path], record_id: str, names: Iterable[str]) -> 
             staged.append(str(checkout.root))
         if checkout.common_dir not in seen:
             seen.add(checkout.common_dir)
-            everywhere = ("--all", "--reflog", "--full-history", "--diff-merges=first-parent", "--no-renames")
-            shown = ("--diff-filter=AM", "--name-only", "--format=%x00%h", "--no-show-signature", "--no-follow")
+            everywhere = ("--all", "--reflog", "--full-history", "-m", "--no-renames")
+            shown = ("--diff-filter=AM", "--name-only", "--format=%x00%h")
             for commit in run_git(store, "log", *everywhere, *shown, "--", *patterns).split("\0")[1:]:
                 name, *files = filter(None, commit.split("\n"))
                 commits[name] = None

@@ -78,11 +78,13 @@ def _serve_http(
 @shared_options
 def ui_command(port: int, no_browser: bool, read_only: bool, user_store: bool) -> None:
     """Open the inspector in a browser, signed in."""
+    import os
     import threading
     import webbrowser
 
     from lorebook.server.web.credentials import TICKET_SECONDS
     from lorebook.server.web.service import running_server
+    from lorebook.store.programs import safe_path
 
     book = open_book(user_store=user_store)
     address, service = running_server(book.project), None
@@ -93,6 +95,7 @@ def ui_command(port: int, no_browser: bool, read_only: bool, user_store: bool) -
     warn([f"This link signs you in once, within {TICKET_SECONDS // 60} minutes. `lorebook ui` makes another."])
     click.echo(link)
     if not no_browser:  # Some browsers do not return until they are closed.
+        os.environ["PATH"] = safe_path(book.project.root)  # Where `webbrowser` looks for one.
         threading.Thread(target=webbrowser.open, args=(link,), daemon=service is not None).start()
     if service:
         service.run()

@@ -78,14 +78,16 @@ class Anchors:
     def _follow_code(self) -> None:
         self._pace.looked(self._db.value("SELECT count(*) FROM watched_1"), time.monotonic())
         edited, listing = self._edited(), self._tree.listing_stamp()
-        if not edited and listing == self._db.meta("anchors_1 listing"):
+        unchecked = self._db.value("SELECT 1 FROM anchors_1 WHERE state = 'unchecked'")
+        if not (edited or unchecked) and listing == self._db.meta("anchors_1 listing"):
             return
         with self._db.transaction():
             names = listed(self._edited())
             self._db.rows(f"DELETE FROM watched_1 WHERE path {IN_LIST}", names)
             # Code that was gone may have turned up in a new file.
             lost = ["missing", "forbidden"] if listing != self._db.meta("anchors_1 listing") else []
-            self._place_again(f"cited {IN_LIST} OR path {IN_LIST} OR state {IN_LIST}", names, names, listed(lost))
+            states = listed([*lost, "unchecked"])
+            self._place_again(f"cited {IN_LIST} OR path {IN_LIST} OR state {IN_LIST}", names, names, states)
             self._db.set_meta("anchors_1 listing", listing)
 
     def _look_for_missing(self) -> None:

@@ -24,7 +24,7 @@ from lorebook.store.commits import commit_ids, read_commits
 from lorebook.store.corpus import CORPUS, count_rows, read_corpus
 from lorebook.store.documents import read_document
 from lorebook.store.files import FRESH_SECONDS, digest, signature, signature_of
-from lorebook.store.git import head_commit
+from lorebook.store.git import GitError, head_commit
 from lorebook.store.project import Project
 from lorebook.store.settings import Settings
 from lorebook.store.sources import GIT_LOG, configured_sources, source_files
@@ -140,7 +140,8 @@ class _Reading:
             entries = read_document(path, name)
             with db.transaction():
                 return replace_entries(db, [(note_file(db, name, seen, is_record=False), entries)])
-        except InvalidFile as error:
+        except (InvalidFile, GitError) as cause:
+            error = cause if isinstance(cause, InvalidFile) else InvalidFile(name, str(cause))
             with db.transaction():
                 remove_entries(db, entries_of(db, [note_file(db, name, seen, is_record=False, error=error)]))
             return 0

@@ -22,7 +22,8 @@ def shown_status(record: Record, sightings: Sequence[Sighting]) -> str:
 
 
 def stale_warnings(sightings: Sequence[Sighting]) -> list[str]:
-    return [f"The code at {s.trouble}." for s in sightings if s.stale]
+    unchecked = [f"The code at {s.location} was not checked: {s.cause}" for s in sightings if s.cause]
+    return [f"The code at {s.trouble}." for s in sightings if s.stale] + unchecked
 
 
 def item_json(stored: Stored, sightings: Sequence[Sighting] = ()) -> dict[str, Any]:

@@ -23,18 +23,22 @@ def check(book: Lorebook) -> Answer:
     catalog.refresh(force=True)
     cited = catalog.select(Selection(kind="memory", statuses=["active"], with_evidence=True, order="oldest"))
     marked = catalog.select(Selection(kind="memory", statuses=["potentially_stale"], order="oldest"))
-    stale = [memory for memory in sighted(book, cited + marked) if memory.status == "potentially_stale"]
+    memories = sighted(book, cited + marked)
+    stale = [memory for memory in memories if memory.status == "potentially_stale"]
+    unchecked = list(dict.fromkeys(s.cause for memory in memories for s in memory.sightings if s.cause))
     conflicts = book.conflicts.open()
     unread = [one_line(str(problem)) for problem in catalog.problems() if problem.is_record]
     involved = [memory.stored for memory in stale] + [side for c in conflicts for side in (c.newer, c.older)]
     findings = [_finding(book, memory) for memory in stale]
     data = {
-        "ok": not unread and all(stored.store != own for stored in involved),
+        "ok": not (unread or unchecked) and all(stored.store != own for stored in involved),
         "stale": [finding.data for finding in findings],
         "conflicts": [*map(conflict_json, conflicts)],
         "unreadable": unread,
+        "unchecked": unchecked,
     }
     parts = [*(f.text for f in findings), *map(conflict_text, conflicts), *(f"Unreadable: {file}" for file in unread)]
+    parts += [f"Evidence was not checked: {cause}" for cause in unchecked]
     summary = [f"{counted(len(stale), 'stale memory', 'stale memories')}, {counted(len(conflicts), 'open conflict')}."]
     if stale:
         summary.append("If a memory still holds: lorebook update ID --confirm")

@@ -89,7 +89,9 @@ def listing(book: Lorebook, kind: str | None = None, *, limit: int = 50, **filte
 
 def memories_answer(memories: Sequence[Memory], limit: int | None = None) -> Answer:
     data = [item_json(memory.stored, memory.sightings) for memory in memories]
-    return _rows(data, [memory_line(memory.stored, memory.sightings) for memory in memories], limit, "No memories.")
+    answer = _rows(data, [memory_line(memory.stored, memory.sightings) for memory in memories], limit, "No memories.")
+    causes = dict.fromkeys(s.cause for memory in memories for s in memory.sightings if s.cause)
+    return Answer(answer.data, "\n".join((answer.text, *(f"Evidence was not checked: {cause}" for cause in causes))))
 
 
 def _allow_only(filters: dict[str, Any], allowed: set[str], kind: str) -> None:

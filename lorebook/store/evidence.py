@@ -3,17 +3,19 @@
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path, PurePosixPath
 
-from lorebook.errors import InvalidInput
+from lorebook.errors import InvalidInput, LorebookError, StoreError
 from lorebook.store.access import open_paths, relative_name
 from lorebook.store.code_lines import Code, noted, read_code
 from lorebook.store.files import short_digest, signature_of
-from lorebook.store.git import head_commit, run_git
+from lorebook.store.git import Checkout, head_commit, run_git
 from lorebook.store.project import Project
 from lorebook.store.record import Evidence
 from lorebook.store.renames import COMMIT, Renames
 from lorebook.text.dates import now
+from lorebook.text.display import one_line
 
 _TELLING_BYTES = 16  # Shorter code, found in a file of another name, is a coincidence.
 _REMEMBERED = 50_000
@@ -26,10 +28,12 @@ class Sighting:
 
     evidence: Evidence
     state: str
-    """`fresh` or `moved`; or, when stale, `changed`, `missing` or `forbidden` (ignored, or outside the project)."""
+    """`fresh`, `moved` or `unchecked`; or, when stale, `changed`, `missing` or `forbidden` (ignored, or outside)."""
     path: str
     start: int
     end: int
+    cause: str = ""
+    """Why it is `unchecked`, such as that git refuses to say whether the file may be read."""
 
     @property
     def stale(self) -> bool:
@@ -55,6 +59,7 @@ class WorkingTree:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._places: dict[str, tuple[int | None, Path | None]] = {}
+        self._refusals: dict[str, str] = {}
         self._starts: dict[tuple[object, ...], int | None] = {}
         self._renames = Renames(project)
         self._stamp = ""
@@ -66,6 +71,8 @@ class WorkingTree:
         for evidence in wanted:
             name = relative_name(self._project, evidence.path)
             if self._place(name) is None:
+                if cause := self._refusals.get(name):
+                    raise StoreError(f"evidence in {name} cannot be checked: {cause}")
                 raise InvalidInput(f"evidence cannot be in {name}, which is ignored by git or outside the project")
             if (code := self.code(name)) is None:
                 raise InvalidInput(f"evidence: there is no UTF-8 text file {name} in {self._project.root}")
@@ -96,7 +103,11 @@ class WorkingTree:
         """Changes with any file that git does not know yet. It asks git, so it costs more than `listing_stamp`."""
         with self._lock:
             self._renames.forget()
-            return short_digest(repr([signature_of(self._project.root / name) for name in self._renames.untracked()]))
+            try:
+                names = self._renames.untracked()
+            except LorebookError as error:
+                return str(error)
+            return short_digest(repr([signature_of(self._project.root / name) for name in names]))
 
     def code(self, name: str) -> Code | None:
         """None if the file may not or cannot be read."""
@@ -118,10 +129,26 @@ class WorkingTree:
     def _look_up(self, names: set[str]) -> None:
         signatures = {name: signature_of(f"{self._project.root}/{name}") for name in names if "\0" not in name}
         if new := [name for name, now in signatures.items() if self._places.get(name, (0,))[0] != now]:
-            allowed = open_paths(self._project, new)
-            self._places.update({name: (signatures[name], allowed.get(name)) for name in new})
+            allowed = self._allowed(new)
+            self._places.update({n: (signatures[n], allowed.get(n)) for n in new if n not in self._refusals})
             if any(signatures[name] is None for name in new):
                 self._renames.forget()
+
+    def _allowed(self, names: list[str]) -> dict[str, Path]:
+        """Those that may be read. Where git refuses, only the files of that checkout are affected."""
+        groups: dict[Checkout | None, list[str]] = {}
+        around = cache(Checkout.around)
+        for name in names:
+            self._places.pop(name, None)
+            self._refusals.pop(name, None)
+            groups.setdefault(around((self._project.root / name).parent), []).append(name)
+        allowed: dict[str, Path] = {}
+        for group in groups.values():
+            try:
+                allowed |= open_paths(self._project, group)
+            except LorebookError as error:
+                self._refusals |= dict.fromkeys(group, one_line(str(error), 400))
+        return allowed
 
     def _place(self, name: str) -> Path | None:
         with self._lock:
@@ -131,10 +158,19 @@ class WorkingTree:
     def _sight(self, evidence: Evidence) -> Sighting:
         signature, path = self._places.get(evidence.path, (None, None))
         lost = Sighting(evidence, "changed" if signature else "missing", evidence.path, evidence.start, evidence.end)
+        if cause := self._refusals.get(evidence.path):
+            return replace(lost, state="unchecked", cause=cause)
         if path is None:
             return replace(lost, state="forbidden")
         if signature is not None:
             return self._within(evidence, evidence.path) or lost
+        try:
+            return self._renamed(lost)
+        except LorebookError:  # New files cannot be listed, but this one is gone all the same.
+            return lost
+
+    def _renamed(self, lost: Sighting) -> Sighting:
+        evidence = lost.evidence
         # A candidate that has gone as well makes `_look_up` drop the listing, so that the next one is fresh.
         self._look_up(set(self._renames.guesses(evidence.path, evidence.commit)))
         if (name := self._renames.seen_by_git(evidence.path, evidence.commit)) and self._place(name):

@@ -3,13 +3,38 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from lorebook.errors import StoreError
+from lorebook.store.programs import find_program, safe_path
 
-_REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")  # Set inside git's hooks.
-# A clone can hold a folder that is laid out as a repository, with a config that names a command to run.
-_OPTIONS = ("-c", "safe.bareRepository=explicit", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false")
+# Other GIT_ variables name another repository, as in git's hooks, or change how paths are read and diffs are shown.
+_KEPT_VARIABLES = ("GIT_CONFIG_", "GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_EXEC_PATH", "GIT_TEST_")
+_VARIABLES = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
+    "LC_ALL": "C",
+    "NoDefaultCurrentDirectoryInExePath": "1",
+}
+_SETTINGS = (
+    # A clone can hold a folder that is laid out as a repository, with a config that names a command to run.
+    *("safe.bareRepository=explicit", "core.fsmonitor=false"),
+    # The rest make the output the same whatever the user has set.
+    *("core.quotePath=false", "core.abbrev=auto", "i18n.logOutputEncoding=UTF-8", "format.pretty=medium"),
+    *("color.ui=false", "color.diff=false", "color.status=false", "color.branch=false", "color.grep=false"),
+    *("log.showRoot=true", "log.showSignature=false", "log.follow=false", "log.decorate=false", "log.date=default"),
+    *("log.abbrevCommit=false", "log.mailmap=true", "log.diffMerges=separate"),
+    *("diff.relative=false", "diff.renames=true", "diff.renameLimit=1000", "diff.orderFile=/dev/null"),
+    *("diff.noPrefix=false", "diff.mnemonicPrefix=false", "diff.srcPrefix=a/", "diff.dstPrefix=b/"),
+    *("diff.algorithm=myers", "diff.indentHeuristic=true", "diff.context=3", "diff.interHunkContext=0"),
+    *("diff.suppressBlankEmpty=false", "diff.autoRefreshIndex=true"),
+    *("diff.submodule=short", "diff.ignoreSubmodules=untracked", "submodule.recurse=false"),
+    *("status.showUntrackedFiles=normal", "status.branch=false", "status.showStash=false", "status.renames=true"),
+    *("grep.patternType=basic", "column.ui=never"),
+)
+_OPTIONS = tuple(part for setting in _SETTINGS for part in ("-c", setting))
+_SHOWING_DIFFS = ("diff", "log", "show")  # No setting switches off the user's own diff programs.
 
 
 class GitError(StoreError):
@@ -66,9 +91,12 @@ def run_git(folder: Path, *arguments: str, stdin: str = "", ok: tuple[int, ...] 
     """git's output. Stored text goes after `--` or `--end-of-options`, or through `stdin`, never before."""
     import subprocess
 
-    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
-    environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
-    command = ["git", *_OPTIONS, *arguments]
+    if (program := find_program("git", folder)) is None:
+        raise GitError("git is not on PATH, outside the project; install it")
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
+    environment |= _VARIABLES | {"PATH": safe_path(folder)}
+    plain = ("--no-ext-diff", "--no-textconv") if arguments[0] in _SHOWING_DIFFS else ()
+    command = [program, *_OPTIONS, arguments[0], *plain, *arguments[1:]]
     try:
         done = subprocess.run(command, cwd=folder, env=environment, input=os.fsencode(stdin), capture_output=True)
     except OSError as error:
@@ -86,8 +114,13 @@ def head_commit(folder: Path) -> str:
 def ignored(folder: Path, paths: Iterable[str]) -> set[str]:
     """Those of the relative paths that git ignores."""
     listed = "".join(f"./{path}\0" for path in paths)
-    output = run_git(folder, "check-ignore", "-z", "--stdin", stdin=listed, ok=(0, 1)) if listed else ""
-    return {path.removeprefix("./") for path in output.split("\0") if path}
+    # With the index, git would refuse the whole list for one path in a submodule that is not checked out.
+    output = run_git(folder, "check-ignore", "--no-index", "-z", "--stdin", stdin=listed, ok=(0, 1)) if listed else ""
+    if not (matched := {path.removeprefix("./") for path in output.split("\0") if path}):
+        return matched
+    tracked = run_git(folder, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard").split("\0")[:-1]
+    kept = {str(path) for name in map(PurePosixPath, tracked) for path in (name, *name.parents)}
+    return {path for path in matched if path.rstrip("/") not in kept}
 
 
 def visible_files(folder: Path, suffixes: Iterable[str], *, without: str = "") -> list[str]:

@@ -7,6 +7,7 @@ import { flag } from "./labels.js";
 const WITHOUT_CODE = {
   missing: "The file is gone.",
   forbidden: "The file is ignored by git or lies outside the project, so it is not read.",
+  unchecked: "Git cannot say whether the file may be read, so it is not.",
 };
 const SIGNS = { "+": "ins", "-": "del" };
 
