@@ -143,6 +143,8 @@ def _evidence(item: Any) -> Evidence:
         path, start, end = _path(item["path"]), int(item["start"]), int(item.get("end", item["start"]))
     except (KeyError, TypeError, ValueError):
         raise InvalidInput("each item needs `path` and the line numbers `start` and `end`") from None
+    if not path:
+        raise InvalidInput("`path` must not be empty")
     if not 1 <= start <= end < 10**9:
         raise InvalidInput(f"{path}:{start}-{end} is not a range of lines; they count from 1")
     kind = as_word(item.get("kind", "source"))

@@ -22,7 +22,7 @@ def states(project):
 
 
 def read_everything(project, memory):
-    for command in (["status"], ["context", "totals"], ["get", memory], ["conflicts"], ["export"], ["board", "status"]):
+    for command in (["status"], ["context", "totals"], ["get", memory], ["conflicts"], ["export"], ["board"]):
         run(project, *command)
     assert memory in [hit["id"] for hit in run_json(project, "search", "totals are summed")]
 
@@ -142,8 +142,13 @@ SETTINGS = """[i18n]\nlogOutputEncoding = GBK\n[color]\nui = always\ndiff = alwa
 
 @pytest.mark.parametrize(
     "variable",
-    ["GIT_CONFIG_GLOBAL", *(f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE"))]
-    + ["GIT_OBJECT_DIRECTORY", "GIT_DIR", "GIT_INDEX_FILE"],
+    [
+        "GIT_CONFIG_GLOBAL",
+        *(f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")),
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_DIR",
+        "GIT_INDEX_FILE",
+    ],
 )
 def test_git_settings_change_no_result(book, repo, tmp_path, monkeypatch, variable):
     write(repo / "docs/Guide.MD", "# Releases\nShip on Tuesdays.\n")
