@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import Any
 from lorebook import limits
 from lorebook.agents.jsonc import BadJson
 from lorebook.errors import InvalidFile, StoreError
-from lorebook.store.files import is_plain_path, read_if_there, read_text, replace_text, short_digest
+from lorebook.store.files import is_plain_path, read_if_there, read_text, remove_file, replace_text, short_digest
 from lorebook.store.project import Project
 
 _BOM = "\ufeff"
@@ -156,20 +155,11 @@ def _applied(path: Path, change: Callable[[str], str], text: str | None) -> str 
 
 def _write(project: Project, path: Path, text: str | None) -> None:
     if text is None:
-        path.unlink()
+        remove_file(path)
         with suppress(OSError):
             for folder in path.parents:
                 if folder == project.root or not is_plain_path(project.root, folder):
                     break
                 folder.rmdir()
         return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    staged = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
-    try:
-        staged.touch()
-        if path.exists():
-            shutil.copymode(path, staged)  # Before the text goes in: the file may be for its owner alone.
-        staged.write_bytes(text.encode())
-        staged.replace(path)
-    finally:
-        staged.unlink(missing_ok=True)
+    replace_text(path, text)

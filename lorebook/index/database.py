@@ -12,6 +12,7 @@ from typing import Any
 import apsw
 
 from lorebook.errors import StoreError
+from lorebook.store.files import remove_file, replace_file
 
 DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ConstraintError, UnicodeDecodeError)
 """What SQLite raises on a file that is truncated or holds garbage."""
@@ -154,7 +155,7 @@ class Database:
     def _create(self) -> None:
         """Made under another name and renamed, so that no process ever opens half a schema."""
         draft = self.path.with_suffix(".new")
-        draft.unlink(missing_ok=True)
+        remove_file(draft)
         connection = apsw.Connection(str(draft))
         connection.execute(
             f"""PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN; {self._schema}
@@ -164,11 +165,11 @@ class Database:
         ).fetchall()
         connection.close()
         self._unlink()
-        draft.replace(self.path)
+        replace_file(draft, self.path)
 
     def _unlink(self) -> None:
         for suffix in ("", "-wal", "-shm"):
-            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+            remove_file(Path(f"{self.path}{suffix}"))
 
     @contextmanager
     def _creating(self) -> Iterator[None]:

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 from lorebook.index.database import Database
+from lorebook.store.history import Event, Outline, events_in
 from lorebook.store.record import Record
 from lorebook.store.record_data import from_checked_data
 
@@ -13,9 +13,8 @@ from lorebook.store.record_data import from_checked_data
 class Changed(NamedTuple):
     record: Record
     origin: str
-    store: Path
-    edited: bool
-    """Whether its history holds more than its creation."""
+    verdicts: list[Event]
+    """The events of its history that settle or reopen a conflict."""
 
 
 class Derived:
@@ -55,8 +54,10 @@ class Derived:
 
     def _changed(self) -> list[Changed]:
         rows = self._db.rows(
-            f"""SELECT r.data, r.origin, f.source, r.updated != r.created FROM {self._name}_queue q
-            CROSS JOIN records r ON r.id = q.id CROSS JOIN files f ON f.id = r.file WHERE +r.kind = 'memory'"""
+            f"""SELECT r.data, r.origin, r.history_outline FROM {self._name}_queue q
+            CROSS JOIN records r ON r.id = q.id WHERE +r.kind = 'memory'"""
         )
-        stores = {store: Path(store) for store in {row[2] for row in rows}}
-        return [Changed(from_checked_data(json.loads(d)), origin, stores[s], bool(e)) for d, origin, s, e in rows]
+        return [
+            Changed(from_checked_data(json.loads(data)), origin, events_in(Outline(*json.loads(outline)).verdicts))
+            for data, origin, outline in rows
+        ]

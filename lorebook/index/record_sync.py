@@ -13,12 +13,15 @@ from lorebook.index.database import IN_LIST, Database, listed
 from lorebook.index.entries import replace_entries
 from lorebook.index.files import Seen, differences, forget_files, note_file, settled_signature, storable
 from lorebook.store.entry import Entry, record_entry
-from lorebook.store.files import name_within, read_text, signature_of
-from lorebook.store.history import event_times, history_name
+from lorebook.store.files import SAVE_SECONDS, Patience, age, name_within, read_text, signature_of
+from lorebook.store.history import NO_HISTORY, Outline, history_name, read_outline
 from lorebook.store.project import Origin, Project
 from lorebook.store.record import RETIRED, Record
 from lorebook.store.record_data import to_data
 from lorebook.store.scan import Folder, record_folders
+
+_MOVE_SECONDS = 0.3
+"""How long a file may be missing. Some editors move it away, and then write a new one."""
 
 
 class _Copy(NamedTuple):
@@ -52,7 +55,7 @@ def sync_records(db: Database, project: Project) -> int:
 
 
 def history_stamp(origins: list[Origin]) -> str:
-    """History files are only ever replaced, so an unchanged folder means unchanged files."""
+    """Git replaces a history, and Lorebook touches its folder, so an unchanged folder means unchanged files."""
     return repr([signature_of(origin.store / "history") for origin in origins])
 
 
@@ -80,29 +83,46 @@ class _Update:
         self._db, self._root = db, project.root
         self._origins = {str(origin.store): origin for origin in project.origins()}
         self._read: dict[str, Record | None] = {}
+        self._outlines: dict[str, tuple[int | None, str]] = {}
+        self._patience = Patience()
 
     def run(self, paths: list[str]) -> None:
-        sql = f"SELECT record FROM files WHERE is_record = 1 AND path {IN_LIST} AND record IS NOT NULL"
-        affected, gone = self._db.column(sql, listed(paths)), []
+        sql = f"SELECT path, record FROM files WHERE is_record = 1 AND path {IN_LIST} AND record IS NOT NULL"
+        held = dict(self._db.rows(sql, listed(paths)))
+        affected, gone = list(held.values()), []
         entries: dict[int, list[Entry]] = {}
         for name in paths:
-            if (file := self._read_file(name)) is None:
+            file = self._read_file(name)
+            while self._may_be_in_mid_save(name, held.get(name)) and self._patience.wait():
+                file = self._read_file(name)
+            if file is None:
                 gone.append(name)
                 continue
             entries[file] = []
             affected += [record.id] if (record := self._read[name]) else []
         forget_files(self._db, gone, records=True)
-        self._db.rows(f"DELETE FROM records WHERE id {IN_LIST}", listed(affected))
+        sql = f"DELETE FROM records WHERE id {IN_LIST} RETURNING id, history_signature, history_outline"
+        self._outlines = {row[0]: row[1:] for row in self._db.rows(sql, listed(affected))}
         sql = f"SELECT record, id, source, path, problem FROM files WHERE record {IN_LIST} ORDER BY record"
         for _, rows in groupby(self._db.rows(sql, listed(affected)), key=lambda row: row[0]):
             entries |= self._choose([_Copy(*row) for row in rows if row[2] in self._origins])
         replace_entries(self._db, entries.items())
+
+    def _may_be_in_mid_save(self, name: str, held: str | None) -> bool:
+        """Whether the file has only just lost the record that it held, as it does while an editor saves it."""
+        path, record = self._root / name, self._read.get(name)
+        if record:
+            return held not in (None, record.id) and age(path) < _MOVE_SECONDS
+        if name in self._read:
+            return age(path) < SAVE_SECONDS and (held is not None or not _size(path))
+        return held is not None and age(path.parent) < _MOVE_SECONDS
 
     def _read_file(self, name: str) -> int | None:
         """Note the file and what it holds. Returns its id, unless it is gone."""
         from lorebook.store.record_file import parse_record
 
         path = self._root / name
+        self._read.pop(name, None)
         origin = next((origin for origin in self._origins.values() if name_within(origin.store, path)), None)
         settled = settled_signature(path)
         if origin is None or (signature := settled or signature_of(path)) is None:
@@ -137,17 +157,28 @@ class _Update:
     def _store(self, copy: _Copy, record: Record) -> Record:
         origin = self._origins[copy.store]
         history_signature = signature_of(f"{copy.store}/{history_name(record.id)}")
-        times = event_times(origin.store, record.id) if history_signature else []
+        known_signature, known = self._outlines.get(record.id, (None, ""))
+        outline = Outline(*json.loads(known)) if known else NO_HISTORY
+        if history_signature != known_signature:
+            outline = read_outline(origin.store, record.id, outline)
+        times = outline.times
         created = record.created or (times[0] if times else _modified(self._root / copy.name))
         record = record if record.created else replace(record, created=created)
         self._db.rows(
-            "INSERT INTO records VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+            "INSERT INTO records VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
             *(record.id, copy.file, history_signature, record.handle, record.kind, record.type, record.status),
             *(record.board, record.scope, origin.name, record.importance),
             *(created.timestamp(), (times[-1] if times else created).timestamp()),
-            *(bool(record.evidence), json.dumps(to_data(record))),
+            *(bool(record.evidence), json.dumps(to_data(record)), json.dumps(outline)),
         )
         return record
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.lstat().st_size
+    except OSError:
+        return 0
 
 
 def _modified(path: Path) -> datetime:

@@ -25,7 +25,7 @@ CREATE TABLE records(
     id TEXT PRIMARY KEY, file INTEGER NOT NULL, history_signature INTEGER, handle TEXT NOT NULL,
     kind TEXT NOT NULL, type TEXT NOT NULL, status TEXT NOT NULL, board TEXT NOT NULL, scope TEXT NOT NULL,
     origin TEXT NOT NULL, importance REAL NOT NULL, created REAL NOT NULL, updated REAL NOT NULL,
-    has_evidence INTEGER NOT NULL, data TEXT NOT NULL
+    has_evidence INTEGER NOT NULL, data TEXT NOT NULL, history_outline TEXT NOT NULL
 );
 CREATE INDEX records_by_handle ON records(handle) WHERE handle != '';
 CREATE INDEX records_by_type ON records(kind, type, status, created, id);

@@ -11,7 +11,7 @@ import apsw
 from lorebook.errors import StoreError
 from lorebook.index import schema
 from lorebook.index.database import DAMAGE, IN_LIST, Database, listed
-from lorebook.store.files import digest
+from lorebook.store.files import digest, remove_file
 from lorebook.text.passages import passage_texts
 
 
@@ -34,7 +34,7 @@ def scrub_cache(folder: Path, record_id: str) -> None:
         for path in _databases(folder, ".index"):
             discard_index(path)
         for log in folder.glob("*.queries*"):
-            log.unlink(missing_ok=True)
+            remove_file(log)
     except (OSError, apsw.Error) as error:
         raise StoreError(f"the cache in {folder} cannot be cleared ({error})") from error
 

@@ -13,7 +13,6 @@ from lorebook.index.pairs import Filed, Pairs, Profile
 from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.types import TYPES
 from lorebook.store.files import digest, short_digest
-from lorebook.store.history import read_history
 from lorebook.store.record import Record, Stored
 
 if TYPE_CHECKING:
@@ -102,7 +101,7 @@ class Likeness:
         found = [*_same_titles(self._pairs.members(titles, _TITLE_CROWD))]
         found += _contradictions(self._pairs.members(buckets - titles, _CROWD))
         self._pairs.replace_pairs(buckets, found)
-        self._pairs.note_resolutions(ids, (row for item in changed if item.edited for row in _resolutions(item)))
+        self._pairs.note_resolutions(ids, (row for item in changed for row in _resolutions(item)))
 
 
 def _profile(item: Changed) -> Profile:
@@ -147,7 +146,7 @@ def _contradictions(members: list[_Member]) -> Iterator[_Found]:
 def _resolutions(item: Changed) -> Iterator[tuple[str, str, str | None, str]]:
     """The last word on each of a memory's conflicts. Both histories have it; that of the lesser id counts."""
     key, latest = item.record.id, {}
-    for event in read_history(item.store, key):
+    for event in item.verdicts:
         between = event.data.get("between")
         if event.action in ("resolve", "reopen") and isinstance(between, list) and between[:-1] == [key]:
             latest[str(between[1])] = event

@@ -11,7 +11,7 @@ from lorebook.store.files import read_if_there
 from lorebook.store.history import Event, changes_between, history_name
 from lorebook.store.journal import check_inside
 from lorebook.store.merge import merge_records
-from lorebook.store.placing import FileChange
+from lorebook.store.placing import FileChange, wait_for_save
 from lorebook.store.project import CONFIG, Origin, Project
 from lorebook.store.record import FORMAT, Record, Stored
 from lorebook.store.record_data import from_data, to_data
@@ -32,6 +32,7 @@ class Changeset:
     def __init__(self, project: Project, lock_user_store: Callable[[], None] = lambda: None) -> None:
         self._project, self._lock_user_store = project, lock_user_store
         self._files: dict[Path, FileChange] = {}
+        self._added: dict[Path, FileChange] = {}
         self._records: dict[str, Stored] = {}
         self.masked: set[str] = set()
         """The kinds of credential that were masked."""
@@ -43,7 +44,7 @@ class Changeset:
 
     @property
     def files(self) -> list[FileChange]:
-        return [change for change in self._files.values() if change.base != change.text]
+        return [change for change in self._files.values() if change.base != change.text] + [*self._added.values()]
 
     @property
     def records(self) -> list[Stored]:
@@ -75,6 +76,8 @@ class Changeset:
     def update(self, stored: Stored, record: Record, event: Event) -> Stored:
         """Change a record where it lives, and note what changed. Edits made since it was read are kept."""
         name = stored.path.relative_to(stored.store).as_posix()
+        if stored.path not in self._files:
+            wait_for_save(stored.path)
         if (text := self.read(stored.store, name)) is None:
             raise EditConflict(f"{stored.path} was removed meanwhile; nothing was changed")
         current = parse_record(text, stored.store, stored.path)
@@ -101,11 +104,10 @@ class Changeset:
     def read(self, root: Path, name: str) -> str | None:
         """A file of a store or of the clone's state folder, as this changeset would leave it."""
         if (path := root / name) not in self._files:
-            check_inside(root, path)
-            if root == self._project.folders.home:
-                self._lock_user_store()  # Every project writes there.
+            self._enter(root, path)
             text = read_if_there(path)
-            self._files[path] = FileChange(root, name, text, text)
+            added = self._added.pop(path, None)
+            self._files[path] = FileChange(root, name, text, _with_lines(text, added.text or "") if added else text)
         return self._files[path].text
 
     def write(self, root: Path, name: str, text: str | None) -> None:
@@ -113,14 +115,27 @@ class Changeset:
         self.read(root, name)
         self._files[root / name] = replace(self._files[root / name], text=text)
 
+    def _append(self, root: Path, name: str, lines: str) -> None:
+        """Add lines to a file without reading it, so that the cost does not grow with its length."""
+        if (path := root / name) in self._files or not path.is_file():
+            self.write(root, name, _with_lines(self.read(root, name), lines))
+            return
+        self._enter(root, path)
+        added = self._added.get(path) or FileChange(root, name, None, "", path.stat().st_size)
+        self._added[path] = replace(added, text=f"{added.text}{lines}")
+
+    def _enter(self, root: Path, path: Path) -> None:
+        check_inside(root, path)
+        if root == self._project.folders.home:
+            self._lock_user_store()  # Every project writes there.
+
     def _put(self, stored: Stored, text: str, events: list[Event]) -> Stored:
         if len(text.encode()) > limits.RECORD_BYTES:
             raise _too_large()
         self.write(stored.store, stored.path.relative_to(stored.store).as_posix(), text)
         if events:
-            name = history_name(stored.record.id)
-            lines = (self.read(stored.store, name) or "").split("\n") + [self._line(event) for event in events]
-            self.write(stored.store, name, "".join(f"{line}\n" for line in lines if line))
+            lines = "".join(f"{self._line(event)}\n" for event in events)
+            self._append(stored.store, history_name(stored.record.id), lines)
             stored = replace(stored, updated=max(event.at for event in events))
         self._records[stored.record.id] = stored
         return stored
@@ -130,6 +145,10 @@ class Changeset:
             raise _too_large()
         data = Event.from_data(event.to_data()).to_data()
         return json.dumps(mask_secrets(data, self.masked), ensure_ascii=False)
+
+
+def _with_lines(text: str | None, lines: str) -> str:
+    return f"{text}\n{lines}" if text and not text.endswith("\n") else f"{text or ''}{lines}"
 
 
 def _too_large() -> InvalidInput:

@@ -2,12 +2,17 @@
 
 import hashlib
 import os
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 from lorebook.errors import InvalidFile
 
 FRESH_SECONDS = 0.9
 """How long a look at the files is trusted, so that an edit from outside shows within a second."""
+SAVE_SECONDS = 1.0
+"""How long an editor may take to save a file, or another program may hold it open, before Lorebook stops waiting."""
+_PAUSE = 0.01
 
 
 def read_text(path: Path, limit: int | None = None) -> str:
@@ -27,15 +32,64 @@ def read_if_there(path: Path, limit: int | None = None) -> str | None:
     return read_text(path, limit) if path.exists() else None
 
 
+class Patience:
+    """Short pauses that end `SAVE_SECONDS` after the first."""
+
+    def __init__(self) -> None:
+        self._end: float | None = None
+
+    def wait(self) -> bool:
+        """Pause for a moment. Returns False, at once, when the time is up."""
+        self._end = self._end or time.monotonic() + SAVE_SECONDS
+        if time.monotonic() >= self._end:
+            return False
+        time.sleep(_PAUSE)
+        return True
+
+
+def age(path: Path) -> float:
+    """Seconds since the file or folder was modified. One that is gone, or dated in the future, counts as old."""
+    try:
+        seconds = time.time() - path.lstat().st_mtime
+    except OSError:
+        return float("inf")
+    return seconds if seconds > -_PAUSE else float("inf")
+
+
+def replace_file(new: Path, path: Path) -> None:
+    """Rename `new` over `path` in one step. Every file that Lorebook replaces goes through here."""
+    _when_closed(lambda: new.replace(path))
+
+
+def remove_file(path: Path) -> None:
+    _when_closed(lambda: path.unlink(missing_ok=True))
+
+
+def _when_closed(step: Callable[[], object]) -> None:
+    """Windows refuses to replace or delete a file while a reader or a virus scanner has it open, so try for a while."""
+    patience = Patience()
+    while True:
+        try:
+            step()
+        except PermissionError:
+            if not patience.wait():
+                raise
+        else:
+            return
+
+
 def replace_text(path: Path, text: str) -> None:
-    """Write a file outside any changeset, so that readers see the old text or the new."""
+    """Write a file outside any changeset, so that readers see the old text or the new. It keeps its permissions."""
     path.parent.mkdir(parents=True, exist_ok=True)
     staged = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
-        staged.write_text(text, "utf-8", newline="\n")
-        staged.replace(path)
+        with staged.open("w", encoding="utf-8", newline="\n") as file:
+            if path.exists():  # Before the text goes in: the file may be for its owner alone.
+                staged.chmod(path.stat().st_mode & 0o777)
+            file.write(text)
+        replace_file(staged, path)
     finally:
-        staged.unlink(missing_ok=True)
+        remove_file(staged)
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:

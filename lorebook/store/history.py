@@ -1,16 +1,18 @@
 """A record's append-only history: one JSON event a line, in a file that git merges by union."""
 
 import json
+import os
 import re
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from lorebook.errors import InvalidFile, InvalidInput
-from lorebook.store.files import is_plain_path, read_text
+from lorebook.errors import InvalidInput
+from lorebook.store.files import is_plain_path
 from lorebook.store.record import Record
 from lorebook.store.record_data import FIELDS, to_data
 from lorebook.store.values import as_mapping, as_text
@@ -18,6 +20,8 @@ from lorebook.text.dates import format_time, now, parse_time
 
 _TEXTS = ("reason", "message", "agent")
 _EVENT_TIME = re.compile(r'^\{"at": ?"([^"]+Z)"', re.MULTILINE)
+_VERDICT = re.compile(r'"action": ?"(?:resolve|reopen)"')
+_TAIL_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -53,16 +57,20 @@ def history_name(record_id: str) -> str:
 
 def _history_text(store: Path, record_id: str) -> str:
     path = store / history_name(record_id)
-    with suppress(InvalidFile):
+    with suppress(OSError):
         if path.is_file() and is_plain_path(store, path):
-            return read_text(path)
+            return path.read_text("utf-8-sig", errors="replace")  # One damaged byte costs no other event.
     return ""
 
 
 def read_history(store: Path, record_id: str) -> list[Event]:
+    return events_in(_history_text(store, record_id).split("\n"))
+
+
+def events_in(lines: list[str]) -> list[Event]:
     """The events, oldest first. A line that a merge doubled counts once, and a damaged one is passed over."""
     events = []
-    for line in dict.fromkeys(_history_text(store, record_id).split("\n")):
+    for line in dict.fromkeys(lines):
         with suppress(ValueError, RecursionError, InvalidInput):
             if line and isinstance(data := json.loads(line), dict):
                 events.append(Event.from_data(data))
@@ -71,11 +79,58 @@ def read_history(store: Path, record_id: str) -> list[Event]:
 
 def event_times(store: Path, record_id: str) -> list[datetime]:
     """When the events happened, in order. Much quicker than reading them."""
+    return _times_in(_history_text(store, record_id))
+
+
+def _times_in(text: str) -> list[datetime]:
     times = []
-    for text in _EVENT_TIME.findall(_history_text(store, record_id)):
+    for written in _EVENT_TIME.findall(text):
         with suppress(InvalidInput):
-            times.append(parse_time(text))
+            times.append(parse_time(written))
     return sorted(times)
+
+
+class Outline(NamedTuple):
+    """What an index keeps of a history, so that it reads only the lines that were added since."""
+
+    size: int
+    """How many bytes were read."""
+    tail: int
+    """A checksum of the last of them, which shows whether the file has only grown."""
+    span: list[str]
+    """The times of the first and the last event."""
+    verdicts: list[str]
+    """The lines that settle or reopen a conflict."""
+
+    @property
+    def times(self) -> list[datetime]:
+        return [datetime.fromisoformat(at) for at in self.span]
+
+
+NO_HISTORY = Outline(0, 0, [], [])
+
+
+def read_outline(store: Path, record_id: str, known: Outline = NO_HISTORY) -> Outline:
+    """The history's outline. A file that has changed in any other way than by growing is read from its start."""
+    path = store / history_name(record_id)
+    try:
+        if not (path.is_file() and is_plain_path(store, path)):
+            return NO_HISTORY
+        with path.open("rb") as file:
+            grown = file.seek(0, os.SEEK_END) > known.size
+            file.seek(max(known.size - _TAIL_BYTES, 0))
+            tail = file.read(min(known.size, _TAIL_BYTES))
+            if not (grown and tail.endswith(b"\n") and zlib.crc32(tail) == known.tail):
+                known, tail = NO_HISTORY, b""
+                file.seek(0)
+            added = file.read()
+    except OSError:
+        return NO_HISTORY
+    text = added.decode("utf-8-sig", errors="replace")
+    times = sorted(known.times + _times_in(text))
+    verdicts = [line for line in text.split("\n") if _VERDICT.search(line) and '"between"' in line]
+    span = [at.isoformat() for at in times[:1] + times[-1:]]
+    return Outline(known.size + len(added), zlib.crc32((tail + added)[-_TAIL_BYTES:]), span, known.verdicts + verdicts)
 
 
 def changes_between(old: Record, new: Record) -> dict[str, dict[str, Any]]:

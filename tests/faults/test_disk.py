@@ -55,7 +55,8 @@ def test_a_disk_that_fills_at_any_step_leaves_a_change_whole_or_absent(filled, m
                 change.add(replace(old.record, id=f"copy{step}x"))
         except StoreError as error:
             assert "No space left" in str(error)
-            said = "absent" if "nothing was changed" in str(error) else "finished later"
+            assert "nothing was changed" in str(error)
+            said = "absent"
         countdown[0] = 0
         filled.catalog.refresh()
         applied = (
@@ -64,7 +65,7 @@ def test_a_disk_that_fills_at_any_step_leaves_a_change_whole_or_absent(filled, m
         )
         assert applied == (said != "absent",) * 2
         outcomes.add(said)
-    assert outcomes == {"absent", "finished later", "done"}
+    assert outcomes == {"absent", "done"}
 
 
 @posix_only

@@ -74,10 +74,10 @@ def test_an_edit_between_the_last_look_and_the_rename_is_kept(book, monkeypatch)
     (stored,) = store(book, {"title": "Cache", "statement": "Ten seconds."})
     rename_over, edits = placing._rename_over, ["Or less.\n"]
 
-    def edit_first(staged, path):
+    def edit_first(staged, path, expected):
         if path == stored.path and edits:
             write(path, path.read_text() + edits.pop())
-        return rename_over(staged, path)
+        return rename_over(staged, path, expected)
 
     monkeypatch.setattr(placing, "_rename_over", edit_first)
     update(book, stored, title="Cache lifetime")
