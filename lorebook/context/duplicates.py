@@ -3,6 +3,7 @@
 from typing import Generic, TypeVar
 
 from lorebook.text.terms import WORD, normalised, stem
+from lorebook.text.wording import differ_in_case
 
 T = TypeVar("T")
 _SHARED = 0.8
@@ -14,16 +15,17 @@ class Duplicates(Generic[T]):
     """A text repeats another if it has the same words in the same order, give or take a few that change nothing."""
 
     def __init__(self) -> None:
-        self._seen: list[tuple[T, list[str], frozenset[str]]] = []
+        self._seen: list[tuple[T, str, list[str], frozenset[str]]] = []
 
     def add(self, owner: T, text: str) -> T | None:
         """The owner of an earlier text that this one repeats. If there is none, the text is remembered."""
         words = [stem(word) for word in WORD.findall(normalised(text).lower()) if word not in _FILLERS]
         distinct = frozenset(words)
-        for other, theirs, their_distinct in self._seen:
-            if (distinct <= their_distinct or distinct >= their_distinct) and _repeats(words, theirs):
+        for other, their_text, theirs, their_distinct in self._seen:
+            nested = distinct <= their_distinct or distinct >= their_distinct
+            if nested and _repeats(words, theirs) and not differ_in_case(text, their_text):
                 return other
-        self._seen.append((owner, words, distinct))
+        self._seen.append((owner, text, words, distinct))
         return None
 
 

@@ -13,8 +13,8 @@ from lorebook.index.derived import Changed, Derived
 
 _SCHEMA = """
 CREATE TABLE profiles_1(
-    record TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, wording TEXT NOT NULL, exclusive INTEGER NOT NULL,
-    title TEXT NOT NULL, backwards TEXT NOT NULL
+    record TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, wording TEXT NOT NULL, literals TEXT NOT NULL,
+    exclusive INTEGER NOT NULL, title TEXT NOT NULL, backwards TEXT NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX profiles_1_by_fingerprint ON profiles_1(fingerprint);
 CREATE INDEX profiles_1_by_title ON profiles_1(title);
@@ -44,6 +44,7 @@ class Profile(NamedTuple):
     record: str
     fingerprint: str
     wording: str
+    literals: str
     exclusive: bool
     title: str
 
@@ -65,7 +66,7 @@ class Pairs:
         """Replace what is filed for these memories. Returns the buckets that changed."""
         db, keys = self._db, listed(ids)
         db.rows(f"DELETE FROM profiles_1 WHERE record {IN_LIST}", keys)
-        db.run_many("INSERT INTO profiles_1 VALUES (?,?,?,?,?,?)", [(*p, p.title[::-1]) for p in profiles])
+        db.run_many("INSERT INTO profiles_1 VALUES (?,?,?,?,?,?,?)", [(*p, p.title[::-1]) for p in profiles])
         old = db.rows(f"DELETE FROM claims_1 WHERE record {IN_LIST} RETURNING id, buckets", keys)
         gone = [(bucket, claim) for claim, buckets in old for bucket in json.loads(buckets)]
         db.run_many("DELETE FROM buckets_1 WHERE bucket = ? AND claim = ?", gone)
@@ -97,7 +98,8 @@ class Pairs:
                 SELECT a, b, 'evidence' AS rule, 'both cite ' || place AS why FROM overlaps_1 {among}
                 UNION SELECT a, b, rule, why FROM pairs_1 {among}) p
             CROSS JOIN profiles_1 x ON x.record = a CROSS JOIN profiles_1 y ON y.record = b
-            WHERE x.wording != y.wording AND (x.exclusive OR rule != 'evidence') AND NOT EXISTS (
+            WHERE (x.wording, x.literals) != (y.wording, y.literals)
+            AND (x.exclusive OR rule != 'evidence') AND NOT EXISTS (
                 SELECT 1 FROM resolutions_1 r WHERE r.a = p.a AND r.b = p.b AND kept = x.wording || y.wording)"""
         rows = self._db.rows(sql, *(() if about is None else (listed(about),)))
         first: dict[tuple[str, str], Pair] = {}

@@ -9,7 +9,7 @@ TASK_ORDER = """instr('chml', substr(data ->> '$.priority', 1, 1)),
 HAS_MARKUP = "instr(data, '</') OR instr(data, '<function') OR instr(data, '<tool_') OR data GLOB '*<*name*=*'"
 
 INDEX = f"""
--- Revision 1. Raise it when the way text becomes entries, terms or passages changes.
+-- Revision 2. Raise it when the way text becomes entries, terms or passages changes.
 
 -- Every file that was read. `source` is the store's folder for a record file, else the source's name.
 CREATE TABLE files(

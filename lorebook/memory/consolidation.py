@@ -11,7 +11,7 @@ from lorebook.index import upkeep
 from lorebook.memory.fragments import names_a_call, strip_fragments
 from lorebook.memory.learnings import with_labels_of
 from lorebook.memory.lifecycle import LIVE
-from lorebook.memory.likeness import Likeness, fingerprint, is_personal
+from lorebook.memory.likeness import Likeness, fingerprint, is_personal, says_the_same
 from lorebook.memory.scopes import FREE_TEXT, title_of
 from lorebook.memory.undo import standing
 from lorebook.store.record import RETIRED, Record, Stored
@@ -69,10 +69,20 @@ class Consolidation:
         for stored in self._eligible((found | cleaned).values()):
             if stored.record.kind == "memory" and stored.record.status in LIVE:
                 groups[_fingerprint(stored) + _substance(stored.record)].append(stored)
-        for group in groups.values():
+        for group in (same for alike in groups.values() for same in _saying_the_same(alike)):
             keeper = next((stored for stored in group if FREE_TEXT not in stored.record.metadata), group[0])
             others = (stored for stored in group if stored is not keeper)
             yield from (Merge(stored, keeper) for stored in others if not self._declined(stored, "merge"))
+
+
+def _saying_the_same(alike: list[Stored]) -> list[list[Stored]]:
+    groups: list[list[Stored]] = []
+    for stored in alike:
+        if group := next((g for g in groups if says_the_same(g[0].record, stored.record)), None):
+            group.append(stored)
+        else:
+            groups.append([stored])
+    return groups
 
 
 def merged(keeper: Record, duplicate: Record) -> Record:

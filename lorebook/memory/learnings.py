@@ -16,7 +16,7 @@ from lorebook.index.records import Selection
 from lorebook.memory.fields import masked_early
 from lorebook.memory.fragments import strip_fragments
 from lorebook.memory.lifecycle import LIVE
-from lorebook.memory.likeness import Likeness, fingerprint
+from lorebook.memory.likeness import Likeness, fingerprint, says_the_same
 from lorebook.memory.scopes import BLOCK, FREE_TEXT, LINE, SCOPES, plain_memory, scope_text, scope_type, without_echoes
 from lorebook.memory.topic_links import MOST_LINKS, TopicLinks
 from lorebook.memory.undo import TOGETHER
@@ -188,6 +188,8 @@ class Learnings:
         labels = masked_early({"tags": draft.tags, "topics": draft.topics}, change.masked)
         record = change.cleaned(replace(draft, **labels))
         for known in self._likeness.identical(fingerprint(record, personal=self._is_personal(user))):
+            if not says_the_same(known.record, record):
+                continue
             # Free text goes with the next `write`, so it cannot stand in for a memory that must stay.
             if FREE_TEXT in record.metadata or FREE_TEXT not in known.record.metadata:
                 merged = change.cleaned(with_labels_of(known.record, record))
@@ -237,7 +239,7 @@ def _distinct(texts: Iterable[str]) -> list[str]:
 
 
 def _event_time(value: datetime | str | None) -> datetime | None:
-    return dates.parse_time(value) if value else None
+    return dates.parse_time(value, typed=True) if value else None
 
 
 def _warnings(change: Changeset, given: str) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.types import TYPES
 from lorebook.store.files import digest, short_digest
 from lorebook.store.record import Record, Stored
+from lorebook.text.wording import differ_in_case, literals, same_wording
 
 if TYPE_CHECKING:
     from lorebook.index.neighbours import Neighbours
@@ -38,10 +39,16 @@ def wording(record: Record) -> str:
 
 
 def fingerprint(record: Record, *, personal: bool) -> str:
-    """Equal for two memories that are the same."""
+    """Equal for two memories that may be the same. `says_the_same` decides."""
     return short_digest(
         repr((personal, record.type, record.board, record.scope, _plain(record.title), wording(record)))
     )
+
+
+def says_the_same(one: Record, other: Record) -> bool:
+    """For two memories with one fingerprint: `git branch -D` is other advice than `git branch -d`."""
+    said = same_wording(one.statement or one.title, other.statement or other.title)
+    return said and not differ_in_case(one.title, other.title)
 
 
 def _plain(text: str) -> str:
@@ -107,7 +114,8 @@ class Likeness:
 def _profile(item: Changed) -> Profile:
     record, kind = item.record, TYPES.get(item.record.type, TYPES["note"])
     same = fingerprint(record, personal=is_personal(item))
-    return Profile(record.id, same, wording(record), kind.exclusive, _plain(record.title)[:_TITLE_WIDTH])
+    exact = short_digest(repr(literals(record.statement or record.title)))
+    return Profile(record.id, same, wording(record), exact, kind.exclusive, _plain(record.title)[:_TITLE_WIDTH])
 
 
 def _claims(item: Changed) -> Iterator[Filed]:

@@ -12,7 +12,7 @@ from lorebook.memory import lifecycle
 from lorebook.memory.conflicts import Conflict, Conflicts
 from lorebook.memory.edits import confirmed, edited
 from lorebook.memory.fields import anchored, masked_early, read_evidence, read_links, with_fields
-from lorebook.memory.likeness import Likeness, fingerprint, is_personal
+from lorebook.memory.likeness import Likeness, fingerprint, is_personal, says_the_same
 from lorebook.memory.listing import Memory, list_memories, sighted
 from lorebook.memory.types import memory_type, read_metadata, require_metadata
 from lorebook.store.history import Event
@@ -115,11 +115,13 @@ class Memories:
 
     def add(self, change: Changeset, record: Record, *, user: bool = False) -> tuple[Stored, bool]:
         """Add a built memory to an open changeset. Returns it and False, or the same memory of before and True."""
-        wanted = fingerprint(change.cleaned(record), personal=user or self._catalog.project.is_user_store)
+        cleaned = change.cleaned(record)
+        wanted = fingerprint(cleaned, personal=user or self._catalog.project.is_user_store)
         known = {stored.record.id: stored for stored in (*self._likeness.identical(wanted), *change.records)}
         for stored in known.values():
             live = stored.record.kind == "memory" and stored.record.status in lifecycle.LIVE
-            if live and fingerprint(stored.record, personal=is_personal(stored)) == wanted:
+            alike = live and fingerprint(stored.record, personal=is_personal(stored)) == wanted
+            if alike and says_the_same(stored.record, cleaned):
                 return stored, True
         return change.add(record, user=user), False
 
