@@ -59,7 +59,7 @@ class Lorebook(Workspace):
         from lorebook.retrieval.query_log import save_case
         from lorebook.text import dates
 
-        return save_case(self.catalog, query, dates.parse_time(now or dates.now()), list(answers))
+        return save_case(self.catalog, query, dates.parse_moment(now or dates.now()), list(answers))
 
     def catch_up(self, stop: Callable[[], bool]) -> None:
         """Take in edits and fill in vectors, for a server's background thread. Other calls need not wait for it."""

@@ -152,7 +152,7 @@ def _verdict(outcome: Outcome) -> str:
 
 def _progress_line(event: Event) -> str:
     who = f" {event.agent}" if event.agent else ""
-    return f"{event.at:%Y-%m-%d %H:%M}{who}: {event.message}".replace("\n", "\n  ")
+    return f"{dates.format_minute(event.at)}{who}: {event.message}".replace("\n", "\n  ")
 
 
 def waiting_text(found: Next) -> str:

@@ -90,9 +90,11 @@ def _highlight(text: str, role: str) -> str:
 @shared_options
 def queries_command(limit: int) -> None:
     """List recent queries, for `search --last N`."""
+    from lorebook.text.dates import parse_moment
+
     recent = open_book().queries.recent()[:limit]
     lines = (
-        f"{n:3}  {q.options['now'][:16].replace('T', ' ')}  {q.by:4}  {one_line(q.text, 90)}"
+        f"{n:3}  {parse_moment(q.options['now']):%Y-%m-%d %H:%M}  {q.by:4}  {one_line(q.text, 90)}"
         for n, q in enumerate(recent, 1)
     )
     emit(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lorebook.index.database import Database
 from lorebook.store.entry import KINDS, RECORD_KINDS
+from lorebook.text.dates import clock_seconds
 
 Mask = NDArray[np.bool_]
 """True at the id of each entry that is chosen."""
@@ -74,7 +75,10 @@ class Snapshot:
         if rows := db.rows("SELECT id, kind, time FROM entries WHERE id > ?", self._last["entries"]):
             ids, kinds, times = zip(*rows, strict=True)
             at = np.array(ids)
-            self._kinds[at], self.time[at] = list(map(KINDS.index, kinds)), np.array(times, np.float64)
+            self._kinds[at], self.time[at] = (
+                list(map(KINDS.index, kinds)),
+                [np.nan if t is None else clock_seconds(t) for t in times],
+            )
             self.alive[at], self.is_record[at] = True, self._kinds[at] < len(RECORD_KINDS)
 
     def _add_passages(self, db: Database) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from lorebook.errors import InvalidInput
@@ -12,6 +13,7 @@ from lorebook.store.access import relative_name
 from lorebook.store.record import Evidence, Link, Record
 from lorebook.store.record_data import from_data, to_data
 from lorebook.store.values import as_list, as_names, as_text, as_word
+from lorebook.text.dates import parse_time
 from lorebook.text.secrets import mask_secrets
 from lorebook.workspace import Workspace
 
@@ -43,6 +45,11 @@ def with_fields(workspace: Workspace, record: Record, fields: Mapping[str, Any])
     given |= {name: strip_fragments(as_text(given[name])) for name in _PROSE if name in given}
     if "statement" in given and not given["statement"].strip():
         raise InvalidInput("statement: must not be empty; say in a sentence or two what should be remembered")
+    for name in [name for name in ("event_at", "created") if given.get(name)]:
+        with suppress(InvalidInput):  # `from_data` says what is wrong with it.
+            given[name] = parse_time(
+                given[name] if isinstance(given[name], datetime) else as_text(given[name]), typed=True
+            )
     if "files" in given:
         given["files"] = [relative_name(workspace.project, path) for path in as_names(given["files"])]
     return from_data(to_data(record) | given)

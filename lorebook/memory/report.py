@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from lorebook.memory.shapes import shown_status, stale_warnings
 from lorebook.store.record import Stored, short_id
+from lorebook.text.dates import format_day, format_minute
 from lorebook.text.display import json_text, one_line
 
 if TYPE_CHECKING:
@@ -35,8 +36,8 @@ def memory_text(memory: Memory, history: Sequence[Event], conflicts: Sequence[Co
         "Board": record.board,
         "Importance": record.importance != 0.5 and record.importance,
         "Confidence": record.confidence != 1 and str(record.confidence),
-        "Happened": record.event_at and f"{record.event_at:%Y-%m-%d}",
-        "Confirmed": record.verified_at and f"{record.verified_at:%Y-%m-%d} {record.verified_commit[:10]}",
+        "Happened": record.event_at and format_day(record.event_at),
+        "Confirmed": record.verified_at and f"{format_day(record.verified_at)} {record.verified_commit[:10]}",
         "Files": ", ".join(record.files),
         "Evidence": ", ".join(map(_place, memory.sightings) if memory.sightings else _cited(memory)),
         "Links": ", ".join(f"{link.kind} {short_id(link.to)}" for link in record.links),
@@ -89,7 +90,7 @@ def event_line(number: int, event: Event, *, values: bool = False) -> str:
     )
     changed = f" ({', '.join(event.changes)})" if event.changes and not values else ""
     said = f": {text}" if (text := event.reason or event.message) else ""
-    lines = [one_line(f"{number}. {event.at:%Y-%m-%d %H:%M} {what}{changed}{said}", None if values else 300)]
+    lines = [one_line(f"{number}. {format_minute(event.at)} {what}{changed}{said}", None if values else 300)]
     for name, change in event.changes.items() if values else ():
         old, new = (one_line(_value(_briefly(name, change.get(end))), 200) for end in ("from", "to"))
         lines.append(f"   {one_line(name)}: {old} → {new}")

@@ -15,7 +15,7 @@ from lorebook.records.answer import Answer
 from lorebook.store.entry import RECORD_KINDS
 from lorebook.store.record import TASK_STATUSES, Stored, normalise_tag
 from lorebook.store.values import as_choice, as_names, as_word
-from lorebook.text.dates import format_time
+from lorebook.text.dates import format_day, format_time
 from lorebook.text.display import one_line
 
 if TYPE_CHECKING:
@@ -142,10 +142,11 @@ def _record(book: Lorebook, stored: Stored, check: bool) -> Answer:
 
 def _entry(entry: Found) -> Answer:
     location = None if entry.kind == "commit" else f"{entry.path}:{entry.line}"
-    time = None if entry.time is None else format_time(datetime.fromtimestamp(entry.time, UTC))
+    moment = None if entry.time is None else datetime.fromtimestamp(entry.time, UTC)
+    time = format_time(moment) if moment else None
     heading = " › ".join(filter(None, (entry.context if entry.kind == "document" else "", entry.title)))
     data = {"id": entry.key, "kind": entry.kind, "title": entry.title, "heading": heading, "location": location}
-    about = ", ".join(filter(None, (entry.kind, location, time and time[:10])))
+    about = ", ".join(filter(None, (entry.kind, location, format_day(moment) if moment else None)))
     cut = f"\n… cut at {_TEXT_SHOWN:,} characters." if len(entry.body) > _TEXT_SHOWN else ""
     text = f"{one_line(f'{entry.key} [{about}] {heading}')}\n\n{entry.body[:_TEXT_SHOWN]}{cut}"
     return Answer(data | {"time": time, "tags": entry.tags.splitlines(), "text": entry.body}, text.rstrip())

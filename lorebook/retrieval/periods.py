@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from lorebook.text.dates import in_user_zone
+
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "few": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "ten": 10}
@@ -55,7 +57,7 @@ def _unit_around(moment: datetime, unit: str) -> Span:
 def _calendar(parts: dict[str, str], now: datetime) -> Span:
     month = parts.get("month", "1")
     number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
-    date = datetime(int(parts.get("year", now.year)), number, int(parts.get("day", 1)), tzinfo=now.tzinfo)
+    date = datetime(int(parts.get("year", now.year)), number, int(parts.get("day", 1)))
     if "year" not in parts and date > now:
         date = date.replace(year=now.year - 1)
     return _unit_around(date, "day" if "day" in parts else "month" if "month" in parts else "year")
@@ -127,13 +129,14 @@ def says_when(text: str) -> bool:
 
 
 def find_period(text: str, now: datetime) -> Period | None:
-    """The first time phrase that the grammar knows, in text with single spaces."""
+    """The first time phrase that the grammar knows, in text with single spaces. Its days are the user's."""
+    now = in_user_zone(now).replace(tzinfo=None)  # Counting on the clock keeps days whole where summer time starts.
     for pattern, read in _GRAMMAR.items() if _HINT.search(text) else ():
         phrase = re.sub("|".join(_PARTS), lambda name: _PARTS[name[0]], pattern)
         if match := re.search(rf"{_LEAD}(?:{phrase})(?![\w-]|\.\w)", text, re.IGNORECASE | re.ASCII):
             parts = {name: value.lower() for name, value in match.groupdict().items() if value}
             with suppress(ValueError, OverflowError):
-                start, end = read(parts, now)
+                start, end = map(in_user_zone, read(parts, now))
                 bounds = {"since": (start, None), "after": (end, None), "before": (None, start), "until": (None, end)}
                 return Period(match[0], *bounds.get(parts.get("lead", ""), (start, end)))
     return Period(match[0]) if (match := _LATEST.search(text)) else None

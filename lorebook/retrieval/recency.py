@@ -5,6 +5,7 @@ from collections.abc import Collection
 from lorebook.retrieval.candidate import Candidate
 from lorebook.retrieval.periods import asks_when, says_when
 from lorebook.retrieval.query import Query
+from lorebook.text.dates import clock_seconds
 
 _DAY = 86400
 _IN_PERIOD = 0.4
@@ -19,7 +20,7 @@ def add_time(candidates: Collection[Candidate], query: Query) -> None:
     if query.period and not query.period.latest:
         start, end = query.period.bounds
         for candidate, time in dated:
-            if start <= time < end:
+            if start <= clock_seconds(time) < end:
                 candidate.parts["time"] = _IN_PERIOD
     else:
         _add_recency(dated, query)

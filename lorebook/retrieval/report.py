@@ -5,7 +5,7 @@ from typing import Any
 
 from lorebook.retrieval.query import Query
 from lorebook.retrieval.results import Hit, Results
-from lorebook.text.dates import format_time
+from lorebook.text.dates import format_day, format_time
 from lorebook.text.display import one_line, printable
 
 Paint = Callable[[str, str], str]
@@ -41,7 +41,7 @@ def _hit_lines(rank: int, hit: Hit, paint: Paint) -> list[str]:
         record.handle if record else "",
         hit.row.status if hit.row.status != "active" else "",
         hit.origin if record and hit.origin != "project" else "",
-        f"{hit.time:%Y-%m-%d}" if hit.time else "",
+        format_day(hit.time) if hit.time else "",
         f"in {hit.repository}" if hit.repository else "",
     )
     # A section's id is its path and heading, which the location and the title already show.

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from lorebook import limits
@@ -39,7 +39,7 @@ def make_request(project: Project, text: str, options: dict[str, Any]) -> Reques
         raise InvalidInput(f"a query is limited to {limits.QUERY_CHARACTERS:,} characters; this has {len(text):,}")
     if not 1 <= (limit := options.get("limit", 10)) <= limits.HITS:
         raise InvalidInput(f"limit must be from 1 to {limits.HITS:,}, not {limit}")
-    now = dates.parse_time(options["now"]) if options.get("now") else dates.now()
+    now = dates.parse_moment(options["now"]) if options.get("now") else dates.now()
 
     def each(name: str, read: Any) -> tuple[str, ...]:
         try:
@@ -74,11 +74,11 @@ def _bound(value: str | datetime | None, now: datetime, *, end: bool) -> datetim
     if not value:
         return None
     try:
-        moment = dates.parse_time(value)
+        moment = dates.parse_moment(value)
     except InvalidInput:
         period = find_period(f"in {str(value).strip()}", now)
         if not (period and period.start and period.end and period.phrase.endswith(str(value).strip())):
             raise
         return period.end - timedelta(microseconds=1) if end else period.start
-    whole_day = end and isinstance(value, str) and ":" not in value
-    return datetime.combine(moment.date(), datetime.max.time(), UTC) if whole_day else moment
+    whole_day = end and not dates.has_time_of_day(value)
+    return dates.in_user_zone(datetime.combine(moment.date(), datetime.max.time())) if whole_day else moment

@@ -7,6 +7,7 @@ from pathlib import Path
 from lorebook import limits
 from lorebook.store.entry import Entry
 from lorebook.store.git import head_commit, run_git
+from lorebook.text.dates import as_instant
 
 _SWEEPING = 50  # A commit that touches more files than this is about none of them.
 _BATCH = 2000
@@ -26,11 +27,12 @@ def read_commits(root: Path, ids: list[str]) -> Iterator[Entry]:
         for head, subject, body, names in zip(parts, parts, parts, parts, strict=True):
             commit, _, seconds = head.partition(" ")
             files = tuple(filter(None, names.split("\n")))
+            dated = seconds.isdigit() and len(seconds) < 12
             yield Entry(
                 key=commit,
                 kind="commit",
                 title=subject,
                 body=body.strip()[: limits.CORPUS_ROW_CHARACTERS],
                 files=files if len(files) <= _SWEEPING else (),
-                time=datetime.fromtimestamp(int(seconds), UTC) if seconds.isdigit() and len(seconds) < 12 else None,
+                time=as_instant(datetime.fromtimestamp(int(seconds), UTC)) if dated else None,
             )

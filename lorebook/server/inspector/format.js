@@ -8,10 +8,11 @@ export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} $
 
 export const shortId = (id) => (id.length === 36 ? id.slice(0, 8) : id);
 
-export const day = (time) => time?.slice(0, 10);
-
 /** On the reader's clock. Swedish writes dates as ISO does. */
 export const minute = (time) => new Date(time).toLocaleString("sv").slice(0, 16);
+
+/** The reader's calendar day. Midnight UTC exactly stands for a date alone, which is the same day everywhere. */
+export const day = (time) => time && (/T00:00:00(Z|\+00:00)$/.test(time) ? time : minute(time)).slice(0, 10);
 
 export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(3)}`;
 
