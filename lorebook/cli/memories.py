@@ -85,6 +85,7 @@ def get_command(name: str, no_evidence: bool) -> None:
 @click.option("--note", help="Add a line to a task's progress log.")
 @click.option("--priority", help="A task's priority.")
 @names_option("--depends-on", help="All that a task waits for.")
+@names_option("--clear", metavar="FIELD", help="Empty these fields.")
 @shared_options
 def update_command(name: str, **fields: Any) -> None:
     """Change a memory or a task.

@@ -40,7 +40,7 @@ def confirmed(workspace: Workspace, record: Record) -> Record:
 
 def _with_metadata(record: Record, type_name: str, merged: Any, whole: Any) -> Record:
     kind, old = TYPES.get(type_name), record.metadata
-    given = (old if whole is None else read_metadata(kind, whole)) | read_metadata(kind, merged)
+    given = (old if whole is None else read_metadata(kind, whole)) | read_metadata(kind, merged, merging=True)
     metadata = {key: value for key, value in given.items() if value is not None}
     if kind:
         require_metadata(kind, metadata, old if type_name == record.type else None)

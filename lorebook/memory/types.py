@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lorebook.errors import InvalidInput
-from lorebook.store.values import as_choice, as_flag, as_fraction, as_list, as_mapping, as_text, as_word
+from lorebook.store.values import as_choice, as_flag, as_fraction, as_list, as_mapping, as_text, as_word, is_empty
 
 BUG_STATES = ("open", "confirmed", "fixed", "verified")
 _IMPACTS = ("low", "medium", "high", "critical")
@@ -188,8 +188,11 @@ def memory_type(name: str) -> MemoryType:
         raise InvalidInput(f"type: {error}") from None
 
 
-def read_metadata(kind: MemoryType | None, given: Any) -> dict[str, Any]:
-    """Metadata with the type's keys in their stored spelling and their values checked. Other keys stay as given."""
+def read_metadata(kind: MemoryType | None, given: Any, *, merging: bool = False) -> dict[str, Any]:
+    """Metadata with the type's keys in their stored spelling and their values checked. Other keys stay as given.
+
+    In `merging`, only a null removes a key, and any other empty value is left out.
+    """
     if isinstance(given, str):
         try:
             given = json.loads(given or "{}")
@@ -199,6 +202,8 @@ def read_metadata(kind: MemoryType | None, given: Any) -> dict[str, Any]:
     metadata, place = {}, "metadata"
     try:
         for key, value in as_mapping({} if given is None else given).items():
+            if merging and value is not None and is_empty(value):
+                continue
             if (field := known.get(as_word(key).replace("_", ""))) is None:
                 metadata[key] = value
             else:

@@ -13,13 +13,19 @@ from lorebook.memory.shapes import changed_json, conflict_json, written_json
 from lorebook.memory.topic_links import TopicLinks
 from lorebook.records.answer import Answer
 from lorebook.records.reading import find_record
-from lorebook.store.values import as_word
+from lorebook.store.history import changes_between
+from lorebook.store.record import Record
+from lorebook.store.values import as_choice, as_names, as_word
 
 if TYPE_CHECKING:
     from lorebook import Lorebook
 
 _ACTIONS = {"delete": "deleted", "supersede": "superseded", "invalidate": "invalidated", "resolve": "resolved"}
 _VERBS = {"deleted": "Deleted", "superseded": "Superseded", "invalidated": "Invalidated", "resolved": "Resolved"}
+_CLEARABLE = {
+    "memory": ("details", "tags", "topics", "scope", "files", "evidence", "links", "event_at"),
+    "task": ("statement", "details", "tags", "topics", "files", "criteria", "constraints", "depends_on"),
+}
 _TASKS_ONLY = ("note", "priority", "depends_on", "criteria", "constraints", "agent")
 
 
@@ -32,17 +38,48 @@ def remember(book: Lorebook, type: str, statement: str, title: str | None = None
     return Answer(written_json(written), written_text("Stored", written))
 
 
-def update(book: Lorebook, name: str, *, status: str | None = None, reason: str | None = None, **fields: Any) -> Answer:
-    """Change a memory or a task. `status` may also be an action, such as `restore` or `block`."""
-    record, status = find_record(book, name).record, as_word(status or "")
+def update(book: Lorebook, name: str, *, clear: Any = None, **fields: Any) -> Answer:
+    """Change a memory or a task, and say which fields changed.
+
+    `status` may also be an action, such as `restore` or `block`. `clear` names the fields to empty.
+    """
+    old = find_record(book, name).record
     fields = {field: value for field, value in fields.items() if value is not None}
+    answer, new = _update(book, old, **fields | _cleared(old, as_names(clear), fields))
+    changes = changes_between(old, new)
+    if old.linked("depends_on") != new.linked("depends_on") and old.kind == "task":
+        changes["depends_on"] = changes.pop("links") | {"to": new.linked("depends_on") or None}
+    said = ", ".join(field + " (cleared)" * _is_cleared(field, change) for field, change in changes.items())
+    return Answer(answer.data | {"changed": list(changes)}, answer.text + (f"\nChanged: {said}." if said else ""))
+
+
+def _is_cleared(field: str, change: dict[str, Any]) -> bool:
+    return change["to"] is None and field not in ("importance", "confidence")  # Those are back at their default.
+
+
+def _cleared(record: Record, names: tuple[str, ...], given: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that empty these fields."""
+    try:
+        fields = [as_choice(name, _CLEARABLE[record.kind]) for name in names]
+    except InvalidInput as error:
+        raise InvalidInput(f"clear: {error}") from None
+    if both := [field for field in fields if field in given]:
+        raise InvalidInput(f"`{both[0]}` is both given and cleared; do one or the other")
+    unlinked = {"unlink": list(record.links)} if "links" in fields else {}
+    return {field: "" for field in fields if field != "links"} | unlinked
+
+
+def _update(
+    book: Lorebook, record: Record, *, status: str | None = None, reason: str | None = None, **fields: Any
+) -> tuple[Answer, Record]:
+    status = as_word(status or "")
     if record.kind == "task":
         from lorebook.board.report import task_json
 
         action = "reopen" if status == "restore" else status
         changed = book.tasks.update(record.id, status=action, reason=reason, **fields)
         data = task_json(changed.task) | {"warnings": list(changed.warnings)}
-        return Answer(data, "\n".join((changed.message, *changed.warnings)))
+        return Answer(data, "\n".join((changed.message, *changed.warnings))), changed.task.stored.record
     if wrong := [field for field in _TASKS_ONLY if field in fields]:
         raise InvalidInput(f"`{wrong[0]}` is for tasks, and {record.short_id} is a memory")
     if status == "restore":
@@ -55,7 +92,7 @@ def update(book: Lorebook, name: str, *, status: str | None = None, reason: str 
         status = _ACTIONS.get(status, status)
         written = book.memories.update(record.id, status=status, reason=reason or "", **fields)
         verb = _VERBS.get(status, "Confirmed" if fields.get("confirm") else "Updated")
-    return Answer(changed_json(written), written_text(verb, written))
+    return Answer(changed_json(written), written_text(verb, written)), written.record
 
 
 def resolve(book: Lorebook, name: str, keep: str | None = None, resolution: str = "", *, undo: bool = False) -> Answer:

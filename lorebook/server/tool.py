@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lorebook.errors import InvalidInput
+from lorebook.store.values import is_empty
 from lorebook.text.display import one_line
 
 Schema = dict[str, Any]
@@ -43,7 +44,11 @@ class Tool:
         return schema
 
     def checked(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """The arguments in their schema's types. A null counts as left out."""
+        """The arguments in their schema's types. Every tool and route takes its arguments through here.
+
+        Some clients fill in every argument, so an empty value counts as left out. Only a required one is passed on,
+        since a caller has no other way to say "none", as for totem's `tags`.
+        """
         known = self.schema["properties"]
         if unknown := [name for name in arguments if name not in known]:
             from difflib import get_close_matches
@@ -51,7 +56,11 @@ class Tool:
             name = one_line(unknown[0], 60)
             guess = f" Did you mean `{close[0]}`?" if (close := get_close_matches(name, known, 1)) else ""
             raise InvalidInput(f"{self.name} has no argument `{name}`.{guess} It takes: {', '.join(known)}.")
-        given = {name: _converted(name, value, known[name]) for name, value in arguments.items() if value is not None}
+        given = {
+            name: _converted(name, value, known[name])
+            for name, value in arguments.items()
+            if value is not None and (name in self.required or not _is_empty(value, known[name]))
+        }
         if missing := [f"`{name}`" for name in self.required if name not in given]:
             raise InvalidInput(f"{self.name} needs {' and '.join(missing)}.")
         return given
@@ -67,9 +76,21 @@ _TYPES: dict[str, type | tuple[type, ...]] = {
 }
 
 
+def _kinds(schema: Schema) -> list[str]:
+    return [option["type"] for option in schema.get("anyOf", [schema]) if option.get("type") in _TYPES]
+
+
+def _is_empty(value: Any, schema: Schema) -> bool:
+    """Also where it comes as JSON in a string, unless the argument is text."""
+    if isinstance(value, str) and "string" not in _kinds(schema):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    return is_empty(value)
+
+
 def _converted(name: str, value: Any, schema: Schema) -> Any:
     """Clients send lists, objects, numbers and flags as JSON in a string, and the reverse."""
-    kinds = [option["type"] for option in schema.get("anyOf", [schema]) if option.get("type") in _TYPES]
+    kinds = _kinds(schema)
 
     def fits(candidate: Any) -> bool:
         return any(isinstance(candidate, _TYPES[k]) and isinstance(candidate, bool) == (k == "boolean") for k in kinds)

@@ -11,6 +11,12 @@ from lorebook.errors import InvalidInput
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
+def is_empty(value: Any) -> bool:
+    """Whether it is None, blank text, a mapping without keys, or a list of nothing else. Zero and false are values."""
+    items = value if isinstance(value, list) else [value]
+    return all(item is None or item in ([], {}) or (isinstance(item, str) and not item.strip()) for item in items)
+
+
 def as_text(value: Any) -> str:
     if not isinstance(value, str | int | float):
         raise InvalidInput(f"expected text, not {_shape(value)}")

@@ -96,6 +96,7 @@ TOOLS = [
             "note": param("string", "Task progress"),
             "priority": param("string"),
             **dict.fromkeys(("criteria", "files", "depends_on"), param("array")),
+            "clear": param("array", "Fields to empty; an empty value changes nothing"),
         },
         required=("id",),
     ),

@@ -102,7 +102,8 @@ TOOLS = [
     ),
     totem_tool(
         "memory_update_tool",
-        "Change a memory; the history keeps the reason. Tags, evidence and metadata are each replaced whole. "
+        "Change a memory; the history keeps the reason. Tags, evidence and metadata are each replaced whole, "
+        "unless empty. "
         "Give evidence again, without a hash, to confirm a stale memory.",
         _update,
         {"id": TEXT},
