@@ -133,7 +133,10 @@ class Project:
 
 def _is_private(root: Path) -> bool:
     store = root / STORE
-    return root.is_dir() and is_plain_path(root, store) and bool(ignored(root, [f"{STORE}/{CONFIG}"]))
+    try:
+        return root.is_dir() and is_plain_path(root, store) and bool(ignored(root, [f"{STORE}/{CONFIG}"]))
+    except StoreError:  # Git refuses. The store is still read, as another worktree's.
+        return False
 
 
 def find_root(start: Path) -> Path:
