@@ -11,6 +11,7 @@ from lorebook.agents.clients import CLIENTS, PROGRAM, clients_named
 from lorebook.agents.edits import LeavesProject, Part, plan_removing, write_edits
 from lorebook.agents.hook_settings import hooks_part
 from lorebook.agents.instructions import instruction_parts
+from lorebook.agents.merge_driver import set_merge_driver
 from lorebook.agents.privacy import privacy_part
 from lorebook.agents.report import Change, SetUpReport
 from lorebook.errors import InvalidFile, InvalidInput
@@ -42,6 +43,8 @@ def undo_set_up(
     if private or unused:
         parts.append(privacy_part(project))
     _remove(project, parts, report)
+    if everything:
+        set_merge_driver(project, report, wanted=False)
     if unused and project.store.is_dir():
         shutil.rmtree(project.store)
         report.changes.append(Change("removed", f"{project.show(project.store)}/", "the store, which was empty"))

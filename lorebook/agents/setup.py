@@ -15,6 +15,7 @@ from lorebook.agents.edits import Edit, Part, keep_receipts, plan_adding, write_
 from lorebook.agents.handshake import why_not_starting
 from lorebook.agents.hook_settings import hooks_part
 from lorebook.agents.instructions import instruction_parts, linked_outside
+from lorebook.agents.merge_driver import set_merge_driver
 from lorebook.agents.report import Change, PrintedEntry, SetUpReport
 from lorebook.errors import InvalidInput
 from lorebook.store import journal
@@ -48,6 +49,7 @@ def set_up(book: Lorebook, clients: Iterable[str] = (), *, hooks: bool = False, 
     _create_store(project, report)
     if private and not project.checkout:
         _make_private(project, report)
+    set_merge_driver(project, report)
     keep_receipts(project, edits)
     report.notes += [f"{name} was passed over: a link takes it out of the project." for name in linked_outside(project)]
     report.notes += _importable(project)

@@ -11,14 +11,15 @@ from typing import TYPE_CHECKING
 
 from lorebook.agents.checkup import Checkup, Fault, check_set_up
 from lorebook.care.caches import abandoned
+from lorebook.care.merges import check_driver, check_handles, conflict_fault
 from lorebook.care.purge import purge, unfinished_purges
 from lorebook.errors import ModelUnavailable
-from lorebook.index.faults import dangling_links, twin_handles
+from lorebook.index.faults import dangling_links
 from lorebook.index.records import Selection
 from lorebook.index.scrub import discard_index
 from lorebook.store.project import RECORD_FOLDERS
 from lorebook.store.settings import needs_model
-from lorebook.text.display import counted, one_line
+from lorebook.text.display import counted
 
 if TYPE_CHECKING:
     from lorebook import Lorebook
@@ -64,30 +65,19 @@ def check_files(book: Lorebook) -> Checkup:
     faults = []
     for problem in book.catalog.problems():
         if problem.is_record:
-            faults.append(Fault(str(problem), "Mend the file; Lorebook never overwrites it."))
+            faults.append(
+                conflict_fault(book, problem) or Fault(str(problem), "Mend the file; Lorebook never overwrites it.")
+            )
         else:
             faults.append(Fault(str(problem), "Mend it, or list it under `exclude`."))
     for origin in project.origins():
         for path in (path for name in RECORD_FOLDERS for path in (origin.store / name).rglob("*.unmerged")):
-            fix = f"Copy what you need into {path.stem}, then delete it."
+            fix = "Copy what you need into the record beside it, then delete it."
             faults.append(Fault(f"{project.show(path)} holds an edit that could not be merged", fix))
     for key in unfinished_purges(project):
         repair = partial(purge, book, key)
         faults.append(Fault(f"the purge of {key} was cut short", f"Run `lorebook purge {key}`.", repair))
     return Checkup(counted(book.catalog.count(Selection())[0][0], "record"), faults)
-
-
-def check_handles(book: Lorebook) -> Checkup:
-    """Renumbering is not safe: commits, plans and people may already use the handle for either record."""
-    catalog, faults = book.catalog, []
-    groups = catalog.guarded(lambda: twin_handles(catalog.db))
-    found = catalog.by_id([key for ids in groups for key in ids])
-    for twins in ([found[key] for key in ids] for ids in groups if found.keys() >= set(ids)):
-        named = " and ".join(f"{twin.record.short_id} {one_line(twin.record.title, 40)!r}" for twin in twins)
-        newer = ", ".join(book.project.show(twin.path) for twin in twins[1:])
-        fix = f"Use their ids, or put an unused number on the `handle:` line of {newer}."
-        faults.append(Fault(f"{twins[0].record.handle} names {named}", fix))
-    return Checkup("each names one record", faults)
 
 
 def check_links(book: Lorebook) -> Checkup:
@@ -127,6 +117,7 @@ CHECKS: dict[str, Callable[[Lorebook], Checkup]] = {
     "files": check_files,
     "index": check_index,
     "handles": check_handles,
+    "merges": check_driver,
     "links": check_links,
     "caches": check_caches,
     "agents": lambda book: check_set_up(book.project),

@@ -1,8 +1,9 @@
-"""`doctor`, `purge`, `topics` and `completion`."""
+"""`doctor`, `purge`, `premerge`, `topics` and `completion`."""
 
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 
 import click
 
@@ -45,6 +46,19 @@ def purge_command(name: str, yes: bool) -> None:
         click.confirm(f"Erase {short_id(name)} {what} for good?", abort=True, err=True)
     report = purge(book, name)
     emit(report.to_data, report.text)
+
+
+@click.command("premerge")
+@click.argument("versions", nargs=3, metavar="BASE OURS THEIRS", type=click.Path(exists=True, path_type=Path))
+@click.argument("name")
+def premerge_command(versions: tuple[Path, Path, Path], name: str) -> None:
+    """Merge the fields of a record's versions. Git runs this.
+
+    `init` registers it. It rewrites the three files, so that they differ only where a person must choose.
+    """
+    from lorebook.store.git_merge import premerge
+
+    premerge(*versions, name)
 
 
 @click.command("topics")

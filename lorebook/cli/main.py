@@ -36,7 +36,7 @@ COMMANDS = {
     "Care": {
         **dict.fromkeys(("export", "import"), "exchange"),
         **dict.fromkeys(("consolidate", "undo"), "upkeep"),
-        **dict.fromkeys(("doctor", "purge", "completion"), "care"),
+        **dict.fromkeys(("doctor", "purge", "premerge", "completion"), "care"),
     },
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, module in group.items()}

@@ -16,6 +16,7 @@ from lorebook.store.yaml_text import Bare, Field, typed
 from lorebook.text.display import one_line
 from lorebook.text.markdown import split_front_matter
 
+MERGE_MARKERS = "holds merge markers; run `lorebook doctor --fix`, or finish the merge by hand"
 _DETAILS = "<!-- details -->"
 # A line of a record's own text that looks like the divider or like a merge marker is written behind a backslash.
 _RESERVED = re.compile(rf"^(?=\\*(?:{_DETAILS}$|<{{7}}))", re.MULTILINE)
@@ -38,7 +39,7 @@ def file_name(record: Record) -> str:
 def parse_record(text: str, store: Path, path: Path) -> Record:
     """Read a file of the store. Any field may be missing, and so may the whole front matter."""
     if marker := _MERGE_MARKER.search(text):
-        raise InvalidFile(path, "holds merge markers; finish the merge", text.count("\n", 0, marker.start()) + 1)
+        raise InvalidFile(path, MERGE_MARKERS, text.count("\n", 0, marker.start()) + 1)
     header, first_line, body = split_front_matter(text)
     if header is None and re.match(r"\s*---[ \t]*\n", text):
         raise InvalidFile(path, "the front matter has no closing `---` line", 1)

@@ -2,6 +2,7 @@ import json
 import shutil
 
 from lorebook import Lorebook
+from lorebook.care.checks import CHECKS
 from lorebook.store.record import new_id
 from tests.support import commit_all, git, new_repository, run, store, write
 
@@ -16,7 +17,7 @@ def faults(checks):
 
 def test_an_unused_project_is_healthy_and_gets_no_store(repo):
     text = run(repo, "doctor", "--text").stdout
-    assert [line.split()[0] for line in text.splitlines()] == ["ok"] * 7
+    assert [line.split()[0] for line in text.splitlines()] == ["ok"] * len(CHECKS)
     assert not (repo / ".lorebook").exists()
 
 
@@ -66,11 +67,11 @@ def test_damage_that_no_query_has_met_yet_is_found_and_repaired(book, repo):
 def test_what_needs_a_person_is_named_and_never_changed(book, repo):
     missing = new_id()
     task = {"kind": "task", "handle": "item-001"}
-    _, newer, _, linking = store(
+    _, _, waiting, linking = store(
         book,
         task | {"title": "Older", "created": "2026-01-01"},
         task | {"title": "Newer", "created": "2026-02-01"},
-        task | {"title": "On another board", "board": "docs"},
+        task | {"title": "Waits for either", "handle": "item-002", "links": [{"depends_on": "item-001"}]},
         {"title": "Links away", "links": [missing]},
     )
     write(repo / ".lorebook/memories/broken.md", "<<<<<<< HEAD\n")
@@ -80,8 +81,8 @@ def test_what_needs_a_person_is_named_and_never_changed(book, repo):
     found = faults(checks)
     assert {name: len(problems) for name, problems in found.items()} == {"files": 2, "handles": 1, "links": 1}
     assert "broken.md:1: holds merge markers" in found["files"][0]
-    assert newer.path.name in checks["handles"]["faults"][0]["fix"]
-    assert missing in found["links"][0] and linking.path.name in checks["links"]["faults"][0]["fix"]
+    assert waiting.path.name in checks["handles"]["faults"][0]["fix"]
+    assert any(missing in f["problem"] and linking.path.name in f["fix"] for f in checks["links"]["faults"])
     assert {path: path.read_bytes() for path in before} == before
 
 
