@@ -97,7 +97,7 @@ def _fetch(name: str, commit: str, file: PinnedFile, folder: Path) -> None:
     with tempfile.TemporaryDirectory(dir=folder) as draft:
         hf_hub_download(name, file.path, revision=revision, local_dir=draft)
         _check(file, Path(draft))
-        Path(draft, file.path).replace(target)
+        replace_file(Path(draft, file.path), target)
 
 
 def _download(profile: Profile, cache: Path, *, retry: bool) -> "Embedder":

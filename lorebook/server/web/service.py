@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from lorebook.errors import InvalidInput
 from lorebook.server.shared_book import SharedBook
 from lorebook.server.web.credentials import Credentials, load_token, new_ticket, token_file
-from lorebook.store.files import replace_text, short_digest
+from lorebook.store.files import remove_file, replace_text, short_digest
 from lorebook.store.project import Project
 
 _STOP_SECONDS = 30
@@ -115,7 +115,7 @@ def _announced(project: Project, address: Address) -> Iterator[None]:
         yield
     finally:
         if lock.is_locked:
-            note.unlink(missing_ok=True)
+            remove_file(note)
             lock.release()
 
 
