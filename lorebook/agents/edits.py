@@ -11,7 +11,8 @@ from typing import Any
 from lorebook import limits
 from lorebook.agents.jsonc import BadJson
 from lorebook.errors import InvalidFile, StoreError
-from lorebook.store.files import is_plain_path, read_if_there, read_text, remove_file, replace_text, short_digest
+from lorebook.replacing import remove_file
+from lorebook.store.files import is_plain_path, read_if_there, read_text, replace_text, short_digest
 from lorebook.store.project import Project
 
 _BOM = "\ufeff"

@@ -17,6 +17,7 @@ from lorebook.errors import ModelUnavailable
 from lorebook.index.faults import dangling_links
 from lorebook.index.records import Selection
 from lorebook.index.scrub import discard_index
+from lorebook.replacing import remove_file
 from lorebook.store.project import RECORD_FOLDERS
 from lorebook.store.settings import needs_model
 from lorebook.text.display import counted
@@ -109,7 +110,7 @@ def _remove_cache(cache: Path) -> None:
         shutil.rmtree(cache)
     else:
         discard_index(cache)
-        cache.with_suffix(".queries").unlink(missing_ok=True)
+        remove_file(cache.with_suffix(".queries"))
 
 
 CHECKS: dict[str, Callable[[Lorebook], Checkup]] = {

@@ -13,6 +13,7 @@ from typing import Any
 from lorebook import limits
 from lorebook.care.quotes import PROSE, PURGED, Quotes
 from lorebook.errors import InvalidFile
+from lorebook.replacing import remove_file
 from lorebook.store.changeset import Changeset
 from lorebook.store.files import is_plain_path, read_text
 from lorebook.store.history import Event, history_name
@@ -60,7 +61,7 @@ class StoreFiles:
             try:
                 change.write(self._store, self._name(path), None)
             except InvalidFile:
-                path.unlink()  # A changeset holds only text.
+                remove_file(path)  # A changeset holds only text.
 
     def redact_histories(self, change: Changeset, quotes: Quotes) -> list[Path]:
         redacted = []

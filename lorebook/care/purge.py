@@ -20,6 +20,7 @@ from lorebook.errors import LorebookError, NotFound, StoreError
 from lorebook.index.catalog import Catalog
 from lorebook.index.handles import next_handles
 from lorebook.index.scrub import holds_record, scrub_cache, source_texts
+from lorebook.replacing import remove_file
 from lorebook.store import journal
 from lorebook.store.changeset import Changeset
 from lorebook.store.git import GitError
@@ -51,7 +52,7 @@ def purge(book: Lorebook, name: str) -> PurgeReport:
     for other in others:
         _erase_in(other, quotes, report)
     report.caches = _scrub_caches(book, others, record_id)
-    (project.state / marker).unlink(missing_ok=True)
+    remove_file(project.state / marker)
     book.catalog.refresh(sources=True, force=True)
     report.quoted_in += [project.show(path) for files in stores for path in files.quoting(quotes)]
     report.quoted_in += sorted({path for path, text in source_texts(book.catalog.db.path) if quotes.found_in(text)})
@@ -112,7 +113,7 @@ def _erase_mentions(project: Project, change: Changeset, stores: list[StoreFiles
     """The caller holds the lock, so whatever is staged was left by a writer that died."""
     for root in (project.state, *(origin.store for origin in project.origins())):
         shutil.rmtree(root / f".staging-{project.key}", ignore_errors=True)
-    (project.state / "journal.new").unlink(missing_ok=True)
+    remove_file(project.state / "journal.new")
     edited = []
     for files in stores:
         edited += files.redact_histories(change, quotes) + files.unlink_others(change) + files.drop_cases(change)

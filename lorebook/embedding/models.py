@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from lorebook.embedding.profiles import PinnedFile, Profile, profile_of
 from lorebook.errors import ModelUnavailable
+from lorebook.replacing import replace_file
 from lorebook.text.display import one_line
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import Any
 import apsw
 
 from lorebook.errors import StoreError
-from lorebook.store.files import remove_file, replace_file
+from lorebook.replacing import remove_file, replace_file
 
 DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ConstraintError, UnicodeDecodeError)
 """What SQLite raises on a file that is truncated or holds garbage."""

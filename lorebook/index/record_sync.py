@@ -12,8 +12,9 @@ from lorebook.errors import InvalidFile
 from lorebook.index.database import IN_LIST, Database, listed
 from lorebook.index.entries import replace_entries
 from lorebook.index.files import Seen, differences, forget_files, note_file, settled_signature, storable
+from lorebook.replacing import SAVE_SECONDS, Patience
 from lorebook.store.entry import Entry, record_entry
-from lorebook.store.files import SAVE_SECONDS, Patience, age, name_within, read_text, signature_of
+from lorebook.store.files import age, name_within, read_text, signature_of
 from lorebook.store.history import NO_HISTORY, Outline, history_name, read_outline
 from lorebook.store.project import Origin, Project
 from lorebook.store.record import RETIRED, Record

@@ -11,7 +11,8 @@ import apsw
 from lorebook.errors import StoreError
 from lorebook.index import schema
 from lorebook.index.database import DAMAGE, IN_LIST, Database, listed
-from lorebook.store.files import digest, remove_file
+from lorebook.replacing import remove_file
+from lorebook.store.files import digest
 from lorebook.text.passages import passage_texts
 
 

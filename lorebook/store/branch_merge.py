@@ -82,7 +82,7 @@ def _settle(old: _Data, ours: _Data, theirs: _Data, rules: dict[str, Callable[[A
             continue
         else:
             try:
-                value = rules.get(key, _items)(was, one, other)
+                value = (rules.get(key) or _items)(was, one, other)
             except _Clash:
                 clashes.append(key)
                 continue

@@ -3,16 +3,13 @@
 import hashlib
 import os
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from lorebook.errors import InvalidFile
+from lorebook.replacing import remove_file, replace_file
 
 FRESH_SECONDS = 0.9
 """How long a look at the files is trusted, so that an edit from outside shows within a second."""
-SAVE_SECONDS = 1.0
-"""How long an editor may take to save a file, or another program may hold it open, before Lorebook stops waiting."""
-_PAUSE = 0.01
 
 
 def read_text(path: Path, limit: int | None = None) -> str:
@@ -32,50 +29,13 @@ def read_if_there(path: Path, limit: int | None = None) -> str | None:
     return read_text(path, limit) if path.exists() else None
 
 
-class Patience:
-    """Short pauses that end `SAVE_SECONDS` after the first."""
-
-    def __init__(self) -> None:
-        self._end: float | None = None
-
-    def wait(self) -> bool:
-        """Pause for a moment. Returns False, at once, when the time is up."""
-        self._end = self._end or time.monotonic() + SAVE_SECONDS
-        if time.monotonic() >= self._end:
-            return False
-        time.sleep(_PAUSE)
-        return True
-
-
 def age(path: Path) -> float:
     """Seconds since the file or folder was modified. One that is gone, or dated in the future, counts as old."""
     try:
         seconds = time.time() - path.lstat().st_mtime
     except OSError:
         return float("inf")
-    return seconds if seconds > -_PAUSE else float("inf")
-
-
-def replace_file(new: Path, path: Path) -> None:
-    """Rename `new` over `path` in one step. Every file that Lorebook replaces goes through here."""
-    _when_closed(lambda: new.replace(path))
-
-
-def remove_file(path: Path) -> None:
-    _when_closed(lambda: path.unlink(missing_ok=True))
-
-
-def _when_closed(step: Callable[[], object]) -> None:
-    """Windows refuses to replace or delete a file while a reader or a virus scanner has it open, so try for a while."""
-    patience = Patience()
-    while True:
-        try:
-            step()
-        except PermissionError:
-            if not patience.wait():
-                raise
-        else:
-            return
+    return seconds if seconds > -0.01 else float("inf")
 
 
 def replace_text(path: Path, text: str) -> None:

@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lorebook.errors import EditConflict, InvalidFile, StoreError
-from lorebook.store.files import is_plain_path, read_if_there, remove_file, replace_file
+from lorebook.replacing import remove_file, replace_file
+from lorebook.store.files import is_plain_path, read_if_there
 from lorebook.store.placing import FileChange, put_in_place, sync, sync_all, write_new
 from lorebook.store.project import Project
 

@@ -7,7 +7,8 @@ from itertools import count
 from pathlib import Path
 
 from lorebook.errors import InvalidFile
-from lorebook.store.files import SAVE_SECONDS, Patience, age, read_if_there, remove_file, replace_file
+from lorebook.replacing import SAVE_SECONDS, Patience, remove_file, replace_file
+from lorebook.store.files import age, read_if_there
 from lorebook.store.merge import merged_text
 
 _MANY_FILES = 20

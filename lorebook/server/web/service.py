@@ -12,9 +12,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from lorebook.errors import InvalidInput
+from lorebook.replacing import remove_file
 from lorebook.server.shared_book import SharedBook
 from lorebook.server.web.credentials import Credentials, load_token, new_ticket, token_file
-from lorebook.store.files import remove_file, replace_text, short_digest
+from lorebook.store.files import replace_text, short_digest
 from lorebook.store.project import Project
 
 _STOP_SECONDS = 30
