@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from lorebook.memory.memories import Memories
     from lorebook.memory.upkeep import Upkeep
     from lorebook.projects import AllProjects
+    from lorebook.retrieval.searcher import Searcher
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,14 @@ class Lorebook(Workspace):
         from lorebook.index.vectors import Vectors
 
         return Vectors(self.catalog.twin())
+
+    @cached_property
+    def searcher(self) -> Searcher:
+        from lorebook.board.view import View
+
+        searcher = super().searcher
+        searcher.update_tasks = lambda: View(self.catalog).inform_search()
+        return searcher
 
     @cached_property
     def sources(self) -> SourceList:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from lorebook.board.moves import Mover, check_move, without_blanks
 from lorebook.board.report import bounded, change_text, conflict_line, label, needs_text, some, task_json, task_line
 from lorebook.board.task import Task
+from lorebook.board.twins import fold_twins
 from lorebook.board.view import View
 from lorebook.board.work import Work, work_since
 from lorebook.memory.fragments import strip_fragments
@@ -87,8 +88,9 @@ class Finisher:
 
     def finish(self, task: Task, report: Report, agent: str, *, from_git: bool) -> Finished:
         check_move(task, "finish")
-        work = self._work(task) if from_git else Work()
+        work = self._work(task, report.files) if from_git else Work()
         files = report.files or work.files
+        folded = fold_twins(self._catalog)
         with self._catalog.change() as change:
             change.masked |= report.masked
             if not report.notes:
@@ -98,7 +100,7 @@ class Finisher:
             mover = Mover(self._project, change, agent or task.holder)
             warnings = _cautions(task, mover.agent, files)
             outcome = self._outcome(task, report, work, files)
-            mover.move(task, "finish", _progress_line(outcome), {"outcome": outcome})
+            mover.move(task, "finish", _progress_line(outcome), {"outcome": outcome}, trace=work.trace)
             memories = self._learnings.record_outcome(
                 change,
                 task.record,
@@ -119,14 +121,14 @@ class Finisher:
                     warnings.append(f"{label(other)} was unblocked. It was blocked for: {one_line(other.reason, 200)}")
         view = View(self._catalog)
         ready = view.load(other.id for other in freed if other.status in ("pending", "blocked"))
-        warnings = [*change.warnings, *warnings, *self._clashes(memories)]
+        warnings = [*change.warnings, *folded, *warnings, *self._clashes(memories)]
         return Finished(view.get(task.id), tuple(memories), tuple(ready), tuple(bounded(warnings, 3000)))
 
-    def _work(self, task: Task) -> Work:
+    def _work(self, task: Task, named: tuple[str, ...]) -> Work:
         """Counted from the claim. A task that was never claimed has no commits that are known to be its own."""
         if task.claim and task.claim.at:
-            return work_since(self._project, task.claim.at, task.claim.commit)
-        return work_since(self._project, task.record.created or task.updated, None)
+            return work_since(self._project, task.claim.at, task.claim.commit, named)
+        return work_since(self._project, task.record.created or task.updated, None, named)
 
     def _outcome(self, task: Task, report: Report, work: Work, files: tuple[str, ...]) -> dict[str, Any]:
         """A task that was reopened adds to what it recorded before."""

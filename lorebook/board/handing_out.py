@@ -1,9 +1,11 @@
 """Handing out the next task, or saying why there is none."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import replace
 
 from lorebook.board.moves import Mover, agent_name, claim_place
-from lorebook.board.task import Next
+from lorebook.board.task import Next, Task
 from lorebook.board.twins import fold_twins
 from lorebook.board.view import View
 from lorebook.index.catalog import Catalog
@@ -11,6 +13,8 @@ from lorebook.store.journal import read_stamp
 from lorebook.store.ledger import OPEN
 
 _WAITING_SHOWN = 40
+releases: ContextVar[list[Callable[[], None]] | None] = ContextVar("releases", default=None)
+"""A server sets a list here for one call. Each claim adds its own undoing, in case the answer is never delivered."""
 
 
 def hand_out(catalog: Catalog, board: str, agent: str, stamp: str, *, peek: bool) -> Next:
@@ -40,7 +44,18 @@ def _claim(catalog: Catalog, board: str, agent: str, stamp: str, found: Next) ->
         if found.task is None or found.resumed:
             return found
         Mover(catalog.project, change, agent).claim(found.task, place)
-    return Next(View(catalog).get(found.task.id), claimed=True, warnings=tuple(change.warnings))
+    task = View(catalog).get(found.task.id)
+    if (undoings := releases.get()) is not None:
+        undoings.append(lambda: _release(catalog, task))
+    lapse = [f"{task.name} is handed out again. It was {found.task.lapse}."] if found.task.lapse else []
+    return Next(task, claimed=True, warnings=(*change.warnings, *lapse))
+
+
+def _release(catalog: Catalog, claimed: Task) -> None:
+    with catalog.change() as change:
+        for task in View(catalog).load([claimed.id]):
+            if task.status == "in_progress" and task.claim == claimed.claim:
+                Mover(catalog.project, change, task.holder).move(task, "release", "its agent never got the answer")
 
 
 def _why_none(catalog: Catalog, board: str) -> Next:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,7 +11,7 @@ from lorebook.board.task import STATUSES, Task
 from lorebook.errors import InvalidInput
 from lorebook.store.git import head_commit
 from lorebook.store.history import Event
-from lorebook.store.ledger import OPEN, STATE_KEYS, Ledger
+from lorebook.store.ledger import OPEN, STATE_KEYS, Ledger, finished_at
 from lorebook.store.project import Project
 from lorebook.store.record import Record, Stored
 from lorebook.text import dates
@@ -19,6 +19,7 @@ from lorebook.text.display import one_line
 from lorebook.text.secrets import mask_secrets
 
 if TYPE_CHECKING:
+    from lorebook.board.traces import Trace
     from lorebook.store.changeset import Changeset
 
 
@@ -103,6 +104,7 @@ class Mover:
         state: dict[str, Any] | None = None,
         edited: Record | None = None,
         at: datetime | None = None,
+        trace: Trace | None = None,
     ) -> Stored:
         """`state` is what the action adds to the metadata. `edited` is the file's record with other changes."""
         check_move(task, action)
@@ -114,8 +116,11 @@ class Mover:
         if reason and status in ("blocked", "review", "cancelled"):
             metadata["reason"] = reason
         message = f"{word}: {reason}" if reason else f"{word}."
+        if task.lapse:
+            message = f"{message.rstrip('.')}. It was {task.lapse}."
         event = Event(action, message=message, agent=self.agent, at=at or dates.now())
         record = replace(record, status=status, metadata=metadata | (state or {}))
         stored = self._change.update(task.stored, record, event)
-        self._ledger.write(self._change, stored.record, event.at)
+        voids = finished_at(task.record.metadata) if task.status == "done" or task.lapse else ""
+        self._ledger.write(self._change, stored.record, event.at, trace and asdict(trace), voids)
         return stored

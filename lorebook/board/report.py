@@ -95,6 +95,8 @@ def needs_text(needs: Iterable[Need], limit: int = 8) -> str:
 
 def state_text(task: Task) -> str:
     """Who holds the task, or what holds it up. Empty for one that is ready or done."""
+    if task.lapse and task.waits_for:
+        return f"{task.lapse}; waits for {needs_text(task.waits_for, 4)}"
     if task.reason:
         return one_line(task.reason, 160)
     if task.status == "pending" and task.waits_for:
@@ -132,7 +134,7 @@ def task_text(task: Task, progress: Sequence[Event] = (), blocks: Sequence[Task]
         "Verified": _verdict(outcome) if task.status == "done" else "",
     }
     lines = [f"{label(task)} {task.title} (id {record.short_id})", *(f"{k}: {v}" for k, v in facts.items() if v)]
-    if task.status != (in_file := task.stored.record.status):
+    if task.status != (in_file := task.stored.record.status) and not task.lapse:
         lines.append(f"Its file here says {words(in_file)}; the status that this clone noted counts.")
     earlier = [f"({len(progress) - _PROGRESS_SHOWN:,} earlier lines)"] if len(progress) > _PROGRESS_SHOWN else []
     lists = {

@@ -40,6 +40,8 @@ class Status:
     stale: Sequence[Record]
     to_consolidate: int
     unreadable: Sequence[str]
+    lapsed: Sequence[Task]
+    """All that are pending again because their work is gone."""
     next: Task | None
 
     @property
@@ -65,6 +67,7 @@ class Status:
             "stale": {"count": self.stale_count, "first": [_memory_data(record) for record in self.stale]},
             "toConsolidate": self.to_consolidate,
             "unreadable": {"count": len(self.unreadable), "first": [one_line(p, 200) for p in self.unreadable[:3]]},
+            "lapsed": {"count": len(self.lapsed), "first": [_task_data(task) for task in self.lapsed[:3]]},
             "next": self.next and _task_data(self.next),
         }
 
@@ -77,6 +80,7 @@ class Status:
             _section("Boards", boards, 1000, len(self.boards)),
             _section("Under way", list(map(task_line, self.active)), 2200, sum(counts[status] for status in ACTIVE)),
             "Release a quiet claim to hand its task out again." if any(task.quiet for task in self.active) else "",
+            _section("Work that is gone", list(map(task_line, self.lapsed)), 700),
             _section("Recent progress", progress, 1100),
             _section("Recent decisions", list(map(_memory_line, self.decisions)), 800),
             _section("Conflicts to resolve", list(map(conflict_line, self.conflicts)), 750, self.conflict_count),

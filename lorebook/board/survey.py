@@ -51,6 +51,11 @@ class Survey:
             stale=[stored.record for stored in catalog.by_id(stale[:_ALERTS]).values()],
             to_consolidate=Upkeep(self._workspace, conflicts).pending(),
             unreadable=[str(problem) for problem in catalog.problems() if problem.is_record],
+            lapsed=[
+                task
+                for task in self._view.load(sorted(self._view.lapses))
+                if task.lapse and self._board in ("", task.board)
+            ],
             next=next(self._view.ready(self._board), None),
         )
 

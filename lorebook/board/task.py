@@ -62,6 +62,8 @@ class Task:
     """As the file has it."""
     needs: tuple[Need, ...]
     updated: datetime
+    lapse: str = ""
+    """Why it is pending again, if it was finished or claimed and that work is gone."""
 
     @property
     def id(self) -> str:
@@ -90,7 +92,9 @@ class Task:
 
     @property
     def reason(self) -> str:
-        """Why it is blocked, cancelled or in review."""
+        """Why it is blocked, cancelled, in review, or pending again."""
+        if self.lapse:
+            return self.lapse
         return _text(self.record.metadata, "reason") if self.status in ("blocked", "cancelled", "review") else ""
 
     @property

@@ -26,6 +26,7 @@ from lorebook.board.edits import Sentences, as_paths, as_sentences, refuse_cycle
 from lorebook.board.handing_out import hand_out
 from lorebook.board.report import change_text
 from lorebook.board.task import STATUSES, TYPES, Changed, Next, Task
+from lorebook.board.twins import fold_twins
 from lorebook.board.view import View
 from lorebook.errors import InvalidInput
 from lorebook.index.handles import next_handles
@@ -136,6 +137,8 @@ class Tasks:
         if not (wanted or edits or said):
             raise InvalidInput("nothing to change; give a field, a status or a note")
         place = moves.claim_place(self._project) if wanted in ("in_progress", "claim") else {}
+        self._catalog.refresh()
+        folded = fold_twins(self._catalog) if wanted else []
         with self._catalog.change() as change:
             view, mover = View(self._catalog), moves.Mover(self._project, change, agent or "")
             task = view.get(name, board or "")
@@ -153,7 +156,7 @@ class Tasks:
                     mover.claim(task, place, said, record)
                 else:
                     mover.move(task, action, said, edited=record)
-        return self._changed(task.id, word, change.warnings)
+        return self._changed(task.id, word, [*change.warnings, *folded])
 
     def _edited(self, view: View, task: Task, depends_on: Names, fields: dict[str, Any]) -> Record:
         record = with_fields(self._project, task.stored.record, fields)

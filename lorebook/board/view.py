@@ -1,24 +1,31 @@
-"""The boards at one moment: the index's tasks, corrected by the ledger, with their dependencies looked up."""
+"""The boards at one moment: the index's tasks, corrected by the ledger and by git, with their dependencies."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from lorebook.board.lapses import find_lapses
 from lorebook.board.task import STATUSES, Need, Task, task_name
 from lorebook.errors import InvalidInput, NotFound
 from lorebook.index.catalog import Catalog
+from lorebook.index.noted_statuses import show_statuses
 from lorebook.index.tasks import TaskIndex, TaskRow
 from lorebook.store.history import Event, event_times, read_history
 from lorebook.store.ledger import ACTIVE, OPEN, Ledger
-from lorebook.store.record import Stored, board_name, short_id
+from lorebook.store.record import Record, Stored, board_name, short_id
+
+DUPLICATE = "a duplicate of "
+_FURTHEST = ("done", "review", "in_progress", "blocked", "pending")
 
 
 class View:
     """Make one after a refresh or inside a changeset, and drop it after a write. A board of "" stands for all."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(self, catalog: Catalog, *, with_twins: bool = False) -> None:
+        """A task that a merge doubled shows as cancelled, unless `with_twins` asks for it as it is."""
+        self._catalog, self._with_twins = catalog, with_twins
         self._ledger = Ledger(catalog.project)
         self.index = TaskIndex(catalog)
         self._statuses: dict[str, str] = {}
@@ -27,10 +34,21 @@ class View:
         """By id, unique prefix, handle, or `board/handle`."""
         if "/" in name:
             board, _, name = name.rpartition("/")
-        stored = self._catalog.get(name, board=board_name(board) if board else None)
+        board = board and board_name(board)
+        stored = self._catalog.get(self.live_name(name, board), board=board or None)
         if stored.record.kind != "task":
             raise InvalidInput(f"{name} is a memory, not a task")
         return self.tasks([stored])[0]
+
+    def live_name(self, name: str, board: str = "") -> str:
+        """The id of the one live task among several with this handle. Any other name is left as it is."""
+        handle = name.strip().lower()
+        rows = [row for row in self.index.named(handle) if row.handle == handle and board in ("", row.board)]
+        return live[0].id if len(rows) > 1 and len(live := self._live(rows)) == 1 else name
+
+    def _live(self, rows: list[TaskRow]) -> list[TaskRow]:
+        """Of tasks that share a handle, those that it can still mean."""
+        return [row for row in rows if self.status(row) not in ("cancelled", "deleted")] or rows
 
     def load(self, ids: Iterable[str]) -> list[Task]:
         found = self._catalog.by_id(ids := list(ids))
@@ -42,9 +60,53 @@ class View:
 
     def _task(self, stored: Stored, needs: tuple[Need, ...]) -> Task:
         record, updated = self._ledger.corrected(stored)
+        if keeper := self._twins.get(record.id):
+            metadata = record.metadata | {"reason": DUPLICATE + short_id(keeper.id)}
+            return Task(replace(record, status="cancelled", metadata=metadata), stored, needs, updated)
+        if record.status != "pending" and (lapse := self.lapses.get(record.id)):
+            return Task(_without_its_work(record), stored, needs, updated, lapse)
         if record.status == "in_progress":  # Its holder may be noting progress in another worktree.
             updated = max([updated, *(at for store in self._siblings for at in event_times(store, record.id))])
         return Task(record, stored, needs, updated)
+
+    @cached_property
+    def lapses(self) -> dict[str, str]:
+        """Why each task whose work is gone is pending again."""
+        return find_lapses(self._catalog)
+
+    @cached_property
+    def _twins(self) -> dict[str, TaskRow]:
+        """For each twin that was not begun, the one that got furthest."""
+        if self._with_twins or not (groups := self.index.twins()):
+            return {}
+        plain = View(self._catalog, with_twins=True)
+        keepers: dict[str, TaskRow] = {}
+        tasks = {task.id: task for task in plain.load(key for ids in groups for key in ids)}
+        rows = {row.id: row for row in self.index.with_ids(tasks)}
+        for group in ([tasks[key] for key in ids if key in rows] for ids in groups):
+            if alive := [task for task in group if task.status in _FURTHEST]:
+                best = min(alive, key=lambda task: (_FURTHEST.index(task.status), task.record.created, task.id))
+                spare = (task for task in group if task.status == "pending" or task.reason.startswith(DUPLICATE))
+                keepers |= {task.id: rows[best.id] for task in spare if task is not best}
+        return keepers
+
+    def keepers(self) -> dict[str, str]:
+        """The id of each spare twin, with that of the task that stands for it."""
+        return {key: row.id for key, row in self._twins.items()}
+
+    def _doubtful(self) -> list[TaskRow]:
+        """The tasks whose status may not be the one in their file."""
+        rows = self.index.with_ids(self._ledger.ids(), OPEN)
+        rows += self.index.with_ids([*self._ledger.open_ids(), *self.lapses, *self._twins])
+        return list({row.id: row for row in rows}.values())
+
+    def inform_search(self) -> None:
+        """Let searches see the statuses that the board shows."""
+
+        def corrections() -> dict[str, str]:
+            return {row.id: self.status(row) for row in self._doubtful() if self.status(row) != row.status}
+
+        show_statuses(self._catalog, repr(sorted(self.lapses)), corrections)
 
     @cached_property
     def _siblings(self) -> list[Path]:
@@ -69,14 +131,16 @@ class View:
 
     def status(self, row: TaskRow) -> str:
         if row.id not in self._statuses:
-            self._statuses[row.id] = self._status(row)
+            status = self._noted_status(row)
+            status = "pending" if status != "pending" and row.id in self.lapses else status
+            self._statuses[row.id] = "cancelled" if row.id in self._twins else status
         return self._statuses[row.id]
 
-    def _status(self, row: TaskRow) -> str:
-        note = self._ledger.get(row.id) if row.status in OPEN else None
+    def _noted_status(self, row: TaskRow) -> str:
+        note = self._ledger.get(row.id) if row.status in (*OPEN, "done") else None
         if note is None or note.status == row.status:
             return row.status
-        if row.updated < note.at.timestamp():
+        if row.status in OPEN and row.updated < note.at.timestamp():
             return note.status
         stored = self._catalog.by_id([row.id]).get(row.id)
         return self._ledger.corrected(stored)[0].status if stored else row.status
@@ -92,6 +156,7 @@ class View:
         def need(name: str, board: str) -> Need:
             rows = [by_id[name]] if name in by_id else self.index.named(name)
             rows = [row for row in rows if row.handle == name and row.board == board] or rows
+            rows = list({self._twins.get(row.id, row) for row in (self._live(rows) if len(rows) > 1 else rows)})
             if len(rows) != 1:
                 return Need(name, short_id(name), "ambiguous" if rows else "missing")
             place = "" if rows[0].board == board else f"{rows[0].board}/"
@@ -131,8 +196,8 @@ class View:
         self, board: str, statuses: Sequence[str], types: Sequence[str] = (), tags: Sequence[str] = ()
     ) -> list[TaskRow]:
         """The tasks with these statuses, each row with the one that holds. Work in progress comes first."""
-        noted = set(self._ledger.ids())
-        rows = self.index.on(board, [*statuses, *OPEN], types, tags)
+        noted = {row.id: row.status for row in self._doubtful()}
+        rows = self.index.on(board, list({*statuses, *noted.values()}), types, tags)
         rows = [row._replace(status=self.status(row)) if row.id in noted else row for row in rows]
         return sorted((row for row in rows if row.status in statuses), key=lambda r: (status_order(r), handle_order(r)))
 
@@ -146,7 +211,7 @@ class View:
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         for name, status, number in self.index.counts(board):
             counts[name][status] = number
-        for row in self.index.with_ids(self._ledger.ids(), OPEN):
+        for row in self._doubtful():
             if counts.get(row.board, Counter())[row.status]:
                 counts[row.board][row.status] -= 1
                 counts[row.board][self.status(row)] += 1
@@ -154,7 +219,8 @@ class View:
 
     def ready(self, board: str) -> Iterator[Task]:
         """Pending tasks whose dependencies are all done, in the order in which they are handed out."""
-        released = [row.id for row in self.active(board) if row.status in ACTIVE and self.status(row) == "pending"]
+        rows = (*self.active(board), *self.index.with_ids(self.lapses))
+        released = [row.id for row in rows if row.status != "pending" and self.status(row) == "pending"]
         offset, size = 0, 8
         while page := self.index.pending(board, released, size, offset):
             free = [row for row in page if self.status(row) == "pending"]
@@ -163,6 +229,14 @@ class View:
                     # Loading checks the file, which may have changed since the index last looked.
                     yield from (t for t in self.load([key]) if t.status == "pending" and not t.waits_for)
             offset, size = offset + size, size * 4
+
+
+def _without_its_work(record: Record) -> Record:
+    """The record of a lapsed task. What was decided is kept for whoever takes it up."""
+    metadata = {key: value for key, value in record.metadata.items() if key not in ("claim", "reason")}
+    if isinstance(outcome := metadata.get("outcome"), dict):
+        metadata["outcome"] = {key: outcome[key] for key in ("at", "decisions") if key in outcome}
+    return replace(record, status="pending", metadata=metadata)
 
 
 def handle_order(row: TaskRow) -> tuple[str, int, str, str]:

@@ -1,16 +1,32 @@
-"""What git shows of the work on a task."""
+"""What git shows of the work on a task, at the moment when it is finished."""
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
 
+from lorebook.board.traces import Trace
+from lorebook.store.branches import AUTHORSHIP
+from lorebook.store.changes import committed_changes, uncommitted_change
+from lorebook.store.files import short_digest
 from lorebook.store.git import head_commit, run_git
 from lorebook.store.project import STORE, Project
 
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _PATHS = ("--", ".", f":(exclude){STORE}")
+_LOG = ("log", "--no-show-signature", "--encoding=UTF-8")
 _CLOCK_SLACK = 0.02  # A file's time comes from a coarser clock than a claim's.
+_MOST_READ = 2000
+"""Of reflog entries, and of uncommitted files."""
+# How the reflog names the steps that make a commit, that copy one, and that move to a new base.
+_MAKES = re.compile(r"(commit|revert|am|cherry-pick)\b(?!: fast-forward)")
+_COPIES = re.compile(
+    r"(rebase|pull)[^:]*\((pick|reword|edit|squash|fixup|continue)\)|rebase: (?!fast-forward|checkout)"
+)
+_NEW_BASE = re.compile(r"(rebase|pull)[^:]*\(start\)|rebase: checkout")
 
 
 @dataclass(frozen=True)
@@ -20,36 +36,102 @@ class Work:
     """Oldest first."""
     subjects: tuple[str, ...] = ()
     head: str = ""
+    trace: Trace | None = None
 
 
-def work_since(project: Project, start: datetime, commit: str | None) -> Work:
-    """The commits made since `start` on top of `commit`, and the files changed in them or since.
+class _Commit(NamedTuple):
+    id: str
+    author: str
+    written: int
+    subject: str
+    files: list[str]
+    authorship: str
 
-    With None for `commit`, only what is not committed counts.
+
+class _Step(NamedTuple):
+    """An entry of a worktree's reflog."""
+
+    commit: str
+    action: str
+    authorship: str
+    before: str
+
+
+def work_since(project: Project, start: datetime, commit: str | None, named: Sequence[str] = ()) -> Work:
+    """The task's own commits since `start` on top of `commit`, and the files changed in them or since.
+
+    With None for `commit`, only what is not committed counts. `named` are the files that the caller calls the task's.
     """
     if not project.checkout:
         return Work()
-    head = head_commit(project.root)
-    log = _log(project, start, commit) if head and commit is not None else ""
-    commits: dict[str, str] = {}
-    files: list[str] = []
-    for entry in log.split("\x01")[1:]:
-        line, *names = entry.split("\0")
-        made, _, subject = line.partition(" ")
-        commits[made] = subject
-        files += filter(None, (name.removeprefix("\n") for name in names))
-    files += _uncommitted(project, start, head)
-    return Work(tuple(sorted(set(files))), tuple(commits), tuple(commits.values()), head)
+    root, since = project.root, int(start.timestamp())
+    head = head_commit(root)
+    dirty = _uncommitted(project, start, head)
+    commits = _own_commits(root, since, commit, dirty=bool(dirty)) if head and commit is not None else []
+    files = {*dirty, *(name for made in commits for name in made.files)}
+    ids = tuple(made.id for made in commits)
+    change = uncommitted_change(root, set(([name for name in dirty if name in named] or dirty)[:_MOST_READ]))
+    for _, committed in committed_changes(root, dict.fromkeys(ids, "")):
+        change.add(committed)
+    if trace := Trace.of(change, since, head):
+        recent = run_git(root, "rev-list", f"--since=@{since}", "HEAD", "--").split() if head else []
+        own = {made.id: short_digest(made.authorship) for made in commits}
+        trace = replace(trace, commits=own, others=sorted(set(recent) - set(ids)))
+    return Work(tuple(sorted(files)), ids, tuple(made.subject for made in commits), head, trace)
 
 
-def _log(project: Project, start: datetime, commit: str) -> str:
-    """Commits on the branch itself, which leaves out what a merge brought; else those of a branch merged into it."""
-    options = ("-z", "--reverse", "--no-merges", "--no-renames", "--no-show-signature", "--name-only", "--relative")
-    span = [f"--since=@{int(start.timestamp())}", "--ignore-missing", "HEAD"]
-    if _COMMIT.fullmatch(commit):
-        span.append(f"^{commit}")
-    command = ("log", "--format=%x01%H %s", *options, *span)
-    return run_git(project.root, *command, "--first-parent", *_PATHS) or run_git(project.root, *command, *_PATHS)
+def _own_commits(root: Path, since: int, base: str, *, dirty: bool) -> list[_Commit]:
+    """Those that were made in this worktree. If it shows no work at all, the user's own that were merged into it."""
+    span = [f"--since=@{since}", "--ignore-missing", "HEAD", *([f"^{base}"] if _COMMIT.fullmatch(base) else [])]
+    if not (commits := _log(root, *span)):
+        return []
+    steps = _reflog(root, since, base)
+    user = run_git(root, "var", "GIT_AUTHOR_IDENT", ok=(0, 128)).partition("<")[2].partition(">")[0].lower()
+    users = [made for made in commits if made.author.lower() == user and made.written >= since]
+    if not steps:  # The reflog is turned off.
+        return users
+    written = {step.authorship for step in steps if _MAKES.match(step.action)}
+    copied = {step.commit for step in steps if _COPIES.match(step.action)}
+    here = {step.commit for step in steps if _MAKES.match(step.action)}
+    here |= {made.id for made in commits if made.id in copied and (made.authorship in written or made.written > since)}
+    here -= _brought(root, since, [step for step in steps if _NEW_BASE.match(step.action)], copied)
+    if own := [made for made in commits if made.id in here]:
+        on_branch = set(run_git(root, "rev-list", "--first-parent", *span, "--").split())
+        own = [made for made in own if made.id in on_branch] or own
+        return [made for made in own if made.author.lower() == user] or own
+    merges = [] if dirty else [step for step in steps if step.action.startswith("merge ")]
+    merged = _brought(root, since, merges, set())
+    return [made for made in users if made.id in merged]
+
+
+def _brought(root: Path, since: int, steps: list[_Step], without: set[str]) -> set[str]:
+    """The commits that these steps added to the worktree's history."""
+    spans = ((step.commit, f"^{step.before}") for step in steps if step.before)
+    return {key for span in spans for key in run_git(root, "rev-list", f"--since=@{since}", *span).split()} - without
+
+
+def _log(root: Path, *span: str) -> list[_Commit]:
+    options = ("-z", "--reverse", "--no-merges", "--full-history", "--no-renames", "--name-only", "--relative")
+    commits = []
+    for entry in run_git(
+        root, *_LOG, f"--format=%x01%H%x00%ae%x00%at%x00%s%x00{AUTHORSHIP}", *options, *span, *_PATHS
+    ).split("\x01")[1:]:
+        key, author, written, subject, authorship, *names = entry.split("\0")
+        files = list(filter(None, (name.removeprefix("\n") for name in names)))
+        commits.append(_Commit(key, author, int(written or 0), subject, files, authorship))
+    return commits
+
+
+def _reflog(root: Path, since: int, base: str) -> list[_Step]:
+    """What moved this worktree's HEAD since the claim, latest first."""
+    options = ("--walk-reflogs", f"-{_MOST_READ}", "--date=unix", f"--format=%H%x00%gd%x00%gs%x00{AUTHORSHIP}")
+    entries = [line.split("\0") for line in run_git(root, *_LOG, *options, "HEAD", "--").split("\n") if line]
+    steps = []
+    for at, (commit, selector, action, authorship) in enumerate(entries):
+        if int(selector.partition("{")[2].rstrip("}")) < since or (commit == base and _MAKES.match(action)):
+            break
+        steps.append(_Step(commit, action, authorship, entries[at + 1][0] if at + 1 < len(entries) else ""))
+    return steps
 
 
 def _uncommitted(project: Project, start: datetime, head: str) -> list[str]:

@@ -70,6 +70,12 @@ class TaskIndex:
         sql = f"SELECT board, status, count(*) FROM records WHERE {_HERE} AND kind = 'task' GROUP BY board, status"
         return self._query(sql, board, self._user)
 
+    def summary(self, status: str) -> tuple[int, int]:
+        """How many files have the status, and a number that changes along with their histories."""
+        sql = "SELECT count(*), sum(CAST(updated * 1e6 AS INTEGER) % 1000000007) FROM records WHERE kind = 'task'"
+        [(count, total)] = self._query(f"{sql} AND status = ?", status)
+        return count, total or 0
+
     def has_board(self, board: str) -> bool:
         sql = "SELECT 1 FROM records WHERE kind = 'task' AND board = ? AND (origin != 'user' OR ?) LIMIT 1"
         return bool(self._query(sql, board, self._user))
@@ -82,7 +88,7 @@ class TaskIndex:
     def twins(self) -> list[list[str]]:
         """Groups of tasks that came from one line of a plan. After finding none, it waits for the count to change."""
         db = self._catalog.db
-        [(count,)] = self._query("SELECT count(*) FROM records WHERE kind = 'task'")
+        [(count,)] = self._query("SELECT count(*) FROM records WHERE kind = 'task' AND status != 'cancelled'")
         if self._catalog.guarded(lambda: db.meta("tasks without twins")) == str(count):
             return []
         groups = [json.loads(ids) for (ids,) in self._query(_TWINS, self._user)]

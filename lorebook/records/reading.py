@@ -34,8 +34,11 @@ def find_record(book: Lorebook, name: str) -> Stored:
     board, _, rest = name.rpartition("/")
     if re.fullmatch(r"learning-\d+", rest.lower()):
         return book.learnings.get(rest, board)
-    if board and re.fullmatch(r"item-\d+", rest.lower()):
-        return book.catalog.get(rest, board=normalise_tag(board))
+    if re.fullmatch(r"item-\d+", rest.lower()):
+        from lorebook.board.view import View
+
+        board = normalise_tag(board)
+        return book.catalog.get(View(book.catalog).live_name(rest, board), board=board or None)
     return book.catalog.get(name)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
@@ -11,7 +11,6 @@ from lorebook.embedding.profiles import profile_of
 from lorebook.errors import ModelUnavailable
 from lorebook.index.catalog import Catalog
 from lorebook.index.filters import Filters
-from lorebook.index.noted_statuses import follow_ledger
 from lorebook.index.reader import Reader
 from lorebook.index.vector_cache import token_signs
 from lorebook.index.vectors import Vectors
@@ -46,6 +45,8 @@ class Searcher:
         self._worker = ThreadPoolExecutor(1, "lorebook-vectors")
         self.embedding_seconds = 2.5
         """The most that one search spends on pending vectors."""
+        self.update_tasks: Callable[[], None] = lambda: None
+        """Brings the statuses of tasks' entries up to date. The rules for that are the board's."""
         self.fills_backlog = True
         """False where something else fills in vectors: a search then embeds only its own best keyword matches."""
 
@@ -58,7 +59,7 @@ class Searcher:
         watch.lap("model")
         self._catalog.refresh(sources=True)
         if "task" in (request.filters.kinds or ["task"]):
-            follow_ledger(self._catalog)
+            self.update_tasks()
         watch.lap("sync")
         for attempt in range(_ATTEMPTS):
             pending = self._catch_up(request, model) if model else self._vectors.pending()

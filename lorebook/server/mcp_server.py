@@ -1,12 +1,13 @@
 """The MCP server: lists the tools, finds each call's project, and turns failures into tool errors."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
 
 import anyio
+from anyio import lowlevel, to_thread
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -53,7 +54,8 @@ def make_server(books: Books, tools: dict[str, Tool]) -> Server[Any]:
             project = arguments.pop("project", None) if tool.takes_project else None
             if (roots := [] if project or books.has_default else await _roots(ctx, params)) is None:
                 return types.InputRequiredResult(input_requests={"roots": types.ListRootsRequest()})
-            text, failed = await books.call(tool, arguments, project, roots), False
+            async with _claims_only_if_answered():
+                text, failed = await books.call(tool, arguments, project, roots), False
         except LorebookError as error:
             text, failed = f"Error: {error}", True
         return types.CallToolResult(content=[types.TextContent(type="text", text=printable(text))], is_error=failed)
@@ -61,6 +63,25 @@ def make_server(books: Books, tools: dict[str, Tool]) -> Server[Any]:
     return Server(
         "lorebook", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
     )
+
+
+@asynccontextmanager
+async def _claims_only_if_answered() -> AsyncIterator[None]:
+    """A tool's thread cannot be stopped, so a call that is cancelled or fails gives back the task that it claimed."""
+    from lorebook.board.handing_out import releases
+
+    undoings: list[Callable[[], None]] = []
+    token = releases.set(undoings)
+    try:
+        yield
+        await lowlevel.checkpoint()  # Raises if the call was cancelled meanwhile.
+    except BaseException:
+        with anyio.CancelScope(shield=True), suppress(LorebookError):
+            for release in undoings:
+                await to_thread.run_sync(release)
+        raise
+    finally:
+        releases.reset(token)
 
 
 async def _roots(ctx: ServerRequestContext[Any], params: types.CallToolRequestParams) -> list[Path] | None:

@@ -2,17 +2,20 @@
 
 Task files travel with branches, so a stash, a checkout or a second worktree can show `pending` for a task that is
 taken or done. The ledger lies outside every branch. It is a small file for each task, so that no step reads it all.
+A note counts only while git has the work that it records; `board/lapses.py` sees to that.
 """
 
 from __future__ import annotations
 
 import json
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from lorebook.store.files import signature_of
 from lorebook.store.history import read_history
 from lorebook.store.project import Project
 from lorebook.store.record import TASK_STATUSES, Record, Stored
@@ -32,14 +35,22 @@ class Note:
     status: str
     at: datetime
     state: dict[str, Any]
+    trace: Any = None
+    """What a finished task's work is known by."""
+    voids: tuple[str, ...] = ()
+    """The times of earlier finishes that no longer count, though a copy of the file may still show one."""
 
     def overrides(self, stored: Stored) -> bool:
-        """Whether the note counts, and not the file of an open task.
+        """Whether the note counts, and not the task's file.
 
-        A later change of status in the file's history, as from another clone, always wins. Short of that, the note
+        A file that says `done` wins unless the task was taken up again after that very finish. A later
+        change of status in the file's history, as from another clone, always wins. Short of that, the note
         beats `pending`, and beats any other open status in a copy of the file that never saw the noted change.
         """
         status = stored.record.status
+        if status not in OPEN:
+            voided = status == "done" and finished_at(stored.record.metadata) in self.voids
+            return voided and stored.updated < self.at
         if stored.updated < self.at:
             return True
         if status == self.status:
@@ -48,6 +59,11 @@ class Note:
         if any(event.at > self.at and "status" in event.changes for event in events):
             return False
         return status == "pending" or not any(event.at == self.at for event in events)
+
+
+def finished_at(metadata: Mapping[str, Any]) -> str:
+    """When a task was last finished, as its metadata has it."""
+    return str(outcome.get("at", "")) if isinstance(outcome := metadata.get("outcome"), dict) else ""
 
 
 class Ledger:
@@ -60,13 +76,14 @@ class Ledger:
                 with open(f"{self._state}/{folder}/{task_id}", encoding="utf-8") as file:  # noqa: PTH123 (a hot path)
                     data = json.load(file)
                 if data["status"] in TASK_STATUSES and (at := datetime.fromisoformat(data["at"])).tzinfo:
-                    return Note(data["status"], at, {key: data[key] for key in STATE_KEYS if key in data})
+                    state = {key: data[key] for key in STATE_KEYS if key in data}
+                    return Note(data["status"], at, state, data.get("trace"), tuple(data.get("voids", ())))
         return None
 
     def corrected(self, stored: Stored) -> tuple[Record, datetime]:
         """The task with the status that holds in this clone, and when it last changed."""
         record = stored.record
-        note = self.get(record.id) if record.status in OPEN else None
+        note = self.get(record.id) if record.status in (*OPEN, "done") else None
         if note is None or not note.overrides(stored):
             return record, stored.updated
         metadata = {key: value for key, value in record.metadata.items() if key not in STATE_KEYS} | note.state
@@ -74,6 +91,13 @@ class Ledger:
 
     def open_ids(self) -> list[str]:
         return self._ids(_OPEN)
+
+    def closed_ids(self) -> list[str]:
+        return self._ids(_CLOSED)
+
+    def closed_signature(self) -> int | None:
+        """It changes when a task is closed, or opened again."""
+        return signature_of(self._state / _CLOSED)
 
     def ids(self) -> list[str]:
         return self._ids(_OPEN) + self._ids(_CLOSED)
@@ -84,9 +108,14 @@ class Ledger:
         except OSError:
             return []
 
-    def write(self, change: Changeset, record: Record, at: datetime) -> None:
+    def write(self, change: Changeset, record: Record, at: datetime, trace: Any = None, voids: str = "") -> None:
+        """`voids` is the time of a finish that this change undoes."""
+        earlier = note.voids if (note := self.get(record.id)) else ()
+        more = {"trace": trace, "voids": list(dict.fromkeys(filter(None, (*earlier, voids))))}
         state = {key: record.metadata[key] for key in STATE_KEYS if key in record.metadata}
-        text = json.dumps({"status": record.status, "at": at.isoformat(), **state})
+        text = json.dumps(
+            {"status": record.status, "at": at.isoformat(), **state, **{k: v for k, v in more.items() if v}}
+        )
         folder, other = (_OPEN, _CLOSED) if record.status in OPEN else (_CLOSED, _OPEN)
         change.write(self._state, f"{folder}/{record.id}", text)
         change.write(self._state, f"{other}/{record.id}", None)

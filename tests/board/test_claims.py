@@ -5,13 +5,15 @@ import subprocess
 import sys
 from datetime import timedelta
 
+import anyio
 import pytest
 
 from lorebook import Lorebook
 from lorebook.errors import NotFound
 from lorebook.store.history import Event
+from lorebook.store.journal import locked
 from lorebook.text import dates
-from tests.support import commit_all, git, write
+from tests.support import agent, commit_all, git, run_json, write
 
 WORKER = """
 import json, sys, time
@@ -230,3 +232,46 @@ def test_a_claim_notes_the_commit_however_git_keeps_it(book, repo, command):
     planned(book, 1)
     git(repo, *command)
     assert book.tasks.next().task.claim.commit == git(repo, "rev-parse", "HEAD")
+
+
+def test_twins_count_once_from_the_merge_on_and_the_live_one_has_the_handle(repo):
+    write(repo / "plan.md", "## Task 1: Base\n## Task 2: Top\n**Depends:** Task 1\n")
+    commit_all(repo)
+    git(repo.parent, "clone", "-q", repo, clone := repo.parent / "clone")
+    for folder in (repo, clone):
+        with Lorebook(folder) as there:
+            there.tasks.ingest("plan.md")
+            if folder == clone:
+                there.tasks.finish("item-001")
+        commit_all(folder)
+    git(repo, "pull", "-q", "--no-rebase", "--no-edit", clone)
+    with Lorebook(repo) as merged:
+        for _ in ("before the duplicates' files are written", "and after"):
+            status = merged.tasks.status()
+            assert (status.counts, status.next.title) == ({"pending": 1, "done": 1, "cancelled": 2}, "Top")
+            assert [merged.tasks.get(name).status for name in ("item-001", "item-002")] == ["done", "pending"]
+            assert run_json(repo, "get", "item-001")["status"] == "done"
+            assert len(merged.search("Top", kinds="task", statuses="pending")) == 1
+            merged.tasks.ingest("plan.md")
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_a_cancelled_call_leaves_no_claim(book, repo, mode):
+    task = book.tasks.add("Cart").task
+
+    async def cancel_while_it_waits_for_the_lock(client):
+        with locked(book.project):
+            with anyio.move_on_after(1) as waited:
+                await client.call_tool("next_task", {"agent": "ann"})
+            await client.list_tools()  # Answered only after the server has read the cancellation.
+        assert waited.cancelled_caught
+        with anyio.fail_after(60):
+            while len(book.tasks.progress(task)) < 2:
+                await anyio.sleep(0.05)
+
+    with agent(repo, mode=mode) as client:
+        client.call("status")
+        client._portal.call(cancel_while_it_waits_for_the_lock, client.client)
+        assert [event.action for event in book.tasks.progress(task)] == ["claim", "release"]
+        assert "Cart" in client.call("next_task", agent="bob")
+    assert book.tasks.get("item-001").holder == "bob"

@@ -88,3 +88,43 @@ def test_finishing_twice_needs_a_reopening_and_keeps_both_outcomes(book):
         book.tasks.finish("item-001")
     book.tasks.update("item-001", status="pending")
     assert book.tasks.finish("item-001", decisions="Round up").task.outcome.decisions == ("Use cents", "Round up")
+
+
+@pytest.mark.parametrize("author", ["Test <test@example.org>", "Mate <mate@example.org>"])
+@pytest.mark.parametrize("how", ["pull --rebase", "pull --no-rebase --no-edit", "rebase", "pull first", "pull only"])
+def test_a_teammates_commits_are_not_the_tasks_work(book, repo, how, author):
+    book.tasks.add("Cart")
+    commit_all(repo)
+    git(repo.parent, "clone", "-q", repo, theirs := repo.parent / "theirs")
+    git(repo, "switch", "-qc", "cart")
+    book.tasks.next()
+    if how == "rebase":  # Their commits are made in this very worktree.
+        commit_all(theirs := repo)
+        git(repo, "switch", "-q", "main")
+    for number in range(30):
+        git(theirs, "add", write(theirs / f"theirs{number}.py", "1\n"))
+        git(theirs, "commit", "-qm", f"Theirs {number}", "--author", author)
+    git(repo, "switch", "-q", "cart")
+    if how in ("pull first", "pull only"):
+        git(repo, "pull", "-q", theirs, "main")
+    if how != "pull only":
+        write(repo / "cart.py", "1\n")
+        commit_all(repo, "Add the cart")
+    if how.startswith("pull --"):
+        git(repo, *how.split(), theirs, "main")
+    elif how == "rebase":
+        git(repo, "rebase", "main")
+    outcome = book.tasks.finish("item-001").task.outcome
+    expected = ((), 0, "") if how == "pull only" else (("cart.py",), 1, "Add the cart")
+    assert (outcome.files, len(outcome.commits), outcome.summary) == expected
+
+
+def test_work_merged_from_another_worktree_is_the_tasks(book, repo):
+    book.tasks.add("Cart")
+    commit_all(repo)
+    book.tasks.next()
+    git(repo, "worktree", "add", "-q", "-b", "cart", other := repo.parent / "other")
+    write(other / "cart.py", "1\n")
+    commit_all(other)
+    git(repo, "merge", "-q", "cart")
+    assert book.tasks.finish("item-001").task.outcome.commits == (git(other, "rev-parse", "HEAD"),)

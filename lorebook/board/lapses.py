@@ -1,0 +1,267 @@
+"""Lapses: tasks that were finished or claimed, and whose work git no longer has.
+
+A lapse is worked out and never stored, so a task is done again as soon as its work is back. The rules, in order:
+
+1. Work that this worktree has, committed or not, stands.
+2. Work that was reverted on any branch has lapsed.
+3. Work that any branch, remote branch, worktree or stash has stands. So does work that a later task rewrote.
+4. All other work has lapsed.
+
+A task that changed no file is followed by its change of status in the store, and so are a cancelled one and a
+claim whose worktree or branch is gone. A task that another clone finished lapses only if its
+commits are reverted here.
+
+The answer is cached until a branch, a finished task or a file with uncommitted work changes. Each commit's patch is
+read once, for all tasks together.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lorebook.board.task import Task
+from lorebook.board.traces import Effect, Trace
+from lorebook.index.catalog import Catalog
+from lorebook.index.tasks import TaskIndex
+from lorebook.store.branches import Branches, refs_signature
+from lorebook.store.changes import committed_changes, opposite, uncommitted_change
+from lorebook.store.files import replace_text, signature_of
+from lorebook.store.git import Checkout, GitError
+from lorebook.store.history import event_times, history_name
+from lorebook.store.ledger import OPEN, Ledger, finished_at
+from lorebook.store.project import STORE, Project
+from lorebook.text import dates
+from lorebook.text.display import one_line
+
+_CLOCK_SLACK = 24 * 3600  # A commit from a machine with a slow clock must not hide those before it.
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """A task whose work is looked for."""
+
+    task: Task
+    event: str
+    """The time of the noted change of status. Empty if another clone finished the task."""
+    trace: Trace
+
+    @property
+    def key(self) -> str:
+        return f"{self.task.id} {self.event}"
+
+
+def find_lapses(catalog: Catalog) -> dict[str, str]:
+    """Why each lapsed task is pending again, by id. Call it after a refresh."""
+    project = catalog.project
+    if not project.checkout:
+        return {}
+    ledger, index = Ledger(project), TaskIndex(catalog)
+    checkouts = [project.checkout, *project.checkout.siblings()]
+    roots = [checkout.root / project.root.relative_to(project.checkout.root) for checkout in checkouts]
+    claims = _doubtful_claims(ledger, checkouts, roots)
+    finished = index.summary("done")
+    if not (claims or finished[0] or ledger.closed_signature()):
+        return {}
+    state = repr([refs_signature(checkouts), ledger.closed_signature(), finished, claims])
+    cache = project.cache / f"{project.worktree_key}.lapses"
+    known = _read(cache)
+    if known.get("state") == state and all(signature_of(path) == was for path, was in known["watched"].items()):
+        return dict(known["lapses"])
+    subjects = _subjects(catalog, ledger, {*claims, *ledger.closed_ids(), *(row.id for row in index.on("", ["done"]))})
+    try:
+        audit = _Audit(project, checkouts, roots, subjects) if subjects else None
+        lapses = audit.lapses() if audit else {}
+    except GitError:  # Nothing new can be learnt, and reading goes on.
+        return dict(known.get("lapses", {}))
+    _write(cache, {"state": state, "watched": audit.watched if audit else {}, "lapses": lapses})
+    return lapses
+
+
+def _doubtful_claims(ledger: Ledger, checkouts: list[Checkout], roots: list[Path]) -> dict[str, str]:
+    """The claims whose branch is no longer checked out in their worktree."""
+    places = [(root.name, checkout.branch) for root, checkout in zip(roots, checkouts, strict=True)]
+    return {
+        key: note.at.isoformat()
+        for key in sorted(ledger.open_ids())
+        if (note := ledger.get(key)) and isinstance(claim := note.state.get("claim"), dict)
+        if (claim.get("worktree"), claim.get("branch")) not in places
+    }
+
+
+def _subjects(catalog: Catalog, ledger: Ledger, ids: Iterable[str]) -> list[_Subject]:
+    subjects = []
+    for stored in catalog.by_id(list(ids)).values():
+        record, updated = ledger.corrected(stored)
+        task, note = Task(record, stored, (), updated), ledger.get(record.id)
+        if note and note.status == task.status and finished_at(note.state) == finished_at(record.metadata):
+            trace = Trace.from_data(note.trace)
+            only_noted = task.status != "pending" and record is not stored.record
+            if trace or task.claim or (only_noted and task.status != stored.record.status):
+                subjects.append(_Subject(task, dates.format_time(note.at), trace or Trace(int(note.at.timestamp()))))
+                continue
+        if task.status == "done" and task.outcome.commits and task.outcome.at:
+            subjects.append(_Subject(task, "", Trace(int(task.outcome.at.timestamp()))))
+    return subjects
+
+
+class _Audit:
+    def __init__(
+        self, project: Project, checkouts: list[Checkout], roots: list[Path], subjects: list[_Subject]
+    ) -> None:
+        self._project, self._roots, self._subjects = project, roots, subjects
+        self._branches = Branches(checkouts, max(min(subject.trace.since for subject in subjects) - _CLOCK_SLACK, 0))
+        self._effects = self._read_commits([subject for subject in subjects if subject.event])
+        self.watched: dict[str, int | None] = {}
+        """The files whose uncommitted state the answer rests on, with their signatures."""
+
+    def lapses(self) -> dict[str, str]:
+        here = self._branches.heads[0]
+        lapses = {s.task.id: why for s in self._subjects if not s.event and (why := self._named_revert(s, here))}
+        noted = [subject for subject in self._subjects if subject.event]
+        doubtful = [s for s in noted if not self._stands(s, *self._at(s, here))]
+        files = {name for subject in doubtful for name in subject.trace.files}
+        for root in self._roots:
+            names = (*files, *(f"{STORE}/{history_name(subject.task.id)}" for subject in doubtful))
+            self.watched |= {f"{root}/{name}": signature_of(root / name) for name in names}
+        dirty = [uncommitted_change(root, files).marks() if root.is_dir() else set() for root in self._roots]
+        # The latest first, because a task's work can vouch for the earlier work that it rewrote.
+        doubts = {subject.key: subject.trace for subject in doubtful}
+        rewritten: set[str] = set()
+        undone = {mark for trace in doubts.values() for mark in opposite([*trace.marks, *trace.replaced])}
+        for subject in sorted(noted, key=lambda subject: subject.event, reverse=True):
+            if subject.key in doubts and (why := self._why(subject, dirty, rewritten, undone)):
+                lapses[subject.task.id] = why
+            elif doubts:
+                rewritten |= opposite(subject.trace.replaced)
+        return lapses
+
+    def _why(self, subject: _Subject, dirty: list[set[str]], rewritten: set[str], undone: set[str]) -> str:
+        """Why it has lapsed, or nothing if it has not.
+
+        A squash shows neither the lines that a later task has `rewritten`, nor that task's marks for it (`undone`).
+        """
+        task, trace, branches = subject.task, subject.trace, self._branches
+        if (claim := task.claim) and claim.branch in branches.checked_out:
+            return ""
+        if claim and branches.named.get(claim.branch) == claim.commit:  # Nothing of it was ever committed.
+            return self._loss(subject)
+        trees = []
+        for root, head, marks in zip(self._roots, branches.heads, dirty, strict=True):
+            have, revert = self._at(subject, head)
+            recorded = self._is_recorded(subject, root / STORE)
+            vouched = recorded or self._is_recorded(subject, self._project.store)
+            uncommitted = {*trace.brought_by(marks, vouched=vouched), *([subject.event] if recorded else [])}
+            trees.append(self._stands(subject, have | uncommitted, "" if trace.is_mostly(uncommitted) else revert))
+        if trees[0]:
+            return ""
+        tips = [self._at(subject, tip) for tip in branches.tips]
+        if task.status == "done" and (revert := next((revert for _, revert in tips if revert), "")):
+            return f"no longer done: its work was reverted by {revert[:10]}"
+        if any(trees) or any(self._stands(subject, have, revert) for have, revert in tips):
+            return ""
+        if trace.marks and any(
+            trace.is_mostly(have | rewritten | (undone if have - {subject.event} else set())) for have, _ in tips
+        ):
+            return ""
+        return self._loss(subject)
+
+    def _loss(self, subject: _Subject) -> str:
+        task, names = subject.task, (*self._branches.named, *self._branches.checked_out)
+        if claim := task.claim:
+            if claim.worktree not in (root.name for root in self._roots):
+                return f"no longer claimed: the worktree {one_line(claim.worktree, 60)} was removed"
+            gone = claim.branch not in (*names, claim.worktree)
+            return f"no longer claimed: the branch {one_line(claim.branch, 60)} was deleted" if gone else ""
+        if task.status != "done":
+            return "" if task.status in OPEN else f"no longer {task.status}: that change was discarded"
+        branch = one_line(task.outcome.branch, 60)
+        if branch and task.outcome.branch not in names:
+            return f"no longer done: its work went when the branch {branch} was deleted"
+        if subject.trace.commits:
+            return f"no longer done: its commits were dropped from {branch}"
+        return "no longer done: its changes were discarded" + (f" on {branch}" if branch else "")
+
+    def _is_recorded(self, subject: _Subject, store: Path) -> bool:
+        return subject.event in map(dates.format_time, event_times(store, subject.task.id))
+
+    def _stands(self, subject: _Subject, have: set[str], revert: str) -> bool:
+        return not revert and (subject.trace.is_mostly(have) if subject.trace.marks else subject.event in have)
+
+    def _at(self, subject: _Subject, tip: str) -> tuple[set[str], str]:
+        """The marks of the work that a tip has, and the commit that reverted it there, if one did."""
+        have: set[str] = set()
+        ever: set[str] = set()
+        of_work = of_record = ""
+        reverted = self._branches.reverted(tip)
+        for key, effect in self._effects[subject.key]:
+            if not self._branches.has(tip, key):
+                continue
+            ever.update(effect.brings)
+            if key in reverted:
+                of_work = reverted[key].id if effect.brings else of_work
+            else:
+                have = (have - set(effect.takes)) | set(effect.brings)
+                of_work = key if effect.takes else of_work
+            if effect.record:
+                of_record = key if effect.record < 0 else ""
+                have = have - {subject.event} if of_record else have | {subject.event}
+        undone = subject.trace.is_mostly(ever) and not subject.trace.is_mostly(have)
+        return have, (of_work if undone else "") or of_record
+
+    def _named_revert(self, subject: _Subject, tip: str) -> str:
+        commits, reverted = subject.task.outcome.commits, self._branches.reverted(tip)
+        reverts = [reverted[key] for key in commits if key in reverted]
+        reverts = [revert for revert in reverts if revert.time >= subject.trace.since and revert.id not in commits]
+        return (
+            f"no longer done: its work was reverted by {reverts[0].id[:10]}" if len(reverts) * 2 >= len(commits) else ""
+        )
+
+    def _read_commits(self, subjects: list[_Subject]) -> dict[str, list[tuple[str, Effect]]]:
+        """For each subject, the commits that bear on it, oldest first."""
+        cache, commits = self._project.cache / f"{self._project.worktree_key}.effects", self._branches.commits
+        known = _read(cache)
+        effects: dict[str, dict[str, Any]] = {s.key: known.get("effects", {}).get(s.key, {}) for s in subjects}
+        earliest = min((s.trace.since for s in subjects), default=float("inf"))
+        newly = min((s.trace.since for s in subjects if s.key not in known.get("effects", {})), default=float("inf"))
+        seen = set(known.get("seen", []))
+        unread = {
+            commit.id: commit.parents[0] if commit.parents else ""
+            for commit in commits.values()
+            if commit.time >= (newly if commit.id in seen else earliest)
+            if len(commit.parents) < 2 or commit.id in self._branches.stashes
+        }
+        about: dict[str, list[_Subject]] = defaultdict(list)
+        for subject in subjects:
+            for name in (*subject.trace.files, subject.event):
+                about[name].append(subject)
+        for key, change in committed_changes(self._project.root, unread):
+            marks, commit = change.marks(), commits[key]
+            for subject in {s.key: s for name in (*change.files, *change.events) for s in about.get(name, [])}.values():
+                if effect := subject.trace.effect(commit, change, marks, subject.event):
+                    effects[subject.key][key] = effect
+        if unread or effects.keys() != known.get("effects", {}).keys():
+            _write(cache, {"seen": list(commits), "effects": effects})
+        age = {key: number for number, key in enumerate(reversed(commits))}
+        found = {
+            name: [(key, Effect(*listed[key])) for key in sorted(listed.keys() & age.keys(), key=age.__getitem__)]
+            for name, listed in effects.items()
+        }
+        # A task whose job was to remove what an earlier one added does not revert it.
+        jobs = {key for listed in found.values() for key, effect in listed if effect.brings}
+        return {name: [(k, e) for k, e in listed if not (e.silent and k in jobs)] for name, listed in found.items()}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError):
+        if isinstance(data := json.loads(path.read_bytes()), dict):
+            return data
+    return {}
+
+
+def _write(path: Path, data: dict[str, Any]) -> None:
+    with suppress(OSError):  # Without the cache, the next call works it out again.
+        replace_text(path, json.dumps(data))
