@@ -9,14 +9,13 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from lorebook.board.edits import refuse_cycles, with_fields, with_needs
 from lorebook.board.moves import Mover, without_blanks
 from lorebook.board.plans.fields import PART_OF, Planned
-from lorebook.board.plans.matching import Sketch, match
+from lorebook.board.plans.matching import Sketch, is_specific, match, same_subject, same_work
 from lorebook.board.plans.plan import Plan
 from lorebook.board.report import bounded, some, words
 from lorebook.board.task import Task, plan_source
@@ -36,6 +35,7 @@ if TYPE_CHECKING:
 
 _DROPPED = "removed from its plan"
 _OUTDATED = " (an earlier plan)"
+_TEXTS = ("notes", "criteria", "files")
 _FIELDS = ("title", "notes", "files", "tags", "priority", "type", "criteria", "constraints", "needs", "done", "group")
 
 
@@ -82,13 +82,16 @@ def ingest(catalog: Catalog, plan: Plan, board: str, *, preview: bool) -> Ingest
     warnings = list(plan.warnings)
     catalog.refresh()
     if preview:
-        steps = _Comparison(catalog, plan, board).steps()
+        comparison = _Comparison(catalog, plan, board)
+        steps = comparison.steps()
     else:
         warnings += fold_twins(catalog)
         with catalog.change() as change:
             change.masked |= plan.masked
-            steps = _apply(catalog, change, board, _Comparison(catalog, plan, board))
+            comparison = _Comparison(catalog, plan, board)
+            steps = _apply(catalog, change, board, comparison)
         warnings = [*change.warnings, *warnings]
+    warnings = [*comparison.warnings(), *warnings]
     return Ingested(plan.name, board, str(catalog.project.store), preview, tuple(steps), tuple(warnings))
 
 
@@ -102,22 +105,16 @@ class _Comparison:
         for task in self._view.load(row.id for row in rows):
             by_plan[str(plan_source(task.record).get("file", ""))].append(task)
         unplanned = {task.title: task for task in by_plan.pop("", []) if task.status not in ("deleted", "cancelled")}
+        self._shared_titles = len(unplanned.keys() & {planned.title for planned in plan.tasks})
+        self._sketches = _sketches(plan.tasks)
         self._earlier = self._earlier_version(by_plan)
-        self.outdated: list[Task] = []
-        """What was finished of another plan in the same file. Its `Run the tests` is not this plan's."""
-        sketches = [_sketch(task) for task in plan.tasks]
-        pairs = match([_task_sketch(task) for task in self._earlier], sketches)
-        done = [task for task in self._earlier if task.status == "done"]
-        still_there = sum(self._earlier[at].status == "done" for at in pairs.values())
-        if len(pairs) * 2 < min(len(self._earlier), len(sketches)) and still_there * 2 < len(done):
-            self.outdated = done
-            self._earlier = [task for task in self._earlier if task.status != "done"]
-            pairs = match([_task_sketch(task) for task in self._earlier], sketches)
-        # A task that was added by hand or imported under the same title is taken over.
+        old = {_task_sketch(task): task for task in self._earlier}
+        matches = match(list(old), list(self._sketches.values()))
         self._before = {
-            planned: self._earlier[pairs[at]] if at in pairs else unplanned.pop(planned.title, None)
-            for at, planned in enumerate(plan.tasks)
+            planned: old[matches.pairs[sketch]] if sketch in matches.pairs else self._take_over(unplanned, sketch)
+            for planned, sketch in self._sketches.items()
         }
+        self._is_another_plan = matches.is_another_plan
         self._ids = {planned: task.id if task else new_id() for planned, task in self._before.items()}
         self._seen: Counter[tuple[str, ...]] = Counter()
         self._planned = {*self._ids.values(), *(task.id for task in self._earlier)}
@@ -126,15 +123,53 @@ class _Comparison:
         """The tasks that this plan gave before, even if it has been moved or copied since."""
         if self._plan.name in by_plan and self._plan.name != "text:":
             return by_plan[self._plan.name]
-        now = {(sketch.fingerprint, sketch.text) for sketch in map(_sketch, self._plan.tasks)}
-        titles = {title for title, _ in now}
+        titles, subject = {sketch.fingerprint for sketch in self._sketches.values()}, self._plan.tasks[0].subject
         for name, tasks in by_plan.items():
-            known = [_task_sketch(task) for task in tasks if task.reason != _DROPPED]
-            copied = all((sketch.fingerprint, sketch.text) in now for sketch in known)
-            alike = sum(sketch.fingerprint in titles for sketch in known) * 2 > len(known)
-            if alike and not name.endswith(_OUTDATED) and (copied or not os.path.lexists(self._project.root / name)):
+            known = [sketch for sketch in map(_task_sketch, tasks) if not sketch.left]
+            shared = sum(sketch.fingerprint in titles for sketch in known)
+            if name.endswith(_OUTDATED) or shared * 2 <= len(known) or shared * 2 < len(titles):
+                continue
+            moved = not os.path.lexists(self._project.root / name)
+            # Two files made from one template are two plans, unless their title says that they are one.
+            copied = shared == len(known) and (is_specific(subject) or self._plan.name.startswith("text:"))
+            if (moved or copied) and any(same_subject(sketch.headings[0], subject) for sketch in known):
                 return tasks
         return []
+
+    def _take_over(self, unplanned: dict[str, Task], sketch: Sketch) -> Task | None:
+        """The task that was added by hand or imported under the same title."""
+        if (task := unplanned.get(sketch.title)) is None:
+            return None
+        # A short title such as `Run the tests` comes back in every plan, so by itself it proves nothing.
+        by_chance = len(sketch.words) < 3 and self._shared_titles == 1
+        inherits = task.status in ("done", "review") and not sketch.ticked
+        if inherits and (by_chance or not same_work(_task_sketch(task), sketch)):
+            return None
+        return unplanned.pop(sketch.title)
+
+    def leaving(self) -> list[tuple[Task, Record]]:
+        """The begun tasks that are no longer in the plan, each with a record that says so.
+
+        A finished task of another plan never comes back. Any other does if its line returns unchanged.
+        """
+        found, staying = [], set(self._ids.values())
+        for task in self._earlier:
+            if task.id not in staying and task.status not in ("pending", "deleted") and task.reason != _DROPPED:
+                record, source = task.stored.record, plan_source(task.stored.record) | {"left": True}
+                if self._is_another_plan and task.status == "done" and not plan_source(record).get("left"):
+                    source["file"] = f"{source.get('file')}{_OUTDATED}"
+                if source != plan_source(record):
+                    found.append((task, replace(record, metadata=record.metadata | {"plan": source})))
+        return found
+
+    def warnings(self) -> list[str]:
+        finished = [task.name for task, _ in self.leaving() if task.status == "done"]
+        if not finished or all(self._before.values()):
+            return []
+        return [
+            f"Finished, but no longer in the plan as written: {some(finished, 5)}. "
+            "Tasks that took their place count as new work; tick any that is already done."
+        ]
 
     def steps(self) -> list[Step]:
         steps = [self._step(planned) for planned in self._plan.tasks]
@@ -167,8 +202,14 @@ class _Comparison:
             action = "unchanged" if record == start and status == before.status else "updated"
         repeat = self._seen[line := (planned.label, digests["title"], digests["group"])]  # Tells it from a twin.
         self._seen[line] += 1
+        sketch = self._sketches[planned]
         source = without_blanks(
-            file=self._plan.name, label=planned.label, repeat=repeat, digests=" ".join(digests.values())
+            file=self._plan.name,
+            label=planned.label,
+            repeat=repeat,
+            digests=" ".join(digests.values()),
+            under=sketch.headings if any(sketch.headings) else None,
+            after=sketch.after,
         )
         record = replace(record, status=status, metadata=record.metadata | {"plan": source})
         names = tuple(need if isinstance(need, str) else _plan_name(need) for need in planned.needs)
@@ -189,21 +230,19 @@ def _dropped(task: Task) -> Step:
 
 def _apply(catalog: Catalog, change: Changeset, board: str, comparison: _Comparison) -> list[Step]:
     steps = comparison.steps()
-    for old in (task.stored for task in comparison.outdated):
-        source = plan_source(old.record) | {"file": f"{plan_source(old.record).get('file')}{_OUTDATED}"}
-        record = replace(old.record, metadata=old.record.metadata | {"plan": source})
-        change.update(old, record, Event("update", reason="another plan took its plan's place"))
+    for task, record in comparison.leaving():
+        change.update(task.stored, record, Event("update", reason="it is no longer in its plan"))
     handles = iter(next_handles(catalog, change, "item", board, sum(step.before is None for step in steps)))
     mover, done = Mover(catalog.project, change), []
     for step in steps:
-        task, record = step.before, step.record
-        if task is None:
+        before, record = step.before, step.record
+        if before is None:
             events = [Event("create", message="Done: ticked in its plan" if record.status == "done" else "")]
             record = change.add(replace(record, handle=next(handles)), events).record
         elif step.action == "cancelled":
-            mover.move(task, "cancel", _DROPPED)
-        elif step.action != "kept" and task.status != "deleted":
-            _update(change, mover, task, record)
+            mover.move(before, "cancel", _DROPPED)
+        elif step.action != "kept" and before.status != "deleted":
+            _update(change, mover, before, record)
         done.append(replace(step, record=record))
     return done
 
@@ -231,23 +270,34 @@ def _known_digests(record: Record) -> dict[str, str]:
     return dict(zip(_FIELDS, str(plan_source(record).get("digests", "")).split(), strict=False))
 
 
-def _sketch(planned: Planned) -> Sketch:
-    text = _own_text(*(planned.values[key] for key in ("title", "notes", "criteria", "files")))
-    group = _digest(planned.groups[-1:])
-    return Sketch(planned.title, _digest(planned.title), planned.label, group, text, planned.done)
+def _sketches(tasks: list[Planned]) -> dict[Planned, Sketch]:
+    sketches, after = {}, _digest("")
+    for planned in tasks:
+        values, fingerprint = planned.values, _digest(planned.title)
+        texts = (values["notes"], "\n".join(values["criteria"]), "\n".join(values["files"]))
+        digested = tuple(zip((_digest(values[name]) for name in _TEXTS), texts, strict=True))
+        headings = (planned.subject, *(one_line(group, 100) for group in planned.groups))
+        sketches[planned] = Sketch(planned.title, fingerprint, digested, headings, after, planned.done)
+        after = fingerprint
+    return sketches
 
 
 def _task_sketch(task: Task) -> Sketch:
-    record, known = task.record, _known_digests(task.record)
-    text = _own_text(record.title, record.statement, record.criteria, record.files)
-    label = str(plan_source(record).get("label", ""))
-    return Sketch(record.title, known.get("title", ""), label, known.get("group", ""), text, task.status == "done")
-
-
-def _own_text(title: str, notes: str, criteria: Sequence[str], files: Sequence[str]) -> str:
-    """What tells a task from its neighbours, beyond its title."""
-    said = (line for line in notes.split("\n") if not line.startswith(PART_OF))
-    return one_line(" ".join((*said, *criteria, *(path for path in files if path not in title))))
+    record, known, source = task.record, _known_digests(task.record), plan_source(task.record)
+    texts = (record.statement, "\n".join(record.criteria), "\n".join(record.files))
+    # Where a record does not store its headings, its notes may end with them.
+    noted = record.statement.rpartition(PART_OF)[2].split(" > ") if PART_OF in record.statement else []
+    under = source.get("under")
+    return Sketch(
+        record.title,
+        known.get("title", ""),
+        tuple(zip((known.get(name, "") for name in _TEXTS), texts, strict=True)),
+        tuple(map(str, under)) if isinstance(under, list) and under else ("", *noted),
+        str(source.get("after", "")),
+        ticked=known.get("done") == _digest(True),
+        status="pending" if task.reason == _DROPPED else task.status,
+        left=task.reason == _DROPPED or bool(source.get("left")),
+    )
 
 
 def _plan_name(planned: Planned) -> str:

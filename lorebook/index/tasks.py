@@ -24,7 +24,8 @@ _HERE = "(?1 = '' OR board = ?1) AND (origin != 'user' OR ?2)"
 # A plan's `digests` start with that of the title, and end with that of the heading above the task.
 _TWINS = """SELECT json_group_array(id) FROM (SELECT id, board, data -> '$.metadata.plan' AS plan FROM records
         WHERE kind = 'task' AND status NOT IN ('cancelled', 'deleted') AND (origin != 'user' OR ?))
-    WHERE plan ->> 'file' != 'text:' GROUP BY board, plan ->> 'file', plan ->> 'label', plan ->> 'repeat',
+    WHERE plan ->> 'file' != 'text:' AND plan ->> 'left' IS NULL
+    GROUP BY board, plan ->> 'file', plan ->> 'label', plan ->> 'repeat', plan ->> 'under',
         substr(plan ->> 'digests', 1, 8), substr(plan ->> 'digests', -8) HAVING count(*) > 1"""
 
 

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from lorebook import Lorebook
@@ -48,12 +50,12 @@ def test_tasks_follow_insertion_reordering_and_retitling(book):
     edited = {
         "Pick a database": "",
         "Print the passes": "A single sheet.",
-        "Describe sailings": NOTES["Model the timetable"],
+        "Model the timetabel": NOTES["Model the timetable"],
         "Sell tickets": "**Depends:** Task 3, Task 1",
     }
     assert actions(ingest(book, edited)) == ["added", "updated", "updated", "updated"]
     assert board(book) == {
-        "item-001": ("Describe sailings", "done"),
+        "item-001": ("Model the timetabel", "done"),
         "item-002": ("Sell tickets", "pending"),
         "item-003": ("Print the passes", "in_progress"),
         "item-004": ("Pick a database", "pending"),
@@ -92,11 +94,11 @@ def test_ticks_finish_tasks_once(book):
     text = "# Kiln\n## 1. A\n- [x] 1.1 Run tests\n## 2. B\n- [ ] 2.1 Run tests\n- [ ] 2.2 Load it\n"
     book.tasks.ingest(text=text)
     book.tasks.update("item-001", status="reopen")
-    book.tasks.ingest(text=text.replace("[ ] 2.1", "[x] 2.1").replace("Load it", "Stack the shelves"))
+    book.tasks.ingest(text=text.replace("[ ] 2.1", "[x] 2.1").replace("Load it", "Load it fully"))
     assert board(book) == {
         "item-001": ("Run tests", "pending"),
         "item-002": ("Run tests", "done"),
-        "item-003": ("Stack the shelves", "pending"),
+        "item-003": ("Load it fully", "pending"),
     }
 
 
@@ -135,6 +137,146 @@ def test_planning_the_rest_anew_keeps_what_is_done(book):
     book.tasks.finish("item-001")
     tasks = {"Model the timetable": NOTES["Model the timetable"], "Paint the hull": "Red.", "Hire a cook": "Soon."}
     assert actions(ingest(book, tasks)) == ["unchanged", "added", "added", "cancelled", "cancelled"]
+
+
+def finish_all(book):
+    for task in book.tasks.list(statuses="pending"):
+        book.tasks.finish(task.id, from_git=False)
+
+
+def pending(book):
+    return [task.title for task in book.tasks.list(statuses="pending")]
+
+
+REST = "- [ ] Paint the hull\n- [ ] Hire a cook\n- [ ] Buy rope\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("Migrate the users table", "Migrate the orders table"),
+        ("Show the cart", "Show the card"),
+        ("Show the cart", "Show the chart"),
+        ("Add the contact page", "Add the contract page"),
+        ("Add a sync client", "Add an async client"),
+        ("Support Python 3.11", "Support Python 3.12"),
+        ("Port it to C++", "Port it to C#"),
+        ("Copy staging to production", "Copy production to staging"),
+        ("Add tests", "Add tests for refunds"),
+        ("Enable the cache", "Do not enable the cache"),
+        ("Edit src/user.py", "Edit src/users.py"),
+        ("迁移用户表", "迁移订单表"),
+        ("Migrate\n  - Files: users.sql", "Migrate\n  - Files: orders.sql"),
+        ("Migrate\n  - Copy all rows of users", "Migrate\n  - Copy all rows of orders"),
+        ("Migrate\n  - [ ] Copy", "Migrate\n  - [ ] Copy\n  - [ ] Verify"),
+    ],
+)
+def test_other_work_on_a_finished_line_is_a_new_task(book, before, after):
+    book.tasks.ingest(text=f"# Ferry\n- [ ] {before}\n{REST}")
+    finish_all(book)
+    finished = book.tasks.get("item-001").record
+    result = book.tasks.ingest(text=f"# Ferry\n- [ ] {after}\n{REST}")
+    assert "no longer in the plan as written: item-001" in result.warnings[0]
+    assert book.tasks.next().task.name == "item-005"
+    now = book.tasks.get("item-001")
+    assert (now.title, now.record.statement, now.status) == (finished.title, finished.statement, "done")
+    assert actions(book.tasks.ingest(text=f"# Ferry\n- [ ] {after}\n{REST}")) == ["unchanged"] * 4
+    book.tasks.ingest(text=f"# Ferry\n- [ ] {before}\n{REST}")
+    assert len(board(book)) == 5
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        "- [ ] Migrate the users table\n",
+        "- [ ] migrate `users` tabel.\n",
+        "- [ ] 7.2 **Migrte the users table** (after 7.1)\n- [x] 7.1 Plan\n",
+        "- [x] Migrate the users table (see the pull request)\n",
+        "- [ ] Migrate the users table ✅\n  - It took an hour.\n",
+        "## Later\n- [ ] Migrate the users table\n",
+    ],
+)
+def test_a_harmless_edit_keeps_a_finished_task(book, after):
+    book.tasks.ingest(text=f"# Ferry\n## Now\n- [ ] Migrate the users tabel\n{REST}")
+    finish_all(book)
+    result = book.tasks.ingest(text=f"# Ferry plan\n## Now\n{REST}{after}")
+    assert (result.steps[3].record.handle, pending(book)) == ("item-001", [])
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "# Tasks: {0}\n- [ ] T1 Write the tests\n- [ ] T2 Update README.md\n",
+        "# Implementation Plan\n**Goal:** Export {0}\n## Task 1: Write the tests\n## Task 2: Ship\n",
+        "## Phase 1: {0}\n### Tests\n- [ ] T1 Write the tests\n- [ ] T2 Ship\n",
+        "- [ ] Model {0}\n- [ ] Serve {0}\n- [ ] Write the tests\n- [ ] Lint\n- [ ] Ship\n",
+        "## Task 1: Model\nFiles: {0}.py\n## Task 2: Test\nFiles: test_{0}.py\n## Task 3: Ship\n",
+    ],
+)
+@pytest.mark.parametrize("second", ["plan.md", "next.md"])
+def test_a_template_used_for_another_feature_inherits_nothing(book, repo, template, second):
+    count = len(book.tasks.ingest(write(repo / "plan.md", template.format("users"))).steps)
+    finish_all(book)
+    (repo / "plan.md").unlink()
+    for expected in ("added", "unchanged"):
+        assert actions(book.tasks.ingest(write(repo / second, template.format("orders")))) == [expected] * count
+    assert len(pending(book)) == count
+
+
+def test_a_copy_of_a_nameless_plan_and_a_finished_namesake_pass_nothing_on(book):
+    book.tasks.add("Run the tests")
+    for name in ("a.md", "b.md"):
+        finish_all(book)
+        assert actions(ingest(book, {"Run the tests": "", "Ship": ""}, name)) == ["added"] * 2
+
+
+def test_a_claimed_task_does_not_become_other_work(book):
+    ingest(book, {"Migrate the users table": "Keep the old columns for a week."})
+    book.tasks.next()
+    assert actions(ingest(book, {"Migrate the users table": "Drop the old columns."})) == ["updated"]
+    assert actions(ingest(book, {"Migrate the orders table": "Drop the old columns."})) == ["added", "kept"]
+
+
+def test_a_pending_task_may_be_reworded(book):
+    ingest(book, NOTES)
+    reworded = {"Describe sailings": NOTES["Model the timetable"], "Sell return tickets": "", "Print passes": ""}
+    assert actions(ingest(book, reworded)) == ["updated"] * 3
+
+
+def test_tasks_that_read_the_same_keep_their_own_status(book):
+    book.tasks.ingest(text="# Kiln\n- [ ] Load\n- [ ] Check\n- [ ] Fire\n- [ ] Check\n")
+    book.tasks.finish("item-002")
+    result = book.tasks.ingest(text="# Kiln\n- [ ] Glaze\n- [ ] Check\n- [ ] Load\n- [ ] Fire\n- [ ] Check\n")
+    assert [step.record.status for step in result.steps] == ["pending"] * 5
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_rewritten_plans_never_pass_done_on_and_harmless_edits_add_nothing(book, seed):
+    """Each line stands for one piece of work, whatever its number, place and spelling."""
+    chance = random.Random(seed)
+    things = ("users", "orders", "cart", "card", "chart", "v1", "v2")
+    spare = [(verb, thing) for verb in ("Migrate", "Document", "Remove") for thing in things]
+    chance.shuffle(spare)
+    lines = [spare.pop() for _ in range(6)]
+    style = chance.choice(["- [ ] T{:03} {}\n", "- [ ] 1.{} {}\n", "### Task {}: {}\nKeep it small.\n"])
+    ids, finished = {}, set()
+    for _ in range(7):
+        titles = [f"{verb} the {thing} {chance.choice(['table', 'tabel', 'Table.'])}" for verb, thing in lines]
+        text = "".join(style.format(number, title) for number, title in enumerate(titles, chance.randint(1, 3)))
+        steps = book.tasks.ingest(text=f"# Shop\n{text}").steps
+        for work, step in zip(lines, steps, strict=False):
+            assert ids.setdefault(work, step.record.id) == step.record.id
+            assert (step.record.status == "done") == (work in finished)
+        assert len(set(ids.values())) == len(ids)
+        for verb, thing in finished:
+            assert book.tasks.get(ids[verb, thing]).title.startswith(f"{verb} the {thing} ")
+        if (work := chance.choice(lines)) not in finished:
+            book.tasks.finish(ids[work], from_git=False)
+            finished.add(work)
+        at = chance.randrange(len(lines))
+        lines[at : at + chance.randint(0, 1)] = [spare.pop() for _ in range(chance.choice([0, 1, 1, 2]))]
+        if chance.random() < 0.5:
+            chance.shuffle(lines)
 
 
 def test_a_piped_plan_must_be_utf_8(repo):

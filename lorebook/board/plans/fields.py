@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from lorebook.board.plans.outline import BULLET, Heading, Outline
+from lorebook.board.plans.outline import BULLET, Heading, Item, Outline
 from lorebook.board.task import TYPES
 from lorebook.store.record import PRIORITIES
 from lorebook.store.values import as_names
@@ -76,11 +76,15 @@ class Body:
 class Planned:
     title: str
     label: str
-    line: int
+    block: Heading | Item
+    end: int
+    """The line after its text, counting from 0."""
     body: Body
     groups: tuple[str, ...]
     """The headings above it, but the plan's title."""
     done: bool
+    subject: str = ""
+    """The plan's title, with its goal if the title says nothing."""
     prose: str = ""
     """A checkbox's own sentence."""
     tags: tuple[str, ...] = ()
@@ -88,6 +92,10 @@ class Planned:
     """The tasks that are nested in it, for which it waits."""
     needs: list["Planned | str"] = field(default_factory=list)
     """Tasks of the plan, or names of tasks that are already on a board."""
+
+    @property
+    def line(self) -> int:
+        return self.block.start + 1
 
     @cached_property
     def values(self) -> dict[str, Any]:

@@ -11,7 +11,14 @@ from lorebook import limits
 from lorebook.text.markdown import split_front_matter
 
 _FENCE = re.compile(r"\s*(`{3,})([^`]*)")
-_BOX = re.compile(r"\[([ xX✓✔~/-]?)\](?!\()\*?\s*")
+# Tools mark a box with all sorts of signs. A letter or a digit in brackets, as in `[P]` or `[1]`, is something else.
+_BOX = re.compile(
+    r"(\*\*)?\[ {0,2}(|[xo_]|[^\w\s\[\]]{1,2}|todo|wip|doing|in[ -]progress|blocked|done) {0,2}\]"
+    r"(?!\()(?:\\?\*(?!\S))?\s*",
+    re.I,
+)
+_TICKS = ("x", "✓", "✔", "✅", "☑", "done")
+_LOOSE_BOX = re.compile(r"^(\s*)[-*+]?(?=\[[ xX]\] )")
 BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])\s+")
 
 _TASK = r"(?:tasks?|tarea|tarefa|tâche|aufgabe|задача|任务|任務|タスク)"
@@ -68,6 +75,17 @@ class Item:
     """None where it has no checkbox."""
 
 
+@dataclass(frozen=True)
+class Block:
+    """A paragraph or a code block."""
+
+    start: int
+    text: str
+    is_code: bool
+    item: Item | None
+    heading: Heading | None
+
+
 class Outline:
     def __init__(self, text: str) -> None:
         rest = split_front_matter(text)[2]
@@ -75,6 +93,7 @@ class Outline:
         self.headings: list[Heading] = []
         self.items: dict[int, Item] = {}
         """By first line."""
+        self.blocks: list[Block] = []
         self.quoted: set[int] = set()
         """Lines of code blocks and comments."""
         self.fences: dict[int, str] = {}
@@ -87,20 +106,16 @@ class Outline:
     def boxes(self) -> list[Item]:
         return [item for item in self.items.values() if item.ticked is not None]
 
-    @property
-    def dependency_lines(self) -> list[str]:
-        """The plain items of the sections about dependencies, without their marks."""
-        return [
-            item.text.replace("*", "").replace("`", "")
-            for item in self.items.values()
-            if item.ticked is None and item.heading and any("depend" in h.text.lower() for h in item.heading.trail[-2:])
-        ]
-
     def _read(self, tokens: list[Token]) -> None:
         items: list[Item] = []
         quotes = 0
         for at, token in enumerate(tokens):
             start, end = token.map or (0, 0)
+            heading = self.headings[-1] if self.headings else None
+            if not quotes and token.type in ("fence", "paragraph_open"):
+                is_code = token.type == "fence"
+                text = (token if is_code else tokens[at + 1]).content
+                self.blocks.append(Block(start, text, is_code, items[-1] if items else None, heading))
             if token.type.startswith("blockquote"):
                 quotes += token.nesting
             elif token.type == "fence":
@@ -111,12 +126,12 @@ class Outline:
             elif token.type == "heading_open" and not items and not self.lines[start].startswith(("    ", "\t")):
                 self._add_heading(int(token.tag[1]), tokens[at + 1].content, start, end)
             elif token.type == "list_item_open":
-                item = Item(start, end, items[-1] if items else None, self.headings[-1] if self.headings else None)
+                item = Item(start, end, items[-1] if items else None, heading)
                 if tokens[at + 1].type == "paragraph_open" and (span := tokens[at + 1].map):
                     text = " ".join(tokens[at + 2].content.split())
                     box = _BOX.match(text)
-                    item.text, item.body = text[box.end() if box else 0 :], span[1]
-                    item.ticked = box[1] in ("x", "X", "✓", "✔") if box else None
+                    item.text, item.body = (box[1] or "") + text[box.end() :] if box else text, span[1]
+                    item.ticked = box[2].lower().rstrip("\ufe0f") in _TICKS if box else None
                 items.append(item)
                 self.items[start] = item
             elif token.type == "list_item_close":
@@ -132,7 +147,7 @@ class Outline:
             parent.children.append(heading)
 
     def _visible_lines(self) -> list[str]:
-        """The lines without comments, and with nested fences made valid.
+        """The lines without comments, with a bullet before each box, and with nested fences made valid.
 
         Plans often quote Markdown that holds fences of the same length. Read strictly, the inner closing fence
         ends the quotation, and the outer one opens a block that swallows the next task.
@@ -153,6 +168,8 @@ class Outline:
                 if nested and not opened:
                     for edge in (first, number):
                         lines[edge] = lines[edge].replace("```", "`" * 12, 1)
+            elif not opened:
+                lines[number] = _LOOSE_BOX.sub(r"\1- ", line)
         return lines
 
 

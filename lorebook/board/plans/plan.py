@@ -4,7 +4,10 @@ import os
 import re
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+from typing import TypeVar
 
 from lorebook import limits
 from lorebook.board.plans.fields import (
@@ -18,16 +21,18 @@ from lorebook.board.plans.fields import (
     read_body,
     title_in,
 )
-from lorebook.board.plans.outline import GROUP, Heading, Item, Label, Outline, read_label
-from lorebook.board.plans.wiring import Wiring
+from lorebook.board.plans.matching import is_specific
+from lorebook.board.plans.order import Order
+from lorebook.board.plans.outline import GROUP, Heading, Item, Label, Outline, label_key, read_label
 from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.store.access import open_paths, relative_name
 from lorebook.store.files import read_text, user_path
 from lorebook.store.project import Project
 from lorebook.store.values import as_text, as_word
-from lorebook.text.display import one_line
+from lorebook.text.display import counted, one_line
 from lorebook.text.secrets import mask_secrets
 
+_GOAL = re.compile(r"\W{0,4}(?:goal|feature|input|spec|(?:feature )?branch)\**:\**(.*)", re.I)
 _FOR_ALL = re.compile(r"\W*global constraints\W*", re.I)
 _FOR_ALL_CHARACTERS = 2_000  # A work package never cuts constraints, so longer ones would crowd out all else.
 
@@ -43,6 +48,14 @@ _EXPLAINING = re.compile(
 )
 _FINISHED = re.compile(r"^\[[xX]\]|[✅✔✓]\ufe0f?(?:\s*(?i:done|completed?)\b)?|[(\[](?i:done|completed?)[)\]]$")
 
+_RECAP = re.compile(
+    r"parallel (?:exec|example|opp|task|work|group|batch)|paralleli[sz]|(?:execution|implementation) (?:order|strategy)"
+    r"|^\W*(?:\w+ )?(?:parallel|examples?|summary|overview|progress|status|tracking|checklist|notes|critical path)\W*$"
+    r"|^\W*(?:task )?dependenc|\bmvp (?:scope|first)",
+    re.I,
+)
+_CHECKLIST = re.compile(r"checklist|criteria|definition of done|checkpoint|independent test|done when", re.I)
+_B = TypeVar("_B", Heading, Item)
 _MARKS = re.compile(r"(?:\s*[*`]{0,2}\[[\w ,/?-]{1,20}\](?!\()[*`]{0,2})*")
 _INLINE_CRITERION = re.compile(r"\*\*(?:acceptance(?: criteria)?|done when)(?::\*\*|\*\*:)(.+?)(?=\*\*|$)", re.I)
 _FIRST_CLAUSE = re.compile(rf"(.{{30,{TITLE_WIDTH}}}?)(?<!e\.g)(?<!i\.e)(?:[.:;] | — )")
@@ -85,12 +98,16 @@ def parse_plan(text: str, name: str = "") -> Plan:
         )
     if len(tasks) > limits.PLAN_TASKS:
         raise InvalidFile(name, f"holds {len(tasks):,} tasks, and a plan is limited to {limits.PLAN_TASKS:,}")
+    goal = next((found[1] for line in outline.lines[: tasks[0].block.start] if (found := _GOAL.match(line))), "")
+    for task in tasks:
+        above = task.block if isinstance(task.block, Heading) else task.block.heading
+        top = above.trail[0].text if above and above.trail[0].level == 1 else ""
+        task.subject = one_line(plain(top if is_specific(top) else f"{top} {goal}"), TITLE_WIDTH)
     if shared := _global_constraints(outline):
         for task in tasks:
             task.body.fields.setdefault("constraints", []).extend(shared)
-    wiring = Wiring(name, tasks)
-    wiring.wire(outline)
-    return Plan(name, tasks, [*_swallowed(outline, tasks), *wiring.warnings], masked)
+    warnings = [*_swallowed(outline, tasks), *_stray_boxes(outline, tasks), *Order(name, outline, tasks).wire()]
+    return Plan(name, tasks, warnings, masked)
 
 
 def _global_constraints(outline: Outline) -> list[str]:
@@ -110,10 +127,55 @@ def _swallowed(outline: Outline, tasks: list[Planned]) -> list[str]:
     return []
 
 
+def _stray_boxes(outline: Outline, tasks: list[Planned]) -> list[str]:
+    """A warning about the open boxes that are no task, no part of one, no group of tasks and no repeat."""
+    starts = [task.block.start for task in tasks]
+    owned = {line for task in tasks for line in range(task.block.start, task.end)}
+    known = {name for task in tasks for name in (task.title, task.label)}
+    stray = [
+        box
+        for box in outline.boxes
+        if box.text
+        and not box.ticked
+        and box.start not in owned
+        and bisect_left(starts, box.start) == bisect_left(starts, box.end)
+        and (label.text if (label := read_label(box.text)) else title_in(box.text)) not in known
+    ]
+    if not stray:
+        return []
+    boxes = counted(len(stray), "box is", "boxes are")
+    first = one_line(stray[0].text, 60)
+    return [f"Line {stray[0].start + 1}: {boxes} outside the plan's tasks and left out, from {first!r} on."]
+
+
+def _without_repeats(blocks: Sequence[_B]) -> list[_B]:
+    """Without those that only list a task again, as a summary or an example of parallel work does."""
+    seen: set[tuple[str, ...]] = set()
+    repeats = set()
+    for block in sorted(blocks, key=_in_recap):
+        label = read_label(block.text)
+        words = " ".join(re.findall(r"\w+", _MARKS.sub("", label.rest if label else block.text).lower()))
+        name: tuple[str, str] = ("label", label_key(label.text)) if label else ("text", words)
+        # An id such as T001 is for the whole plan. Other numbers may start again in each section.
+        coded = label is not None and label.style == "coded"
+        if name in seen and (_in_recap(block) or (coded and (not words or (*name, words) in seen))):
+            repeats.add(block)
+        seen |= {name, (*name, words), ("text", words)}
+    return [block for block in blocks if block not in repeats]
+
+
+def _in_recap(block: Heading | Item) -> bool:
+    above = block.parent if isinstance(block, Heading) else block.heading
+    texts = [heading.text for heading in above.trail if heading.level > 1] if above else []
+    return any(
+        _RECAP.search(text) for text in takewhile(lambda text: not (GROUP.match(text) or read_label(text)), texts)
+    )
+
+
 def _find_tasks(outline: Outline) -> list[Planned]:
     """The tasks in the plan's order, without their dependencies."""
-    labelled = [h for h in outline.headings if _label_style(h) in ("worded", "coded")]
-    boxes = [(box, label.style) for box in outline.boxes if (label := read_label(box.text))]
+    labelled = _without_repeats([h for h in outline.headings if _label_style(h) in ("worded", "coded")])
+    boxes = [(box, label.style) for box in _without_repeats(outline.boxes) if (label := read_label(box.text))]
     inside = set(labelled)
     loose = [box for box, style in boxes if style == "coded" or not (box.heading and inside & {*box.heading.trail})]
     if labelled and len(labelled) >= len(loose):
@@ -155,7 +217,8 @@ def _heading_task(outline: Outline, heading: Heading, end: int, *, ticked: bool)
     return Planned(
         title=one_line(plain(title), TITLE_WIDTH),
         label=label.text if label else "",
-        line=heading.start + 1,
+        block=heading,
+        end=end,
         body=body,
         groups=group_names(heading.parent),
         done=ticked or bool(_FINISHED.search(heading.text)) or _says_done(body),
@@ -234,7 +297,8 @@ def _from_boxes(outline: Outline) -> list[Planned]:
 
 def _task_boxes(outline: Outline) -> dict[Item, None]:
     """Those that are tasks, and not groups of tasks, steps of one, or a checklist beside them."""
-    labels = {box: label for box in outline.boxes if (label := read_label(box.text))}
+    boxes = _without_repeats(outline.boxes)
+    labels = {box: label for box in boxes if (label := read_label(box.text))}
     if sum(label.style == "coded" for label in labels.values()) > len(labels) / 2:
         labels = {box: label for box, label in labels.items() if label.style == "coded"}
     parents = {box.parent for box in labels}
@@ -242,11 +306,18 @@ def _task_boxes(outline: Outline) -> dict[Item, None]:
     grouping = {b for b in parents if b and (b not in labels or re.fullmatch(r"\d+(\.0)?", labels[b].text))}
     sections = {box.heading for box in labels}
     chosen: dict[Item, None] = {}
-    for box in outline.boxes:
-        counts = not labels or box.heading in sections or (box.heading and _label_style(box.heading) == "numbered")
+    for box in boxes:
+        counts = not labels or box.heading in sections or (box.heading is not None and _holds_work(box.heading))
         if box.text and box not in grouping and (box in labels or (counts and not _above(box, chosen))):
             chosen[box] = None
     return chosen
+
+
+def _holds_work(heading: Heading) -> bool:
+    """Whether it is a phase or a numbered section, so that a box under it is a task even without a number."""
+    return _label_style(heading) == "numbered" or bool(
+        GROUP.match(heading.text) and not _CHECKLIST.search(heading.text)
+    )
 
 
 def _above(box: Item, chosen: dict[Item, None]) -> Item | None:
@@ -274,7 +345,8 @@ def _box_task(outline: Outline, box: Item, inner: list[Item]) -> Planned:
     return Planned(
         title=_shortened(title_in(prose) or prose),
         label=label.text if label else "",
-        line=box.start + 1,
+        block=box,
+        end=box.end,
         body=body,
         groups=groups,
         done=bool(box.ticked),
