@@ -13,6 +13,7 @@ from lorebook.agents.checkup import Checkup, Fault, check_set_up
 from lorebook.care.caches import abandoned
 from lorebook.care.merges import check_driver, check_handles, conflict_fault
 from lorebook.care.purge import purge, unfinished_purges
+from lorebook.care.secrets import check_secrets
 from lorebook.errors import ModelUnavailable
 from lorebook.index.faults import dangling_links
 from lorebook.index.records import Selection
@@ -120,6 +121,7 @@ CHECKS: dict[str, Callable[[Lorebook], Checkup]] = {
     "handles": check_handles,
     "merges": check_driver,
     "links": check_links,
+    "secrets": check_secrets,
     "caches": check_caches,
     "agents": lambda book: check_set_up(book.project),
 }

@@ -21,7 +21,7 @@ PLAIN_FIELDS = (
     *("title", "statement", "details", "tags", "topics", "scope", "importance", "confidence"),
     *("board", "handle", "event_at", "created", "files"),
 )
-_RESHAPED = ("title", "tags", "topics", "links")
+_RESHAPED = ("title", "tags", "topics")
 _PROSE = ("title", "statement", "details")
 _EVIDENCE_KEYS = {"startline": "start", "endline": "end", "contenthash": "hash", "capturedat": "captured"}
 _SHA256 = re.compile("[0-9a-f]{64}")
@@ -32,7 +32,17 @@ def masked_early(fields: Mapping[str, Any], masked: set[str]) -> dict[str, Any]:
 
     Afterwards it would not recognise them. The kinds that were found are added to `masked`.
     """
-    return {name: mask_secrets(value, masked) if name in _RESHAPED else value for name, value in fields.items()}
+    early = {name: mask_secrets(value, masked) if name in _RESHAPED else value for name, value in fields.items()}
+    if fields.get("links"):
+        early["links"] = [_masked_link(link, masked) for link in _decoded(fields["links"], ",")]
+    return early
+
+
+def _masked_link(link: Any, masked: set[str]) -> Any:
+    """A link's kind and target are masked apart: `rotates_key:ID` would read as a label and its credential."""
+    if isinstance(link, dict):
+        return dict(mask_secrets(list(link.items()), masked))
+    return "".join(mask_secrets(link.rpartition(":"), masked)) if isinstance(link, str) else link
 
 
 def with_fields(workspace: Workspace, record: Record, fields: Mapping[str, Any]) -> Record:

@@ -25,7 +25,7 @@ def scope_type(scope: str) -> str:
 
 
 def title_of(text: str) -> str:
-    first = mask_secrets(text.strip().partition("\n")[0], set())  # Cut short, a credential would not be recognised.
+    first = mask_secrets(text.strip(), set()).partition("\n")[0]  # Cut short, a credential would not be recognised.
     return one_line(re.sub(r"^(?:#{1,6}|[-*]) +", "", first), _TITLE_WIDTH)
 
 

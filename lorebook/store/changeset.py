@@ -10,6 +10,7 @@ from lorebook.errors import EditConflict, InvalidInput, StoreError
 from lorebook.store.files import read_if_there
 from lorebook.store.history import Event, changes_between, history_name
 from lorebook.store.journal import check_inside
+from lorebook.store.leaks import masked_history, name_holds_secret
 from lorebook.store.merge import merge_records
 from lorebook.store.placing import FileChange, wait_for_save
 from lorebook.store.project import CONFIG, Origin, Project
@@ -55,7 +56,9 @@ class Changeset:
         data = to_data(from_data(to_data(record)))
         if len(json.dumps(data, ensure_ascii=False).encode()) > limits.RECORD_BYTES:
             raise _too_large()
-        return from_data(mask_secrets(data, self.masked))
+        # A link's kind is no label for its target, although it may read like one: `rotates_key`.
+        links = [dict(mask_secrets(list(link.items()), self.masked)) for link in data.pop("links", [])]
+        return from_data(mask_secrets(data, self.masked) | {"links": links})
 
     def add(self, record: Record, history: Iterable[Event] | None = None, *, user: bool = False) -> Stored:
         """Store a new record, in the user store if asked. Its history starts with a `create` event by default."""
@@ -89,7 +92,22 @@ class Changeset:
         record = self.cleaned(merged)
         if changes := changes_between(dated, record):
             text = render_record(record, stored.path, (text, current))
-        return self._put(replace(stored, record=record), text, [replace(event, changes=changes)])
+        stored = self._put(replace(stored, record=record), text, [replace(event, changes=changes)])
+        return self.mask_traces(stored, current.title) if self.masked else stored
+
+    def mask_traces(self, stored: Stored, old_title: str) -> Stored:
+        """Mask the credentials in a record's history, and rename its file if that was named after one."""
+        store, name = stored.store, history_name(stored.record.id)
+        if history := self.read(store, name) or "":
+            self.write(store, name, masked_history(history, self.masked))
+        if name_holds_secret(stored.path.name, old_title, history):
+            path = stored.path.with_name(Path(file_name(stored.record)).name)
+            old, new = (each.relative_to(store).as_posix() for each in (stored.path, path))
+            if self.read(store, new) is None:
+                self.write(store, new, self.read(store, old))
+                self.write(store, old, None)
+                stored = self._records[stored.record.id] = replace(stored, path=path)
+        return stored
 
     def log(self, stored: Stored, event: Event) -> Stored:
         """Add to a record's history without changing the record."""

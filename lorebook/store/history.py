@@ -55,7 +55,7 @@ def history_name(record_id: str) -> str:
     return f"history/{record_id}.jsonl"
 
 
-def _history_text(store: Path, record_id: str) -> str:
+def history_text(store: Path, record_id: str) -> str:
     path = store / history_name(record_id)
     with suppress(OSError):
         if path.is_file() and is_plain_path(store, path):
@@ -64,7 +64,7 @@ def _history_text(store: Path, record_id: str) -> str:
 
 
 def read_history(store: Path, record_id: str) -> list[Event]:
-    return events_in(_history_text(store, record_id).split("\n"))
+    return events_in(history_text(store, record_id).split("\n"))
 
 
 def events_in(lines: list[str]) -> list[Event]:
@@ -79,7 +79,7 @@ def events_in(lines: list[str]) -> list[Event]:
 
 def event_times(store: Path, record_id: str) -> list[datetime]:
     """When the events happened, in order. Much quicker than reading them."""
-    return _times_in(_history_text(store, record_id))
+    return _times_in(history_text(store, record_id))
 
 
 def _times_in(text: str) -> list[datetime]:

@@ -29,10 +29,13 @@ _KEYS = {name: name for name in (*FIELDS, "format", "depends_on") if name not in
 _KEYS |= {"created_at": "created", "acceptance_criteria": "criteria", "key_files": "files"}
 
 
+def slug_of(title: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", title.lower()))[:48].strip("-")
+
+
 def file_name(record: Record) -> str:
     """Where a new record goes in its store."""
-    slug = "-".join(re.findall(r"[a-z0-9]+", record.title.lower()))[:48].strip("-")
-    name = "-".join(filter(None, (record.handle, slug, record.short_id)))
+    name = "-".join(filter(None, (record.handle, slug_of(record.title), record.short_id)))
     return f"boards/{record.board}/{name}.md" if record.kind == "task" else f"memories/{name}.md"
 
 

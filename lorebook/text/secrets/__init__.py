@@ -1,0 +1,77 @@
+"""Credentials masked in text that is about to be stored.
+
+A credential is known by its own shape (`shapes`), by a name such as `DB_PASSWORD` (`labels`), or by its place in a
+URL, a header, a command or a table (`places`). `values` tells a credential from a placeholder, code or prose.
+
+Every pattern either has a bound on its length or consumes what it reads, so the time is linear in the text.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from lorebook.text.secrets.labels import labelled, names_credential
+from lorebook.text.secrets.places import placed
+from lorebook.text.secrets.shapes import shaped
+from lorebook.text.secrets.values import Span, is_random
+
+_SHORTEST = 7
+_WORD = r"[^\s\"'`,;:=()<>]{8,}(?<!\.)"
+
+
+def mask_secrets(value: Any, found: set[str]) -> Any:
+    """A copy of text or JSON-like data with credentials masked. The kinds that were masked are added to `found`.
+
+    Every line keeps its number, and masked text is not changed by masking it again.
+    """
+    if isinstance(value, dict):
+        return {mask_secrets(key, found): _masked_under(str(key), item, found) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [mask_secrets(item, found) for item in value]
+    return _masked(value, find_secrets(value), found) if isinstance(value, str) else value
+
+
+def find_secrets(text: str) -> list[Span]:
+    """Where the credentials are, in order. Those that overlap are joined."""
+    if len(text) < _SHORTEST:
+        return []
+    lowered = text.encode("ascii", "replace").decode().lower()  # `lower` alone could change the length.
+    spans = [*shaped(text, lowered), *placed(text, lowered), *labelled(text, lowered)]
+    joined: list[Span] = []
+    for span in sorted([*spans, *_repeats(text, spans)], key=lambda span: span.start):
+        if joined and span.start < joined[-1].end:
+            joined[-1] = joined[-1]._replace(end=max(span.end, joined[-1].end))
+        else:
+            joined.append(span)
+    return joined
+
+
+def _repeats(text: str, spans: list[Span]) -> Iterator[Span]:
+    """A credential that is labelled once is a credential wherever else the text has it."""
+    if known := {value: kind for start, end, kind in spans if is_random(value := text[start:end])}:
+        yield from (Span(*word.span(), known[word[0]]) for word in re.finditer(_WORD, text) if word[0] in known)
+
+
+def _masked(text: str, spans: list[Span], found: set[str]) -> str:
+    parts, done = [], 0
+    for start, end, kind in spans:
+        parts += [text[done:start], f"[masked-{kind.lower().replace(' ', '-')}]"]
+        parts += re.findall(r"\r\n?|\n", text[start:end])
+        found.add(kind)
+        done = end
+    return "".join([*parts, text[done:]])
+
+
+def _masked_under(key: str, value: Any, found: set[str]) -> Any:
+    """A mapping's value, for which its key is a label."""
+    if type(value) not in (str, int) or not names_credential(key):
+        return mask_secrets(value, found)
+    text = str(value)
+    quote = "'" if '"' in text else '"'
+    label = f"{key}: {quote}"
+    spans = [
+        Span(max(start - len(label), 0), end - len(label), kind)
+        for start, end, kind in find_secrets(f"{label}{text}{quote}")
+        if end > len(label)
+    ]
+    return _masked(text, spans, found) if spans else value

@@ -1,0 +1,304 @@
+"""What developers paste: each credential is masked whole, and the text around it and its look-alikes stay."""
+
+import random
+import re
+
+import pytest
+
+from lorebook.text.secrets import mask_secrets
+
+# Made-up values are put in at run time, so that no scanner takes this file for a leak.
+PASSWORDS = [
+    "hunter" + "22",
+    "Tr0ub" + "4dor!x",
+    "Summer" + "2031!",
+    "k9#Lm" + "2$vQ8",
+    "s3cr3t" + "-Pa55",
+    "P@ss" + "w0rd",
+]
+TOKENS = [
+    "9f8e7d6c5b4a" + "39281706f5e4d3c2b1a0",
+    "Zq7xK2mV" + "9pLw4RtY8nBc3HdF6jGs1AeU",
+    "3f2b8c1e-7a4d-" + "4e9b-b6c5-0d1e2f3a4b5c",
+]
+
+# Each ¤ is a value. These take any shape, even a plain word.
+ANY_VALUE = r"""
+DB_PASSWORD=¤
+export PGPASSWORD='¤'
+PGPASSWORD=¤ psql -h db -U app
+SMTP_PASS=¤ # the relay
+JWT_SECRET=¤
+MYSQL_PWD=¤
+$env:DB_PASSWORD = "¤"
+set DB_PASSWORD=¤
+db:⏎  user: app⏎  password: ¤⏎  port: 5432
+    - POSTGRES_PASSWORD=¤
+      POSTGRES_PASSWORD: ¤
+ansible_become_pass: ¤
+- name: DB_PASSWORD⏎  value: "¤"
+password: |⏎  ¤
+kind: Secret⏎stringData:⏎  dsn: ¤
+{"client_secret": "¤", "scope": "read"}
+{\"password\":\"¤\"}
+{"name": "DB_PASSWORD", "value": "¤"}
+[client]⏎password = ¤
+spring.datasource.password=¤
+<password>¤</password>
+<add key="ApiKey" value="¤" />
+<property name="password" value="¤"/>
+<name>db.password</name>⏎<value>¤</value>
+<user username="tomcat" password="¤" roles="admin"/>
+master_password = "¤"
+variable "db_password" {⏎  type = string⏎  default = "¤"⏎}
+ENV DB_PASSWORD ¤
+ARG ADMIN_PASSWORD=¤
+docker run -e MYSQL_ROOT_PASSWORD=¤ mysql:8
+docker login -u me -p ¤ registry.example.org
+echo "¤" | docker login -u me --password-stdin
+curl -s -u admin:¤ https://example.org
+curl https://example.org \⏎  --user 'admin:¤'
+mysql -h db -u root -p¤ shop
+mysqldump -u root -p'¤' shop
+sshpass -p '¤' ssh me@host
+redis-cli -h cache -a ¤ ping
+sqlcmd -S db -U sa -P '¤'
+mongosh --host db -u app -p ¤
+ldapsearch -x -D cn=admin -w ¤
+az login --service-principal -u app -p ¤ --tenant t
+wget --password=¤ ftp://example.org
+keytool -list -storepass ¤ -keystore a.jks
+openssl pkcs12 -export -passout pass:¤
+htpasswd -bc users admin ¤
+echo 'root:¤' | chpasswd
+kubectl create secret generic db --from-literal=password=¤
+helm install db chart --set auth.rootPassword=¤
+mvn deploy -Ddb.password=¤
+gh secret set DB_PASSWORD --body "¤"
+aws ssm put-parameter --name /prod/db/password --value ¤ --type SecureString
+ConvertTo-SecureString "¤" -AsPlainText -Force
+sqlplus scott/¤@orcl
+CREATE USER 'app'@'%' IDENTIFIED BY '¤';
+CREATE USER app IDENTIFIED BY ¤;
+ALTER ROLE app WITH LOGIN PASSWORD '¤';
+CREATE LOGIN app WITH PASSWORD = N'¤';
+Server=db;Database=shop;User Id=sa;Password=¤;Encrypt=true
+Driver={ODBC};Uid=sa;Pwd=¤;
+jdbc:postgresql://db/shop?user=app&password=¤&ssl=true
+host=db user=app password=¤ dbname=shop
+postgres://app:¤@db:5432/shop
+app:¤@tcp(db:3306)/shop
+machine example.org login me password ¤
+db.example.org:5432:shop:app:¤
+requirepass ¤
+Username: admin⏎Password: ¤
+**Password:** `¤`
+const apiKey: string = "¤";
+password := "¤"
+'password' => '¤',
+connect(host="db", password="¤")
+requests.get(url, auth=("me", "¤"))
+config["SECRET_KEY"] = "¤"
+the password is "¤"
+"""
+# These need a value that is no plain word.
+UNUSUAL_VALUE = """
+the staging db password is ¤, do not share it
+The password for the admin account is ¤.
+I changed the root password to ¤ yesterday
+pw: ¤
+user admin, pass ¤
+log in with admin / ¤
+creds: admin / ¤
+use ¤ as the password
+[sudo] password for me: ¤
+define('DB_PASSWORD', '¤');
+ds.setPassword("¤");
+os.getenv("DB_PASSWORD", "¤")
+DriverManager.getConnection(url, "app", "¤")
+| Host | User | Password |⏎|---|---|---|⏎| db | app | ¤ |⏎| cache | ops | ¤ |
+| Password | ¤ |
+user,password,role⏎app,¤,admin
+machine example.org⏎  login me⏎  password ¤
+DB_PASSWORD_REPLICA=¤
+the Grafana password got rotated, it's now ¤
+A temporary password is generated for root@localhost: ¤
+INSERT INTO users (name, password) VALUES ('app', '¤');
+DB_PASSWORD=${DB_PASSWORD:-¤}
+{"ParameterKey":"DBPassword","ParameterValue":"¤"}
+ssh-keygen -t ed25519 -N '¤'
+密码：¤
+Contraseña: ¤
+"""
+GENERATED_VALUE = """
+X-API-Key: ¤
+curl -H "PRIVATE-TOKEN: ¤" https://example.org
+Authorization: ApiKey ¤
+Authorization: ¤
+headers["Authorization"] = "Bearer ¤"
+req.Header.Set("Authorization", "Token ¤")
+Cookie: theme=dark; sessionid=¤; lang=en
+Set-Cookie: sid=¤; Path=/; HttpOnly
+https://example.org/v1?key=¤&q=1
+https://example.org/blob?sv=2030-01-01&sig=¤
+https://¤@errors.example.org/12
+AWS_SESSION_TOKEN=¤
+AWS Secret Access Key [None]: ¤
+aws configure set aws_secret_access_key ¤
+//registry.example.org/:_authToken=¤
+{"auths": {"example.org": {"auth": "¤"}}}
+users:⏎- name: me⏎  user:⏎    client-key-data: ¤⏎    token: ¤
+SECRET_KEY_BASE=¤
+STRIPE_KEY=¤
+AZURE_DEVOPS_PAT=¤
+AccountName=a;AccountKey=¤;EndpointSuffix=example.org
+Key      Value⏎token    ¤
+Unseal Key 1: ¤
+kubeadm join 10.0.0.1:6443 --token ¤
+vault login ¤
+here's the API key for staging: ¤
+my token is ¤
+Here is the new token:⏎¤
+https://discord.com/api/webhooks/¤
+"""
+HARMLESS = r"""
+password = request.form["password"]
+token: str
+self.secret = secret
+def login(user: str, password: str | None = None, api_key: SecretStr = None):
+    password: Optional[str] = None
+    password = pwd
+    password = candidate
+connect(user=user, password=password, token=access_token)
+const token = await getToken();
+let password: String,
+password: hashedPassword,
+secret = base64.b64decode(raw)
+api_key = os.environ.get("API_KEY")
+apiKey: process.env.API_KEY
+password = var.db_password
+token := r.Header.Get("X-Token")
+if (password == null) return;
+print("password: " + password + "!")
+PASSWORD_FIELD = "user_password"
+TOKEN_KEY = "access_token"
+"password": "Enter your password"
+token = tokens[i + 1]
+headers["Authorization"] = f"Bearer {token}"
+DB_PASSWORD=${DB_PASSWORD}
+DB_PASSWORD=$DB_PASSWORD
+DB_PASSWORD=
+DB_PASSWORD=⏎DB_HOST=db01.example.org
+DB_PASSWORD_FILE=/run/secrets/db
+API_KEY=your-api-key-here
+API_KEY=<key>
+password: ${{ secrets.PASSWORD }}
+password: "{{ vault_password }}"
+password: ********
+password: required
+id-token: write
+secretName: tls-cert-2030
+max_tokens: 4096
+PWD=/home/me/shop
+Password: must be at least 12 characters long.
+The password is stored in the vault, and the token is rotated every 24h.
+The password is hashed with argon2id.
+Use the --password option, or --token TOKEN.
+Send the token in the Authorization: Bearer header.
+password reset is broken since v2.3.1
+primary key: user_id
+cache_key = "3f2b8c1e7a4d4e9bb6c50d1e2f3a4b5c"
+mysql -u root -p shop
+docker run -u 1000:1000 -p 8080:80 mysql
+curl -u "$USER:$TOKEN" https://example.org
+https://user:pass@example.org
+    private_key: Ed448PrivateKey,
+Culture=neutral, PublicKeyToken=31bf3856ad364e35
+Make the codebase pass flake8.
+echo HEAD | git bundle create --stdin
+| Password | The user's password |
+"""
+
+
+def cases(forms):
+    return [form.replace("⏎", "\n") for form in forms.strip("\n").split("\n")]
+
+
+def masked(text):
+    return mask_secrets(text, set())
+
+
+@pytest.mark.parametrize(
+    ("form", "values"),
+    [
+        *((form, ["sword" + "fish", *PASSWORDS, *TOKENS]) for form in cases(ANY_VALUE)),
+        *((form, PASSWORDS + TOKENS) for form in cases(UNUSUAL_VALUE)),
+        *((form, TOKENS) for form in cases(GENERATED_VALUE)),
+    ],
+    ids=lambda value: value[:40] if isinstance(value, str) else "",
+)
+def test_the_value_is_masked_and_nothing_else(form, values):
+    for value in values:
+        for frame in (form, f"From staging:\n```\n{form}\n```\n", f"İ\n{form}\n".replace("\n", "\r\n")):
+            result = masked(frame.replace("¤", value))
+            assert re.sub(r"\[masked-[a-z-]+\]", "¤", result) == frame
+            assert masked(result) == result
+
+
+@pytest.mark.parametrize("text", cases(HARMLESS))
+def test_code_placeholders_and_prose_stay(text):
+    assert masked(text) == text
+
+
+@pytest.mark.parametrize("password", ["a#b1", "ab/c?d", "[x]9y", "p@ss@1", "a:b", "x%40y"])
+def test_a_password_in_a_url_may_hold_any_character(password):
+    assert (
+        masked(f"amqp://app:{password}@queue/a?to=me@example.org")
+        == "amqp://app:[masked-password]@queue/a?to=me@example.org"
+    )
+
+
+@pytest.mark.parametrize(
+    "prefix", ["GOCSPX-", "glrt-", "hvs.", "dckr_pat_", "gsk_", "ATATT3", "tskey-auth-", "sntrys_"]
+)
+def test_a_vendors_token_needs_no_label(prefix):
+    assert re.fullmatch(r"try \[masked-[a-z-]+\] now", masked(f"try {prefix}{TOKENS[1]} now"))
+
+
+def test_short_basic_credentials_and_passphrases():
+    assert masked("Authorization: Basic " + "cm9vdDpwYXNz") == "Authorization: Basic [masked-authorization-header]"
+    assert masked("passphrase: " + "purple otter sings loudly") == "passphrase: [masked-password]"
+    assert masked("MAIL_PASSWORD=" + "abcd efgh ijkl mnop") == "MAIL_PASSWORD=[masked-password]"
+
+
+@pytest.mark.parametrize("form", ["DB_PASSWORD=¤", "  password: ¤", '"password": "¤"', "the password is ¤ today"])
+def test_brackets_and_dots_in_a_generated_password_are_not_code(form):
+    for value in ("ZG.qC{!Oi" + "LE-<t7W", "B#oZO{e" + "b;f4", "x9(Kp&" + "2[mQ.z"):
+        assert masked(form.replace("¤", value)) == form.replace("¤", "[masked-password]")
+
+
+def test_a_credential_is_masked_where_the_text_repeats_it():
+    assert TOKENS[1] not in masked(f"401 for {TOKENS[1]}.\nAPI_KEY={TOKENS[1]}")
+
+
+def test_a_password_in_an_odbc_strings_braces():
+    assert PASSWORDS[0] not in masked(f"Driver={{ODBC}};PWD={{{PASSWORDS[0]}}};")
+
+
+def test_a_password_of_plain_words():
+    assert masked("  password: " + "winter_garden_gate") == "  password: [masked-password]"
+
+
+def test_a_key_of_a_mapping_is_a_label():
+    data = {"password": 482913, "db": {"secret": "sword" + "fish"}, "max_tokens": 100000, "token": "${TOKEN}"}
+    assert masked(data) == data | {"password": "[masked-password]", "db": {"secret": "[masked-secret]"}}
+
+
+def test_lines_keep_their_numbers():
+    edge = "RSA PRIVATE " + "KEY-----"
+    pieces = [*cases(ANY_VALUE + GENERATED_VALUE + HARMLESS), f"-----BEGIN {edge}\n¤\n¤\n-----END {edge}"]
+    chance = random.Random(1)
+    for _ in range(20):
+        text = "\nmarker\n".join([*chance.sample(pieces, 30), pieces[-1], ""]).replace("¤", TOKENS[1])
+        before, after = ([line == "marker" for line in each.split("\n")] for each in (text, masked(text)))
+        assert before == after and TOKENS[1] not in masked(text)
