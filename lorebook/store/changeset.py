@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from lorebook import limits
-from lorebook.errors import EditConflict, InvalidInput, StoreError
+from lorebook.errors import EditConflict, InvalidFile, InvalidInput, StoreError
 from lorebook.store.files import read_if_there
 from lorebook.store.history import Event, changes_between, history_name
 from lorebook.store.journal import check_inside
@@ -98,8 +99,10 @@ class Changeset:
     def mask_traces(self, stored: Stored, old_title: str) -> Stored:
         """Mask the credentials in a record's history, and rename its file if that was named after one."""
         store, name = stored.store, history_name(stored.record.id)
-        if history := self.read(store, name) or "":
-            self.write(store, name, masked_history(history, self.masked))
+        history = ""
+        with suppress(InvalidFile):  # A damaged history stops no update, and `doctor` goes on naming it.
+            if history := self.read(store, name) or "":
+                self.write(store, name, masked_history(history, self.masked))
         if name_holds_secret(stored.path.name, old_title, history):
             path = stored.path.with_name(Path(file_name(stored.record)).name)
             old, new = (each.relative_to(store).as_posix() for each in (stored.path, path))
