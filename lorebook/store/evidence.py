@@ -34,6 +34,7 @@ class Sighting:
     end: int
     cause: str = ""
     """Why it is `unchecked`, such as that git refuses to say whether the file may be read."""
+    in_absent_submodule: bool = False
 
     @property
     def stale(self) -> bool:
@@ -42,6 +43,8 @@ class Sighting:
     @property
     def trouble(self) -> str:
         """Why it is stale, as a phrase that starts with its location."""
+        if self.in_absent_submodule:
+            return f"{self.location} is in a submodule that is not checked out"
         return f"{self.location} {_TROUBLES[self.state]}"
 
     @property
@@ -171,6 +174,8 @@ class WorkingTree:
 
     def _renamed(self, lost: Sighting) -> Sighting:
         evidence = lost.evidence
+        if self._renames.in_absent_submodule(evidence.path):
+            return replace(lost, in_absent_submodule=True)
         # A candidate that has gone as well makes `_look_up` drop the listing, so that the next one is fresh.
         self._look_up(set(self._renames.guesses(evidence.path, evidence.commit)))
         if (name := self._renames.seen_by_git(evidence.path, evidence.commit)) and self._place(name):

@@ -123,6 +123,13 @@ def ignored(folder: Path, paths: Iterable[str]) -> set[str]:
     return {path for path in matched if path.rstrip("/") not in kept}
 
 
+def absent_submodules(folder: Path) -> list[str]:
+    """The submodules under a folder that are not checked out, relative to it."""
+    entries = run_git(folder, "ls-files", "-z", "--stage").split("\0")
+    names = (entry.partition("\t")[2] for entry in entries if entry.startswith("160000 "))
+    return [name for name in names if not Checkout.at(folder / name)]
+
+
 def visible_files(folder: Path, suffixes: Iterable[str], *, without: str = "") -> list[str]:
     """Tracked files, and untracked ones that are not ignored, relative to a folder of a checkout."""
     checkout, suffixes = Checkout.around(folder), tuple(suffixes)

@@ -5,7 +5,7 @@ import time
 from pathlib import PurePosixPath
 
 from lorebook.store.files import FRESH_SECONDS
-from lorebook.store.git import GitError, run_git, visible_files
+from lorebook.store.git import GitError, absent_submodules, run_git, visible_files
 from lorebook.store.project import STORE, Project
 
 COMMIT = re.compile(r"[0-9a-f]{7,64}")
@@ -20,10 +20,19 @@ class Renames:
         self._project = project
         self._since: dict[str, dict[str, str]] = {}
         self._untracked: list[str] | None = None
+        self._absent: list[str] | None = None
         self._asked = 0.0
 
     def forget(self) -> None:
-        self._since, self._untracked = {}, None
+        self._since, self._untracked, self._absent = {}, None, None
+
+    def in_absent_submodule(self, path: str) -> bool:
+        """Then the file has not moved anywhere."""
+        if self._absent is None:
+            checkout = self._project.checkout
+            has_any = checkout and (checkout.root / ".gitmodules").is_file()
+            self._absent = absent_submodules(self._project.root) if has_any else []
+        return any(path.startswith(f"{name}/") for name in self._absent)
 
     def seen_by_git(self, path: str, commit: str) -> str | None:
         """The name that git gives the file now, if it sees a rename since that commit."""

@@ -45,6 +45,7 @@ def test_an_absent_submodule_marks_only_its_memory(repo, tmp_path, with_submodul
     git(repo, *command, str(copy := tmp_path / "copy"))
     assert states(copy) == {"Limit": "missing", "Totals are summed": "fresh"}
     read_everything(copy, with_submodule)
+    assert "lib/l.py:1 is in a submodule that is not checked out" in run(copy, "check", "--text", ok=False).stdout
     with Lorebook(copy) as book:
         assert len(book.memories.stale_ids()) == 1
         git(copy, "-c", "protocol.file.allow=always", "submodule", "update", "-q", "--init")
@@ -183,3 +184,22 @@ def test_a_program_that_came_with_the_clone_is_never_started(repo, tmp_path, mon
     assert run_json(repo, "search", "ship")[0]["id"] == "guide.md"
     assert "not on PATH" in run(repo, "init", "claude", ok=False).output
     assert not (tmp_path / "started").exists()
+
+
+def test_no_odd_value_in_a_record_stops_a_command(book, repo):
+    write(repo / "cart.py", CODE)
+    memory = cite(book, "Totals are summed", "cart.py:1-2")
+    values = ["", -1, 10**30, None, [[]], {"a": None}, "\0", "0001-01-01T00:00:01Z", ["f" * 40, "--all"]]
+    shapes = [
+        lambda value: {"created": value},
+        lambda value: {"links": value},
+        lambda value: {"type": "bug", "metadata": {"state": value, "author": value}},
+        lambda value: {"evidence": [{"path": "gone.py", "start": 1, "commit": value, "bytes": value}]},
+        lambda value: {"kind": "task", "status": "in_progress", "metadata": {"claim": value, "plan": value}},
+        lambda value: {"kind": "task", "status": "done", "metadata": {"outcome": {"at": value, "commits": value}}},
+    ]
+    for number, fields in enumerate(shape(value) for shape in shapes for value in values):
+        header = "".join(f"{key}: {json.dumps(value)}\n" for key, value in fields.items())
+        folder = "boards/odd" if "kind" in fields else "memories"
+        write(repo / f".lorebook/{folder}/{number}.md", f"---\n{header}---\nOdd totals {number}\n")
+    read_everything(repo, memory)
