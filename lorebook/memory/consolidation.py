@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from lorebook.index import upkeep
+from lorebook.memory.edits import with_labels_of
 from lorebook.memory.fragments import names_a_call, strip_fragments
-from lorebook.memory.learnings import with_labels_of
 from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.likeness import Likeness, fingerprint, is_personal, says_the_same
 from lorebook.memory.scopes import FREE_TEXT, title_of

@@ -38,6 +38,28 @@ def confirmed(workspace: Workspace, record: Record) -> Record:
     return replace(record, evidence=evidence, status=status, verified_at=now(), verified_commit=commit)
 
 
+def with_labels_of(record: Record, other: Record) -> Record:
+    """The record with the other's tags, topics, files and links as well."""
+    return replace(
+        record,
+        tags=(*record.tags, *other.tags),
+        topics=(*record.topics, *other.topics),
+        files=(*record.files, *other.files),
+        links=(*record.links, *(link for link in other.links if link.to != record.id)),
+        event_at=record.event_at or other.event_at,
+    )
+
+
+def filled_from(record: Record, repeat: Record) -> Record:
+    """A memory that was stored again, with whatever only the repeat had. Nothing that it has is replaced."""
+    return replace(
+        with_labels_of(record, repeat),
+        details=record.details or repeat.details,
+        evidence=record.evidence or repeat.evidence,
+        metadata=record.metadata | {key: value for key, value in repeat.metadata.items() if key not in record.metadata},
+    )
+
+
 def _with_metadata(record: Record, type_name: str, merged: Any, whole: Any) -> Record:
     kind, old = TYPES.get(type_name), record.metadata
     given = (old if whole is None else read_metadata(kind, whole)) | read_metadata(kind, merged, merging=True)

@@ -13,6 +13,7 @@ from lorebook.index import upkeep
 from lorebook.index.catalog import EVERY_STATUS
 from lorebook.index.handles import next_handles
 from lorebook.index.records import Selection
+from lorebook.memory.edits import with_labels_of
 from lorebook.memory.fields import masked_early
 from lorebook.memory.fragments import strip_fragments
 from lorebook.memory.lifecycle import LIVE
@@ -210,18 +211,6 @@ class Learnings:
 
     def _is_personal(self, user: bool) -> bool:
         return user or self._catalog.project.is_user_store
-
-
-def with_labels_of(record: Record, other: Record) -> Record:
-    """The record with the other's tags, topics, files and links as well."""
-    return replace(
-        record,
-        tags=(*record.tags, *other.tags),
-        topics=(*record.topics, *other.topics),
-        files=(*record.files, *other.files),
-        links=(*record.links, *(link for link in other.links if link.to != record.id)),
-        event_at=record.event_at or other.event_at,
-    )
 
 
 def _checked(content: str) -> str:

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 from lorebook.errors import InvalidInput, StoreError
 from lorebook.memory import lifecycle
 from lorebook.memory.conflicts import Conflict, Conflicts
-from lorebook.memory.edits import confirmed, edited
+from lorebook.memory.edits import confirmed, edited, filled_from
 from lorebook.memory.fields import anchored, masked_early, read_evidence, read_links, with_fields
 from lorebook.memory.likeness import Likeness, fingerprint, is_personal, says_the_same
 from lorebook.memory.listing import Memory, list_memories, sighted
 from lorebook.memory.types import memory_type, read_metadata, require_metadata
-from lorebook.store.history import Event
+from lorebook.store.history import Event, changes_between
 from lorebook.store.record import MEMORY_STATUSES, RETIRED, Record, Stored, new_id
 from lorebook.store.values import as_choice, as_names
 from lorebook.text.display import one_line
@@ -34,7 +34,7 @@ class Written:
 
     stored: Stored
     duplicate: bool = False
-    """It was there already, and nothing was written."""
+    """It was there already, and no second copy was made."""
     warnings: tuple[str, ...] = ()
     conflicts: tuple[Conflict, ...] = ()
     similar: tuple[Stored, ...] = ()
@@ -67,8 +67,8 @@ class Memories:
     ) -> Written:
         """Store a memory, in the user store if asked. `fields` are those of `build`.
 
-        The same memory twice gives the first. Look-alikes and conflicts are reported, and never stop the write.
-        `put` adds the record in place of `add`.
+        The same memory twice gives the first, which gains what it lacked. Look-alikes and conflicts are reported, and
+        never stop the write. `put` adds the record in place of `add`.
         """
         masked: set[str] = set()
         record = self.build(type, title, statement, **masked_early(fields, masked))
@@ -78,12 +78,16 @@ class Memories:
         with self._catalog.change(user=user) as change:
             change.masked |= masked
             replaced = [self._memory(name) for name in as_names(supersedes)]
-            stored = (put or self.add)(change, record, user=user)[0]
+            stored = known = (put or self.add)(change, record, user=user)[0]
+            duplicate = stored.record.id != record.id
+            if duplicate and (filled := change.cleaned(filled_from(stored.record, record))) != stored.record:
+                stored = change.update(stored, filled, Event("update", "stored again with more"))
+            gained = changes_between(known.record, stored.record)
             for old in replaced:
                 stored = lifecycle.supersede(change, old, stored)[1] or stored
-        warnings, duplicate = change.warnings, stored.record.id != record.id
+        warnings = [*change.warnings, *([f"It gained: {', '.join(gained)}."] if gained else [])]
         given = [name for name, value in fields.items() if value and duplicate]
-        if differing := [name for name in given if _content(record, name) != _content(stored.record, name)]:
+        if differing := [name for name in given if _lacks(stored.record, record, name)]:
             warnings.append(f"It differs in: {', '.join(differing)}. Use `update` to change that.")
         return self._reviewed(stored, duplicate=duplicate, warnings=warnings)
 
@@ -242,5 +246,11 @@ class Memories:
         return Written(stored, warnings=tuple(warnings), conflicts=tuple(conflicts), sightings=sightings)
 
 
-def _content(record: Record, name: str) -> Any:
-    return [(e.path, e.hash) for e in record.evidence] if name == "evidence" else getattr(record, name)
+def _lacks(record: Record, repeat: Record, name: str) -> bool:
+    """Whether the repeat has something in this field that the stored memory does not."""
+    has, given = getattr(record, name), getattr(repeat, name)
+    if name == "evidence":
+        has, given = (tuple((e.path, e.hash) for e in evidence) for evidence in (has, given))
+    elif name == "metadata":
+        has, given = tuple(has.items()), tuple(given.items())
+    return any(item not in has for item in given) if isinstance(given, tuple) else bool(has != given)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import store
+from tests.support import store, write
 
 DIFFERENT = [
     ("Remove it with git branch -D", "Remove it with git branch -d"),
@@ -47,3 +47,20 @@ def test_advice_that_differs_in_a_flag_conflicts_and_both_are_shown(book):
     text = book.context("list hidden files").report()
     assert "ls -D" in text
     assert "ls -d" in text
+
+
+def test_a_repeat_adds_what_the_first_lacked_and_replaces_nothing(book, repo):
+    write(repo / "cart.py", "total = 0\n")
+    book.memories.create("decision", "Cents", "Use cents.", tags="money", metadata={"rationale": "Exact"})
+    more = {"tags": "cart", "details": "Floats drift.", "evidence": "cart.py:1"}
+    metadata = {"rationale": "Fast", "alternatives": ["Decimal"]}
+    again = book.memories.create("decision", "Cents", "Use cents.", metadata=metadata, **more)
+    (record,) = (memory.record for memory in book.memories.list())
+    assert (record.tags, record.details, len(record.evidence)) == (("money", "cart"), "Floats drift.", 1)
+    assert record.metadata == {"rationale": "Exact", "alternatives": ["Decimal"]}
+    assert again.warnings[1:] == (
+        "It gained: tags, evidence, metadata, details.",
+        "It differs in: metadata. Use `update` to change that.",
+    )
+    book.memories.create("decision", "Cents", "Use cents.", **more)
+    assert len(book.memories.history(record.id)) == 2

@@ -129,7 +129,7 @@ def test_the_same_memory_twice_gives_the_first(book):
     first = book.memories.create("gotcha", "Clocks drift", "The CI clock drifts.")
     again = book.memories.create("gotcha", "clocks  drift", "The CI clock drifts", tags="ci")
     assert (again.id, again.duplicate) == (first.id, True)
-    assert "differs in: tags" in again.warnings[1]
+    assert "gained: tags" in again.warnings[1]
     assert not book.memories.create("gotcha", "Clocks drift", "The CI clock drifts.", user=True).duplicate
     book.memories.delete(first.id, "wrong")
     assert not book.memories.create("gotcha", "Clocks drift", "The CI clock drifts.").duplicate
