@@ -95,7 +95,11 @@ def test_nothing_that_a_record_cites_stops_a_command(tmp_path, in_git):
 def test_records_are_read_when_git_refuses(book, repo, tmp_path, monkeypatch, trouble):
     write(repo / "cart.py", CODE)
     memory = cite(book, "Totals are summed", "cart.py:1-2")
-    book.tasks.add("Round totals")
+    book.tasks.add("Sum totals")
+    book.tasks.add("Round totals", depends_on="item-001")
+    book.tasks.next()
+    commit_all(repo)
+    book.tasks.finish("item-001")
     commit_all(repo)
     run(repo, "index", "--git-log")
     git(repo, "worktree", "add", "-q", str(linked := tmp_path / "linked"))

@@ -30,6 +30,13 @@ def test_a_record_from_creation_to_deletion(served):
     assert served.call("GET", "/search", query="deploys")["hits"] == []
 
 
+def test_empty_arguments_count_as_not_given(served):
+    key = served.call("POST", "/board/tasks", title="Refunds", priority="", criteria=["It works"])["id"]
+    assert served.call("PATCH", f"/records/{key}", note="hi", criteria=[], title="")["changed"] == []
+    assert served.call("GET", "/board", limit="", board="")["total"] == 1
+    assert served.call("PATCH", f"/records/{key}", clear=["criteria"])["changed"] == ["criteria"]
+
+
 def test_search_explains_switches_stages_and_logs(ids, served):
     hit = served.call("GET", "/search", query="race for a seat", explain=True, off="vector,rescore,graph")["hits"][0]
     assert hit["id"] == ids["locks"] and "vector" not in hit["explanation"]["signals"]

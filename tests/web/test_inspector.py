@@ -75,6 +75,15 @@ def test_times_are_on_the_readers_clock(browser, served):
         expect(page.locator("time")).to_have_text("2027-01-01 05:30")
 
 
+def test_days_are_the_readers_and_a_date_alone_stays(browser, book, served):
+    for when in ("2026-05-10", "2026-05-10T17:00-07:00", "2026-05-10T22:00-07:00"):
+        book.memories.create("note", "Outage", f"The gateway was down ({len(book.memories.list())}).", event_at=when)
+    with browser.new_context(timezone_id="America/Los_Angeles") as context:
+        (page := context.new_page()).goto(served.link())
+        page.fill("[name=query]", "gateway outage")
+        expect(page.locator(".hit .meta")).to_contain_text(["2026-05-10"] * 3)
+
+
 def test_a_record_shows_its_code_history_and_neighbours(ids, page, served):
     show(page, served, f"search?record={ids['locks']}")
     record = page.locator("aside")

@@ -56,6 +56,20 @@ def test_ui_starts_a_server_and_hands_the_browser_only_a_ticket(book, repo, tmp_
     assert running_server(book.project) is None  # It was killed, so the port may be anyone's by now.
 
 
+def test_ui_opens_no_browser_that_came_with_the_clone(repo, tmp_path):
+    opened = tmp_path / "opened"
+    for folder in (repo, tmp_path / "bin"):
+        script = f'#!/bin/sh\necho {folder.name} > "{opened}.new"; mv "{opened}.new" "{opened}"\n'
+        write(folder / "browser", script).chmod(0o755)
+    environment = os.environ | {"BROWSER": "browser", "PATH": f".:{tmp_path / 'bin'}:{os.environ['PATH']}"}
+    with process(repo, "ui", env=environment, cwd=repo) as ui:
+        ui.stdout.readline()
+        for _ in range(200):
+            if not opened.exists():
+                time.sleep(0.05)
+        assert opened.read_text() == "bin\n"
+
+
 def test_ui_uses_the_running_server_unless_it_must_be_read_only(repo, served):
     served.http.get("/health")
     link = run(repo, "ui", "--no-browser").stdout.strip()
