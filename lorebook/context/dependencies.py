@@ -35,7 +35,10 @@ def missing_work(project: Project, dependencies: Sequence[Task]) -> list[str]:
         return []
     commits = {task.id: list(filter(_COMMIT.fullmatch, task.outcome.commits)) for task in dependencies}
     wanted = {commit for found in commits.values() for commit in found}
-    absent = _not_in_head(project, wanted) if wanted else set()
+    try:
+        absent = _not_in_head(project, wanted) if wanted else set()
+    except GitError as error:
+        return [f"Whether this branch has the work of its dependencies was not checked: {error}"]
     warnings = []
     for task in dependencies:
         branch = one_line(task.outcome.branch, 60) or "its work"
