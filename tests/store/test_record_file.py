@@ -70,7 +70,7 @@ def test_an_unquoted_title_is_text(title):
         CLEAN.replace("2026-03-01", "March 1st, 2026"),
         CLEAN.replace("2026-03-01", "1 Mar 2026"),
         CLEAN.replace("2026-03-01", "2026/03/01"),
-        CLEAN.replace("created: 2026-03-01", "created_at: 2026-03-01 01:00:00+01:00"),
+        CLEAN.replace("created: 2026-03-01", "created_at: 2026-03-01"),
         CLEAN.replace("---\n", "---  \n"),
         CLEAN.replace("storms", "storms  # a comment"),
         CLEAN.replace("type:", "status:\nscope: null\ntype:"),
@@ -136,3 +136,8 @@ def test_an_alias_is_read_and_outlives_a_change_to_its_anchor():
     old = parse(text := "---\ntitle: Queue\ntags: &shared [a, b]\ntopics: *shared\n---\n")
     new = parse(render_record(replace(old, tags=("c",)), PATH, (text, old)))
     assert (new.tags, new.topics) == (("c",), ("a", "b"))
+
+
+def test_a_time_with_a_zone_is_the_same_instant_in_utc():
+    zoned, utc = (CLEAN.replace("2026-03-01", at) for at in ("2026-03-01 01:00:00+01:00", "2026-03-01T00:00:00+00:00"))
+    assert parse(zoned.replace("01:00:00", "09:30:00")) == parse(utc.replace("00:00:00", "08:30:00"))
