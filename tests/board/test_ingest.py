@@ -4,7 +4,7 @@ import pytest
 
 from lorebook import Lorebook
 from lorebook.errors import InvalidInput
-from tests.support import run, write
+from tests.support import commit_all, git, run, write
 
 NOTES = {
     "Model the timetable": "Sailings repeat weekly, with exceptions for holidays.",
@@ -209,6 +209,7 @@ def test_a_harmless_edit_keeps_a_finished_task(book, after):
         "# Tasks: {0}\n- [ ] T1 Write the tests\n- [ ] T2 Update README.md\n",
         "# Implementation Plan\n**Goal:** Export {0}\n## Task 1: Write the tests\n## Task 2: Ship\n",
         "## Phase 1: {0}\n### Tests\n- [ ] T1 Write the tests\n- [ ] T2 Ship\n",
+        "- [ ] Export {0}\n- [ ] Write the tests\n- [ ] Update the docs\n",
         "- [ ] Model {0}\n- [ ] Serve {0}\n- [ ] Write the tests\n- [ ] Lint\n- [ ] Ship\n",
         "## Task 1: Model\nFiles: {0}.py\n## Task 2: Test\nFiles: test_{0}.py\n## Task 3: Ship\n",
     ],
@@ -228,6 +229,20 @@ def test_a_copy_of_a_nameless_plan_and_a_finished_namesake_pass_nothing_on(book)
     for name in ("a.md", "b.md"):
         finish_all(book)
         assert actions(ingest(book, {"Run the tests": "", "Ship": ""}, name)) == ["added"] * 2
+
+
+def test_a_plan_from_another_branch_is_no_twin_of_a_finished_one(book, repo):
+    write(repo / "README.md", "A shop.\n")
+    commit_all(repo)
+    for branch in ("users", "orders"):
+        git(repo, "checkout", "-q", "-b", branch, "main")
+        book.tasks.ingest(write(repo / "plan.md", f"# Export {branch}\n- [ ] T1 Write the tests\n"))
+        if branch == "users":
+            finish_all(book)
+        (repo / "plan.md").unlink()
+        commit_all(repo)
+    git(repo, "merge", "-q", "--no-edit", "users")
+    assert book.tasks.next().task.title == "Write the tests"
 
 
 def test_a_claimed_task_does_not_become_other_work(book):

@@ -305,6 +305,8 @@ STAGES = """\
         ("- Phase 4 must be completed after all other phases", "T5<T1 T5<T2 T5<T3 T5<T4"),
         ("- Phase 3 cannot start until Phase 1 is done", "T4<T1"),
         ("- Once Phase 1 is complete, Phase 3 can begin", "T4<T1"),
+        ("- T3 can only start when T2 is done", "T3<T2"),
+        ("> T2 before T3", "T3<T2"),
         ("- Setup before Polish", "T5<T1"),
         ("- Setup blocks everything", "T2<T1 T3<T1 T4<T1 T5<T1"),
         ("- T002 before T003", "T3<T2"),
@@ -359,6 +361,7 @@ def test_the_ways_to_state_an_order(said, wired):
     ("said", "warning"),
     [
         ("- T2 feeds T3", "the order in 'T2 feeds T3' was not understood"),
+        ("- T4 needs T1. T2 feeds T3.", "the order in 'T2 feeds T3' was not understood"),
         ("- T2 before T9", "the order in 'T2 before T9' was not understood"),
         ("- deps: T3 → T2", "was not understood"),
         ("- T2 before T3; T3 before T2", "tasks would wait for each other"),
@@ -381,6 +384,8 @@ def test_order_that_is_stated_in_a_phase_or_a_task():
     )
     assert order("## Task 1: a\n## Task 2: b\nThis task depends on Task 1.\n") == ("2<1", [])
     assert order("- [ ] 1.1 a\n- [ ] 1.2 b\n## Notes\n- 1.2 depends on 1.1\n") == ("1.2<1.1", [])
+    assert order("- [ ] T1 a\n- [ ] T2 b\n\n**Dependencies:**\n- T1 → T2\n") == ("T2<T1", [])
+    assert order("- [ ] 1.1 a\n- [ ] 1.2 b\n  - _Depends on: 1.1_\n") == ("1.2<1.1", [])
     story = "## Phase 3\n### Tests for US1\n- [ ] T1 a\n### Implementation for US1\n- [ ] T2 b\n## Dependencies\n"
     assert order(story + "### Within Each Story\n- Tests MUST fail before implementation\n") == ("T2<T1", [])
 

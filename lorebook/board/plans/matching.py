@@ -31,6 +31,12 @@ _NUMBERING = re.compile(r"\b(?:step|task|requirements?:)[ -]?\d[\d., ]*|\bT\d+|^
 _BOXES = re.compile(r"^ *[-*+] \[.?\]", re.M)
 # Words that do not tell one plan or section from another.
 _FILLER = re.compile("plan|tasks?|list|implementation|todo|to|do|done|project|feature|for|of|and|mvp|draft|final|wip")
+# A title with no other words, such as `Write the tests`, is about the work above it.
+_ROUTINE = re.compile(
+    "add|all|and|build|changelog|changes|check|clean|cleanup|code|commit|create|deploy|docs|document|documentation|e2e"
+    r"|failing|final|fix|full|implement|implementation|integration|it|lint|linter|merge|open|pass|pr|production|pull"
+    r"|push|readme(?:\.md)?|refactor|release|request|review|run|ship|staging|suite|tests?|to|unit|up|update|verify|write"
+)
 _MAKING = frozenset(("add", "create", "implement", "build", "write", "make"))
 # Real words that are a slip of the finger apart. A change from one of them to another is no typo.
 _LOOKALIKE_TEXT = """
@@ -108,6 +114,13 @@ def match(old: Sequence[Sketch], new: Sequence[Sketch]) -> Matches:
     # One template serves many features. What they share, such as `Run the tests`, must be done again for each.
     if mostly_new or (replaced >= 2 and replaced * share >= len(present)) or (replaced and cleared):
         return Matches(_Matcher(old, new, another_plan=True).pairs(), is_another_plan=True)
+    if replaced:
+        follows_new_work = False
+        for task in new:
+            if not all(map(_ROUTINE.fullmatch, task.words)):
+                follows_new_work = task not in pairs
+            elif follows_new_work and task in pairs and pairs[task].status == "done" and not task.ticked:
+                del pairs[task]
     return Matches(pairs, is_another_plan=False)
 
 

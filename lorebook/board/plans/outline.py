@@ -112,7 +112,7 @@ class Outline:
         for at, token in enumerate(tokens):
             start, end = token.map or (0, 0)
             heading = self.headings[-1] if self.headings else None
-            if not quotes and token.type in ("fence", "paragraph_open"):
+            if token.type in ("fence", "paragraph_open"):
                 is_code = token.type == "fence"
                 text = (token if is_code else tokens[at + 1]).content
                 self.blocks.append(Block(start, text, is_code, items[-1] if items else None, heading))

@@ -42,7 +42,7 @@ _EXPLAINING = re.compile(
     r"|(?:out of )?scope|approach|architecture|tech stack|notes?|risks?(?: and mitigations?)?|assumptions|questions"
     r"|references|links|resources|appendix|glossary|decisions|structure|map|timeline|strategy|order|conventions"
     r"|(?:table of )?contents|tasks|task list|plan|steps|future work|next steps|self-review|handoff|requirements)"
-    r"|global constraints"
+    r"|global constraints|(?:task )?dependenc(?:y|ies)(?: graph)?|critical path"
     r"|(?:dependencies|parallel|format|appendix)\W.*",
     re.I,
 )

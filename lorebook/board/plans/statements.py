@@ -1,6 +1,6 @@
 """What a plan says about order, in sentences, arrows, tables and diagrams, reduced to "this waits for that".
 
-Both sides are still words here, such as `Setup (Phase 1)` or `T002, T003`. `order.py` finds the tasks that they name.
+Both sides are still words here, such as `Setup (Phase 1)` or `T002, T003`. `names.py` finds the tasks that they name.
 """
 
 import json
@@ -21,6 +21,7 @@ _RIGHT = r"[-=─━]+>|-\.->|[─━]*[→⟶⇒➔➜►▶]"
 _BEFORE = rf"{_RIGHT}|\b(?:before|prior to|(?:un)?blocks?|precedes?|enables?|unlocks?|then|followed by"
 _BEFORE += r"|(?:prerequisites?|required|needed) (?:for|of|by))\b"
 _AFTER = r"←|<-+|依赖于?|\b(?:(?:cannot|can't|\w+ not|don't) (?:\w+ ){1,2}(?:until|before)|until|after|once|follows?"
+_AFTER += r"|(?:starts?|begins?) (?:only )?when"
 _AFTER += (
     r"|d[eé]pend(?:s|e|ent|ing)? (?:\w+ly )?(?:on|upon|de)|depends|(?:dependenc(?:y|ies)|deps|prerequisites?)(?= ?:)"
 )
@@ -113,6 +114,14 @@ def is_free_of_order(text: str) -> bool:
     return bool(
         _DENIAL.search(text) or re.search(r"parallel|independent|together|immediate|any order|\[P\]|∥|并行", text, re.I)
     )
+
+
+def unread_clauses(text: str) -> Iterator[str]:
+    """The clauses that set two labels side by side with no known verb, such as `T002 feeds T003`."""
+    for clause in _CLAUSE_END.split(re.sub(r"\([^()]*\)", "", unmarked(text))):
+        related = re.search(r"\bT\d+ (?!(?:and|to|through|or) )(?:[a-z]+ ){1,3}T\d", clause)
+        if related and not _VERB.search(related[0]) and not is_free_of_order(related[0]):
+            yield clause
 
 
 def lines_of(block: Block) -> Iterator[tuple[int, str]]:
