@@ -4,7 +4,7 @@ import json
 import os
 import threading
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -25,14 +25,11 @@ class Database:
     One connection serves all threads, so every use happens under `lock`.
     """
 
-    def __init__(
-        self, path: Path, schema: str, lock: "threading.RLock", prepare: Callable[[apsw.Connection], None] | None = None
-    ) -> None:
+    def __init__(self, path: Path, schema: str, lock: "threading.RLock") -> None:
         self.path = path
         self.lock = lock
         self._schema = schema
         self._version = zlib.crc32(schema.encode()) >> 1
-        self._prepare = prepare
         self._connection: apsw.Connection | None = None
         self._inode: int | None = None
 
@@ -145,8 +142,6 @@ class Database:
                     "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000; PRAGMA temp_store = MEMORY;"
                     "PRAGMA wal_autocheckpoint = 250; PRAGMA journal_size_limit = 1000000"
                 ).fetchall()
-                if self._prepare:
-                    self._prepare(connection)
                 self._inode = inode
                 return connection
             connection.close()

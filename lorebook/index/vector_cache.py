@@ -32,20 +32,10 @@ def token_signs(tokens: Floats) -> bytes:
     return np.packbits(tokens > 0).tobytes()
 
 
-def _load_sqlite_vec(connection: apsw.Connection) -> None:
-    import sqlite_vec
-
-    connection.enable_load_extension(True)
-    connection.load_extension(sqlite_vec.loadable_path())
-    connection.enable_load_extension(False)
-
-
 class VectorCache:
     def __init__(self, folder: Path, model: str) -> None:
         self.model = model
-        self.db = Database(
-            folder / f"{short_digest(model)}.vectors", schema.VECTORS, threading.RLock(), _load_sqlite_vec
-        )
+        self.db = Database(folder / f"{short_digest(model)}.vectors", schema.VECTORS, threading.RLock())
 
     @property
     def space(self) -> str:
@@ -66,9 +56,17 @@ class VectorCache:
                     self.db.rows("INSERT INTO tokens VALUES (?, ?)", added, token_signs(embedding.tokens))
 
     def cosines(self, ids: list[int], query: bytes) -> dict[int, float]:
-        sql = """SELECT vectors.id, coalesce(1 - vec_distance_cosine(vec_int8(pooled), vec_int8(?)), 0)
+        """Of the stored vectors with a quantised one. Ids that have no vector are left out."""
+        sql = """SELECT vectors.id, CAST(pooled AS BLOB)
             FROM json_each(?) wanted CROSS JOIN vectors ON vectors.id = wanted.value"""
-        return dict(self.db.rows(sql, query, listed(ids)))
+        found = dict(self.db.rows(sql, listed(ids)))
+        if any(len(pooled) != len(query) for pooled in found.values()):
+            raise apsw.CorruptError("a stored vector has the wrong size")
+        stored = np.frombuffer(b"".join(found.values()), np.int8).reshape(-1, len(query)).astype(np.float32)
+        asked = np.frombuffer(query, np.int8).astype(np.float32)
+        # Unlike a matrix product, einsum starts no BLAS threads.
+        lengths = np.sqrt(np.einsum("ij,ij->i", stored, stored) * np.square(asked).sum()).clip(1)
+        return dict(zip(found, (np.einsum("ij,j->i", stored, asked) / lengths).tolist(), strict=True))
 
     def token_bits(self, ids: list[int]) -> dict[int, bytes]:
         return dict(self.db.rows(f"SELECT id, bits FROM tokens WHERE id {IN_LIST}", listed(ids)))

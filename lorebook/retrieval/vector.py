@@ -1,4 +1,4 @@
-"""The vector signal: a scan of sign bits narrows the passages, and sqlite-vec scores what is left."""
+"""The vector signal: a scan of sign bits narrows the passages, and what is left is scored in full."""
 
 from concurrent.futures import Executor, Future
 
