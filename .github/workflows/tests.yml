@@ -27,17 +27,22 @@ jobs:
       - run: uv run ruff format --check .
       - run: uv run mypy
       - run: uv run lint-imports
+      - run: .ci/platforms
 
   test:
     strategy:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        python: ["3.11", "3.13"]
+        python: ["3.11", "3.14"]
+        resolution: [highest]
+        include:
+          - {os: ubuntu-latest, python: "3.11", resolution: lowest-direct}
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     env:
       PYTHONUTF8: "1"
+      UV_RESOLUTION: ${{ matrix.resolution }} # The same as --resolution, for every uv command.
     steps:
       - name: Check files out with the line ends that they have
         run: git config --global core.autocrlf false

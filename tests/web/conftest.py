@@ -20,7 +20,10 @@ def ids(book):
 @pytest.fixture(scope="module")
 def browser():
     if not (path := chromium_path()):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no Chromium is on PATH, or named by CHROMIUM")
+        reason = "no Chromium is on PATH, or named by CHROMIUM"
+        if os.environ.get("CI") == "true":  # `.ci/run` and GitHub both set it.
+            pytest.fail(reason)
+        pytest.skip(reason)
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=20_000)
