@@ -8,7 +8,7 @@ from fastembed import TextEmbedding
 
 from lorebook import Lorebook
 from lorebook.embedding.profiles import profile_of
-from tests.support import write
+from tests.support import write, write_corpus
 
 LISTED = {model["model"]: model["description"] for model in TextEmbedding.list_supported_models()}
 REPRESENT = "Represent this sentence for searching relevant passages: "
@@ -52,7 +52,7 @@ def test_queries_and_passages_are_embedded_with_their_prefixes(
 ):
     monkeypatch.setenv("LOREBOOK_MODEL", name)
     with Lorebook(repo) as book:
-        book.memories.create("note", "Login tokens expire hourly", "Login tokens expire hourly")
+        book.index(write_corpus(repo / "rows.jsonl", [("login", "Login tokens expire hourly")]))
         hit = book.search("authentication")[0]
     texts = [f"{before_query}authentication", f"{before_passage}Login tokens expire hourly"]
     query, passage = TextEmbedding(name, specific_model_path=str(stand_in)).embed(texts, batch_size=1)
