@@ -12,9 +12,11 @@ from lorebook.agents.edits import LeavesProject, Part, plan_removing, write_edit
 from lorebook.agents.hook_settings import hooks_part
 from lorebook.agents.instructions import instruction_parts
 from lorebook.agents.merge_driver import set_merge_driver
-from lorebook.agents.privacy import privacy_part
+from lorebook.agents.privacy import privacy_parts
 from lorebook.agents.report import Change, SetUpReport
 from lorebook.errors import InvalidFile, InvalidInput
+from lorebook.store import journal
+from lorebook.store.private import publish
 from lorebook.store.project import CONFIG, STORE, Project
 from lorebook.store.settings import PROJECT_KEYS, read_config
 
@@ -31,6 +33,7 @@ def undo_set_up(
         raise InvalidInput("--undo is for a project; init adds nothing to the user store")
     everything = not (chosen or hooks or private)
     unused = everything and _is_unused(project)
+    only_public = not project.is_private
     report = SetUpReport(str(project.root), str(project.store))
     written = [client for client in (CLIENTS if everything else chosen) if client.files]
     makers: list[Callable[[Project], Part]] = [client.part for client in written]
@@ -40,21 +43,39 @@ def undo_set_up(
     for make_part in makers:
         with suppress(LeavesProject):  # Nothing was ever written there.
             parts.append(make_part(project))
-    if private or unused:
-        parts.append(privacy_part(project))
     _remove(project, parts, report)
     if everything:
         set_merge_driver(project, report, wanted=False)
-    if unused and project.store.is_dir():
+    if private or unused:
+        _make_public(project, report, unused=unused)
+    if unused and only_public and project.store.is_dir():
         shutil.rmtree(project.store)
         report.changes.append(Change("removed", f"{project.show(project.store)}/", "the store, which was empty"))
-    elif everything and project.store.is_dir():
+    elif everything and not unused and project.store.is_dir():
         report.notes.append(f"The store stays, with its records: {project.show(project.store)}/")
     report.notes += [client.kept_note(project) for client in written if client.is_connected(project)]
     report.notes += [f"Remove the entry from {client.own_config} yourself." for client in chosen if not client.files]
     if not (report.changes or report.notes or report.problems):
         report.notes.append("Nothing to undo.")
     return report
+
+
+def _make_public(project: Project, report: SetUpReport, *, unused: bool) -> None:
+    """The rules go last and under the lock, so a store that is left halfway is still private."""
+    rules = privacy_parts(project)
+    if not project.is_private:
+        _remove(project, rules, report)
+        return
+    with journal.locked(project):
+        if unused:
+            shutil.rmtree(project.private_store)
+            change = Change("removed", f"{project.show(project.private_store)}/", "the store, which was empty")
+        else:
+            publish(project)
+            change = Change("moved", f"{STORE}/", "the store")
+        _remove(project, rules, report)
+    report.store = str(project.root / STORE)
+    report.changes.append(change)
 
 
 def _remove(project: Project, parts: list[Part], report: SetUpReport) -> None:
@@ -82,6 +103,7 @@ def _is_unused(project: Project) -> bool:
     """Whether the store has nothing but what a new one has."""
     own = (CONFIG, ".gitattributes", ".gitignore", ".state")
     names = [path.name for path in project.store.iterdir()] if project.store.is_dir() else []
-    others = [origin for origin in project.origins() if origin.name.startswith("worktree")]
-    shared = project.store != project.root / STORE or any(any(o.store.glob("*/**/*.md")) for o in others)
+    others = [origin.store for origin in project.origins()[1:] if origin.name != "user"]
+    borrowed = not project.is_private and project.store != project.root / STORE
+    shared = borrowed or any(any(store.glob("*/**/*.md")) for store in others)
     return not shared and set(names) <= set(own) and not read_config(project.store / CONFIG, PROJECT_KEYS)

@@ -12,7 +12,7 @@ from lorebook.text.display import json_text
 @dataclass(frozen=True)
 class Change:
     action: str
-    """`created`, `updated`, `removed` or `unchanged`."""
+    """`created`, `updated`, `moved`, `removed` or `unchanged`."""
     path: str
     what: str
 

@@ -19,8 +19,10 @@ from lorebook.agents.merge_driver import set_merge_driver
 from lorebook.agents.report import Change, PrintedEntry, SetUpReport
 from lorebook.errors import InvalidInput
 from lorebook.store import journal
-from lorebook.store.changeset import Changeset
+from lorebook.store.moved_clone import mark_clone
 from lorebook.store.project import CONFIG, Project
+from lorebook.store.sharing import share_whole_store
+from lorebook.store.spare_copies import keep_copies
 
 if TYPE_CHECKING:
     from lorebook import Lorebook
@@ -36,8 +38,6 @@ def set_up(book: Lorebook, clients: Iterable[str] = (), *, hooks: bool = False, 
     project, chosen = book.project, clients_named(clients)
     if project.is_user_store and (hooks or private):
         raise InvalidInput("--hooks and --private are for a project, not for the user store")
-    if private:
-        privacy.check_can_be_private(project)
     book.catalog.refresh()
     report = SetUpReport(str(project.root), str(project.store))
     parts = [] if project.is_user_store else instruction_parts(project)
@@ -45,8 +45,7 @@ def set_up(book: Lorebook, clients: Iterable[str] = (), *, hooks: bool = False, 
     _apply(project, edits, report)
     if private and project.checkout:
         _make_private(project, report)
-        project = Project.open(project.root, project.folders)  # A linked worktree now shares the main one's store.
-    _create_store(project, report)
+    _create_store(book, report)
     if private and not project.checkout:
         _make_private(project, report)
     set_merge_driver(project, report)
@@ -108,13 +107,16 @@ def _make_private(project: Project, report: SetUpReport) -> None:
     report.notes += privacy.tracking_notes(project)
 
 
-def _create_store(project: Project, report: SetUpReport) -> None:
-    action = "unchanged" if (project.store / CONFIG).exists() else "created"
-    with journal.locked(project):
-        change = Changeset(project)
+def _create_store(book: Lorebook, report: SetUpReport) -> None:
+    project = book.project
+    before, existed = project.store, (project.store / CONFIG).exists()
+    with book.catalog.change() as change:  # Like any write, this moves a private store to its place.
         change.create_store(project.store)
-        if change.files:
-            journal.commit(project, change.files)
+        share_whole_store(project, change)
+    with journal.locked(project):
+        keep_copies(project)
+    mark_clone(project)
+    action = "created" if not existed else "unchanged" if project.store == before else "moved"
     report.store = str(project.store)
     report.changes.insert(0, Change(action, f"{project.show(project.store)}/", "the store"))
 

@@ -14,12 +14,13 @@ from lorebook.care.caches import abandoned
 from lorebook.care.merges import check_driver, check_handles, conflict_fault
 from lorebook.care.purge import purge, unfinished_purges
 from lorebook.care.secrets import check_secrets
+from lorebook.care.store_safety import check_store
 from lorebook.errors import ModelUnavailable
 from lorebook.index.faults import dangling_links
 from lorebook.index.records import Selection
 from lorebook.index.scrub import discard_index
 from lorebook.replacing import remove_file
-from lorebook.store.project import RECORD_FOLDERS
+from lorebook.store.project import RECORD_FOLDERS, STORE
 from lorebook.store.settings import needs_model
 from lorebook.text.display import counted
 
@@ -66,6 +67,8 @@ def check_files(book: Lorebook) -> Checkup:
     project = book.project
     faults = []
     for problem in book.catalog.problems():
+        if problem.path == f"{STORE}/":
+            continue  # `check_store` has the repair for that.
         if problem.is_record:
             faults.append(
                 conflict_fault(book, problem) or Fault(str(problem), "Mend the file; Lorebook never overwrites it.")
@@ -116,6 +119,7 @@ def _remove_cache(cache: Path) -> None:
 
 CHECKS: dict[str, Callable[[Lorebook], Checkup]] = {
     "model": check_model,
+    "store": check_store,
     "files": check_files,
     "index": check_index,
     "handles": check_handles,

@@ -21,21 +21,23 @@ class GitTraces:
 
 def git_traces(stores: Iterable[Path], record_id: str, names: Iterable[str]) -> GitTraces:
     """`names` are the record's files, relative to a store. It is also found under an earlier title."""
-    patterns = [f":(literal){name}" for name in {*names, history_name(record_id)}]
-    patterns.append(f":(glob)**/*-{short_id(record_id)}.md")
+    own = {*names, history_name(record_id)}
     commits: dict[str, None] = {}
     paths: set[str] = set()
     staged, seen = [], set()
     for store in stores:
-        if not store.is_dir() or (checkout := Checkout.around(store)) is None:
+        # Commits can hold a store whose folder is no longer there.
+        folder, prefix = (store, "") if store.is_dir() else (store.parent, f"{store.name}/")
+        if not folder.is_dir() or (checkout := Checkout.around(folder)) is None:
             continue
-        if run_git(store, "ls-files", "--", *patterns):
+        patterns = [*(f":(literal){prefix}{name}" for name in own), f":(glob){prefix}**/*-{short_id(record_id)}.md"]
+        if run_git(folder, "ls-files", "--", *patterns):
             staged.append(str(checkout.root))
         if checkout.common_dir not in seen:
             seen.add(checkout.common_dir)
             everywhere = ("--all", "--reflog", "--full-history", "-m", "--no-renames")
             shown = ("--diff-filter=AM", "--name-only", "--format=%x00%h")
-            for commit in run_git(store, "log", *everywhere, *shown, "--", *patterns).split("\0")[1:]:
+            for commit in run_git(folder, "log", *everywhere, *shown, "--", *patterns).split("\0")[1:]:
                 name, *files = filter(None, commit.split("\n"))
                 commits[name] = None
                 paths.update(files)

@@ -25,7 +25,8 @@ from lorebook.store import journal
 from lorebook.store.changeset import Changeset
 from lorebook.store.git import GitError
 from lorebook.store.history import read_history
-from lorebook.store.project import Project
+from lorebook.store.private import clear_leftovers
+from lorebook.store.project import STORE, Origin, Project
 from lorebook.store.record import Stored, short_id
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def purge(book: Lorebook, name: str) -> PurgeReport:
     with book.catalog.change(user=project.reads_user_store) as change:
         record_id, stored = identify(book, name)
         file = stored.path.relative_to(stored.store).as_posix() if stored else ""
-        stores = [StoreFiles(origin, record_id).look(file) for origin in project.origins()]
+        stores = [StoreFiles(origin, record_id).look(file) for origin in _holders(project)]
         history = [event for files in stores for event in read_history(files.origin.store, record_id)]
         quotes = Quotes([copy for files in stores for copy in files.copies.values()], history)
         marker = f"{_MARKERS}/{record_id}"
@@ -57,10 +58,10 @@ def purge(book: Lorebook, name: str) -> PurgeReport:
     report.quoted_in += [project.show(path) for files in stores for path in files.quoting(quotes)]
     report.quoted_in += sorted({path for path, text in source_texts(book.catalog.db.path) if quotes.found_in(text)})
     names = [path.relative_to(files.origin.store).as_posix() for files in stores for path in files.copies]
+    # A private store's records may have been committed before it became private, so git is asked about the project.
+    places = [o.store for o in project.origins() if o.store != project.private_store and (is_users or o.name != "user")]
     try:
-        report.git = git_traces(
-            [s.origin.store for s in stores if is_users or s.origin.name != "user"], record_id, names
-        )
+        report.git = git_traces(dict.fromkeys([*places, project.root / STORE]), record_id, names)
     except GitError as error:
         report.warnings.append(f"Whether git still has it is unknown: {error}")
     return report
@@ -76,7 +77,7 @@ def identify(book: Lorebook, name: str) -> tuple[str, Stored | None]:
     try:
         stored = book.catalog.get(name)
     except NotFound:
-        histories = (path for origin in book.project.origins() for path in origin.store.glob("history/*.jsonl"))
+        histories = (path for origin in _holders(book.project) for path in origin.store.glob("history/*.jsonl"))
         known = {*unfinished_purges(book.project), *(path.stem for path in histories)}
         wanted = name.strip().lower()
         ids = [key for key in known if key.startswith(wanted) and len(wanted) >= len(short_id(key))]
@@ -84,6 +85,11 @@ def identify(book: Lorebook, name: str) -> tuple[str, Stored | None]:
             raise
         return ids[0], None
     return stored.record.id, stored
+
+
+def _holders(project: Project) -> list[Origin]:
+    """Every folder that may hold a record: the stores that are read, and the spare copies of ignored ones."""
+    return [*project.origins(), *(Origin("copy", copy) for copy in project.spare_copies())]
 
 
 def _erase_here(
@@ -111,9 +117,10 @@ def _retire_handles(catalog: Catalog, change: Changeset, files: StoreFiles) -> N
 
 def _erase_mentions(project: Project, change: Changeset, stores: list[StoreFiles], quotes: Quotes) -> list[Path]:
     """The caller holds the lock, so whatever is staged was left by a writer that died."""
-    for root in (project.state, *(origin.store for origin in project.origins())):
+    for root in (project.state, *(origin.store for origin in _holders(project))):
         shutil.rmtree(root / f".staging-{project.key}", ignore_errors=True)
     remove_file(project.state / "journal.new")
+    clear_leftovers(project)
     edited = []
     for files in stores:
         edited += files.redact_histories(change, quotes) + files.unlink_others(change) + files.drop_cases(change)
@@ -131,7 +138,7 @@ def _erase_in(other: Project, quotes: Quotes, report: PurgeReport) -> None:
         return  # Nothing was ever written from there.
     try:
         with journal.locked(other):
-            stores = [StoreFiles(o, report.id).look("") for o in other.origins() if o.name != "user"]
+            stores = [StoreFiles(o, report.id).look("") for o in _holders(other) if o.name != "user"]
             report.edited += map(str, _erase_mentions(other, change := Changeset(other), stores, quotes))
             if change.files:
                 journal.commit(other, change.files)

@@ -13,7 +13,7 @@ from lorebook import limits
 from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.store.corpus import read_jsonl
 from lorebook.store.files import is_plain_path, read_text
-from lorebook.store.project import STORE
+from lorebook.store.project import STORE, Folders, Project
 from lorebook.store.values import as_mapping, as_names, as_text
 from lorebook.text.dates import parse_time
 from lorebook.text.display import one_line
@@ -74,6 +74,8 @@ def read_dataset(folder: Path) -> Dataset:
         inside = root.resolve() / given.relative_to(root)
         if not all(is_plain_path(root.resolve(), inside / name) for name in (QUERIES, QRELS, *CORPORA)):
             raise InvalidFile(folder, "holds a link; a set in a store must be made of plain files")
+        if root.is_dir() and not folder.exists():  # A private store is elsewhere, and goes by the same name.
+            folder = Project.open(root, Folders.default()).store / given.relative_to(root / STORE)
     if not (folder / QUERIES).is_file():
         inner = next(folder.glob(f"*/{QUERIES}"), None)
         fix = f"name the sets inside it, such as {inner.parent}" if inner else f"a set also needs {QRELS}"
@@ -87,7 +89,7 @@ def read_dataset(folder: Path) -> Dataset:
         if not kept:
             raise InvalidFile(folder / QRELS, "gives no query an answer; add a line with a score above 0")
     corpus = next((folder / name for name in CORPORA if (folder / name).exists()), None)
-    return Dataset(folder.resolve().name, folder, corpus, kept, len(queries) - len(kept))
+    return Dataset(given.resolve().name, given, corpus, kept, len(queries) - len(kept))
 
 
 def _read_queries(path: Path) -> dict[str, Query]:

@@ -19,10 +19,12 @@ from lorebook.index.records import Selection
 from lorebook.store import journal
 from lorebook.store.files import FRESH_SECONDS, signature_of
 from lorebook.store.history import Event, read_history
-from lorebook.store.project import Project
+from lorebook.store.moved_clone import follow_move, mark_clone
+from lorebook.store.project import STORE, Project
 from lorebook.store.record import MEMORY_STATUSES, TASK_STATUSES, Stored
 from lorebook.store.scan import RECORD_ENDINGS
 from lorebook.store.settings import Settings, load_settings, register_project, settings_files
+from lorebook.store.spare_copies import keep_copies, lost_copies
 from lorebook.text.display import one_line
 
 if TYPE_CHECKING:
@@ -53,6 +55,7 @@ class Catalog:
 
     def __init__(self, project: Project, overrides: Callable[[Settings], Settings] | None = None) -> None:
         self.project = project
+        follow_move(project)
         self.lock = threading.RLock()
         self.db = Database(project.cache / f"{project.worktree_key}.index", schema.INDEX, self.lock)
         self.databases = [self.db]
@@ -62,7 +65,7 @@ class Catalog:
         self._overrides = overrides or (lambda settings: settings)
         self._settings_files = [str(path) for path in settings_files(project)]
         self._settings: tuple[list[int | None], Settings] | None = None
-        self._records_pace, self._sources_pace = Pace(), Pace()
+        self._records_pace, self._sources_pace, self._copies_pace = Pace(), Pace(), Pace()
         self._listing: Listing | None = None
         self._generation = None
 
@@ -151,6 +154,8 @@ class Catalog:
         Pass `user` where the block reads the user store to decide what to write to it, as in numbering.
         """
         from lorebook.store.changeset import Changeset
+        from lorebook.store.private import gather
+        from lorebook.store.sharing import share_whole_store
 
         if self.read_only:
             raise InvalidInput("the store is open read-only here; nothing was changed")
@@ -164,15 +169,27 @@ class Catalog:
 
             if user:
                 lock_user_store()
-            self.refresh(force=user)
+            self.settings  # noqa: B018 (a store in a newer format is refused before it is moved)
+            self.refresh(force=gather(self.project) or user)
             changeset = Changeset(self.project, lock_user_store)
             yield changeset
             if changeset.files:
+                share_whole_store(self.project, changeset)
                 histories = history_stamp(self.project.origins())
                 journal.commit(self.project, changeset.files)
+                self._safeguard(changeset)
                 # The write has succeeded. An index that cannot follow now catches up at its next use.
                 with suppress(StoreError):
                     self.guarded(lambda: self._follow(changeset, histories))
+
+    def _safeguard(self, changeset: "Changeset") -> None:
+        """After a write, prepare for a `git clean` or a move of the folder. `doctor` reports a copy that failed."""
+        mark_clone(self.project)
+        with suppress(StoreError):
+            if self._copies_pace.due:
+                self._copies_pace.looked(files=keep_copies(self.project), at=time.monotonic())
+            else:
+                keep_copies(self.project, only=[change.path for change in changeset.files])
 
     def _follow(self, changeset: "Changeset", histories_before: str) -> None:
         paths = [change.path for change in changeset.files if change.name.lower().endswith(RECORD_ENDINGS)]
@@ -235,6 +252,9 @@ class Catalog:
         found = self.guarded(lambda: files.problems(self.db)) + (self._listing.problems if self._listing else [])
         if self._listing and self._listing.busy:
             found.append(Problem("the latest changes to sources", ": another process is reading them", is_record=False))
+        if lost_copies(self.project):
+            cause = ": its records were removed, as by `git clean`; `lorebook doctor --fix` restores them from a copy"
+            found.append(Problem(f"{STORE}/", cause, is_record=True))
         return sorted(found, key=lambda problem: not problem.is_record)
 
 

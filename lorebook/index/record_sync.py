@@ -1,6 +1,7 @@
 """Bringing the index into step with the record files of every origin."""
 
 import json
+from collections.abc import Container
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import groupby
@@ -16,9 +17,11 @@ from lorebook.replacing import SAVE_SECONDS, Patience
 from lorebook.store.entry import Entry, record_entry
 from lorebook.store.files import age, name_within, read_text, signature_of
 from lorebook.store.history import NO_HISTORY, Outline, history_name, read_outline
+from lorebook.store.private import is_newer_by_hand
 from lorebook.store.project import Origin, Project
 from lorebook.store.record import RETIRED, Record
 from lorebook.store.record_data import to_data
+from lorebook.store.removed import heads_stamp, without_removed
 from lorebook.store.scan import Folder, record_folders
 
 _MOVE_SECONDS = 0.3
@@ -40,16 +43,18 @@ def sync_records(db: Database, project: Project) -> int:
     origins = project.origins()
     folders = [(origin, folder) for origin in origins for folder in record_folders(origin.store)]
     histories = history_stamp(origins)
-    look = repr([histories, origins, hash(tuple((folder.signature, *folder.files.values()) for _, folder in folders))])
+    signatures = hash(tuple((folder.signature, *folder.files.values()) for _, folder in folders))
+    look = repr([histories, origins, heads_stamp(project, origins), signatures])
     if look != db.meta("look"):
-        found = _by_name(project, folders)
+        found = _by_name(project, kept := without_removed(project, folders))
         if histories == db.meta("histories") and not differences(db, found, records=True):
             db.set_meta_if_free("look", look)  # Noting that they agree is no reason to wait for a writer.
         else:
             with db.transaction():
                 paths = differences(db, found, records=True)
                 paths += _with_new_history(db) if histories != db.meta("histories") else []
-                index_record_files(db, project, sorted(set(paths)))
+                left_out = () if kept == folders else _by_name(project, folders).keys() - found.keys()
+                index_record_files(db, project, sorted(set(paths)), left_out)
                 db.set_meta("histories", histories)
                 db.set_meta("look", look)
     return sum(len(folder.files) for _, folder in folders)
@@ -73,26 +78,29 @@ def _with_new_history(db: Database) -> list[str]:
     return [path for key, known, store, path in rows if signature_of(f"{store}/{history_name(key)}") != known]
 
 
-def index_record_files(db: Database, project: Project, paths: list[str]) -> None:
-    """Read these files as they are now. The caller holds a write transaction."""
+def index_record_files(db: Database, project: Project, paths: list[str], left_out: Container[str] = ()) -> None:
+    """Read these files as they are now, and forget those in `left_out`. The caller holds a write transaction."""
     db.set_meta("look", None)
-    _Update(db, project).run(paths)
+    _Update(db, project).run(paths, left_out)
 
 
 class _Update:
     def __init__(self, db: Database, project: Project) -> None:
-        self._db, self._root = db, project.root
+        self._db, self._project, self._root = db, project, project.root
         self._origins = {str(origin.store): origin for origin in project.origins()}
         self._read: dict[str, Record | None] = {}
         self._outlines: dict[str, tuple[int | None, str]] = {}
         self._patience = Patience()
 
-    def run(self, paths: list[str]) -> None:
+    def run(self, paths: list[str], left_out: Container[str]) -> None:
         sql = f"SELECT path, record FROM files WHERE is_record = 1 AND path {IN_LIST} AND record IS NOT NULL"
         held = dict(self._db.rows(sql, listed(paths)))
         affected, gone = list(held.values()), []
         entries: dict[int, list[Entry]] = {}
         for name in paths:
+            if name in left_out:
+                gone.append(name)
+                continue
             file = self._read_file(name)
             while self._may_be_in_mid_save(name, held.get(name)) and self._patience.wait():
                 file = self._read_file(name)
@@ -140,6 +148,8 @@ class _Update:
     def _choose(self, copies: list[_Copy]) -> dict[int, list[Entry]]:
         """Store the copy of a record that counts, and return the entries of every file that holds a copy."""
         copies.sort(key=lambda copy: (list(self._origins).index(copy.store), len(copy.name), copy.name))
+        if len(copies) > 1 and is_newer_by_hand(self._project, *(self._root / copy.name for copy in copies[:2])):
+            copies[:2] = copies[1], copies[0]
         first: dict[str, str] = {}
         for copy in copies:
             twin = first.setdefault(copy.store, copy.name)

@@ -13,6 +13,7 @@ from lorebook.store.access import open_paths
 from lorebook.store.documents import TEXT
 from lorebook.store.files import replace_text, signature_of, user_path
 from lorebook.store.journal import locked
+from lorebook.store.moved_clone import mark_clone
 from lorebook.store.project import CONFIG, Project
 from lorebook.store.settings import edited_config, user_file
 from lorebook.store.sources import DOCUMENTS, GIT_LOG, Source, configured_sources, source_files
@@ -108,9 +109,11 @@ class SourceList:
 
     def _edit_shared(self, changes: dict[str, Any], add: Sequence[str] = (), drop: Sequence[str] = ()) -> None:
         if add or drop or changes:
-            store = self._project.store
             with self._catalog.change() as change:
+                store = self._project.store
                 changes |= _sources(self._catalog.settings.sources, add, drop) if add or drop else {}
+                if self._project.is_private and changes.get("sources", ()) is None:
+                    changes["sources"] = []  # Or those of a config that git tracks would show through.
                 change.create_store(store)
                 change.write(store, CONFIG, edited_config(store / CONFIG, changes))
 
@@ -123,6 +126,7 @@ class SourceList:
                     replace_text(path, text)
                 except OSError as error:
                     raise InvalidFile(path, f"cannot be written ({error.strerror})") from error
+            mark_clone(self._project)
 
 
 def _sources(names: Sequence[str], add: Sequence[str], drop: Sequence[str]) -> dict[str, Any]:

@@ -66,8 +66,8 @@ def save_case(catalog: Catalog, text: str, now: datetime, expected: list[str]) -
     catalog.refresh(sources=True)
     answers = [answer_id(catalog, name) for name in expected]
     text = mask_secrets(text, set())
-    key, store = f"q-{short_digest(text)}", catalog.project.store
     with catalog.change() as change:
+        key, store = f"q-{short_digest(text)}", catalog.project.store
         change.create_store(store)
         queries = (change.read(store, "evals/queries.jsonl") or "").strip("\n").split("\n")
         if not any(f'"{key}"' in line for line in queries):

@@ -80,6 +80,8 @@ class Changeset:
     def update(self, stored: Stored, record: Record, event: Event) -> Stored:
         """Change a record where it lives, and note what changed. Edits made since it was read are kept."""
         name = stored.path.relative_to(stored.store).as_posix()
+        if not stored.path.exists() and (moved := self._project.private_store / name).exists():
+            stored = replace(stored, origin="project", store=self._project.private_store, path=moved)
         if stored.path not in self._files:
             wait_for_save(stored.path)
         if (text := self.read(stored.store, name)) is None:

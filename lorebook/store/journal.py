@@ -163,7 +163,7 @@ def _recover(project: Project) -> None:
     journal = project.state / "journal"
     if (text := read_if_there(journal)) is None:
         return
-    roots = {project.state, project.folders.home, *(origin.store for origin in project.origins())}
+    roots = {project.state, project.folders.home, *project.spare_copies(), *(o.store for o in project.origins())}
     changes: _Numbered = {}
     try:
         for place, (root, name, base, removed, *rest) in enumerate(json.loads(text)):

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from lorebook.errors import NoProject, StoreError
@@ -11,6 +12,7 @@ from lorebook.store.git import Checkout, ignored
 STORE = ".lorebook"
 CONFIG = "config.yaml"
 RECORD_FOLDERS = ("memories", "boards")
+_PRIVATE = "store"
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ class Folders:
         """A file for each project that Lorebook has been used in, with the user's own sources for it."""
         return self.home / "projects"
 
+    def token(self, key: str) -> Path:
+        """The file with the token of a project's HTTP server."""
+        return self.home / ".state" / "servers" / f"{key}.token"
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -55,8 +61,8 @@ class Origin:
 @dataclass(frozen=True)
 class Project:
     root: Path
-    store: Path
-    """Where new records go."""
+    public_store: Path
+    """Where the store is unless it is private. If git ignores it, that is in the main worktree."""
     state: Path
     """The lock, the journal and claims, shared by all worktrees."""
     checkout: Checkout | None
@@ -73,10 +79,8 @@ class Project:
             raise StoreError(f"{store} is a link; a store must be a real folder inside its project")
         if checkout is None:
             return cls(root, store, store / ".state", None, folders, reads_user_store)
-        inside = root.relative_to(checkout.root)
-        state = checkout.common_dir / "lorebook" / (short_digest(inside.as_posix()) if inside.parts else "")
-        main = checkout.main_root
-        if main and main != checkout.root and _is_private(main / inside):
+        inside, state, main = root.relative_to(checkout.root), _state_folder(checkout, root), checkout.main_root
+        if main and main != checkout.root and not (state / _PRIVATE).is_dir() and _is_ignored(main / inside):
             store = main / inside / STORE
         return cls(root, store, state, checkout, folders, reads_user_store)
 
@@ -86,8 +90,22 @@ class Project:
         return cls(folders.home, folders.home, folders.home / ".state", None, folders)
 
     @property
+    def store(self) -> Path:
+        """Where new records go. It is looked up each time, so that a running server follows a store that moves."""
+        return self.private_store if self.is_private else self.public_store
+
+    @cached_property
+    def private_store(self) -> Path:
+        """In the git folder, which neither `git clean` nor the removal of a worktree touches."""
+        return self.state / _PRIVATE
+
+    @property
+    def is_private(self) -> bool:
+        return self.checkout is not None and self.private_store.is_dir()
+
+    @property
     def is_user_store(self) -> bool:
-        return self.store == self.folders.home
+        return self.public_store == self.folders.home
 
     @property
     def main_root(self) -> Path:
@@ -116,6 +134,8 @@ class Project:
     def origins(self) -> list[Origin]:
         """Every store that is read. Where two have the same record, the earlier one's copy counts."""
         found = [self.origin]
+        if self.is_private and (own := self.root / STORE).is_dir() and not own.is_symlink():
+            found.append(Origin("project", own))  # What git tracks there, or a person has just written there.
         if self.checkout:
             for sibling in self.checkout.siblings():
                 store = sibling.root / self.root.relative_to(self.checkout.root) / STORE
@@ -125,13 +145,22 @@ class Project:
             found.append(Origin("user", self.folders.home))
         return found
 
+    def spare_copies(self) -> list[Path]:
+        """The clone's copies of stores that git ignores. They are not searched."""
+        return sorted(path for path in self.state.glob("copy-*") if path.is_dir()) if self.checkout else []
+
     def show(self, path: Path | str) -> str:
         """A path as it is shown: relative inside the project, whole outside it."""
         text = os.fspath(path)
         return "." if text == str(self.root) else text.removeprefix(f"{self.root}{os.sep}").replace(os.sep, "/")
 
 
-def _is_private(root: Path) -> bool:
+def _state_folder(checkout: Checkout, root: Path) -> Path:
+    inside = root.relative_to(checkout.root)
+    return checkout.common_dir / "lorebook" / (short_digest(inside.as_posix()) if inside.parts else "")
+
+
+def _is_ignored(root: Path) -> bool:
     store = root / STORE
     try:
         return root.is_dir() and is_plain_path(root, store) and bool(ignored(root, [f"{STORE}/{CONFIG}"]))
@@ -142,10 +171,13 @@ def _is_private(root: Path) -> bool:
 def find_root(start: Path) -> Path:
     """The nearest folder at or above `start` with a store or a git checkout. The home folder is no project."""
     start = start.resolve()
+    checkout = Checkout.around(start)
     for folder in (start, *start.parents):
         if folder in (Path.home().resolve(), folder.parent):
             break
-        if (folder / STORE).is_dir() or Checkout.at(folder):
+        if (folder / STORE).is_dir() or (checkout and folder == checkout.root):
+            return folder
+        if checkout and (_state_folder(checkout, folder) / _PRIVATE).is_dir():
             return folder
     raise NoProject(
         f"no project: {start} is not inside a git repository or a folder with {STORE}/. "

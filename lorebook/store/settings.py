@@ -100,14 +100,15 @@ def known_projects(folders: Folders) -> dict[Path, Path]:
 
 
 def settings_files(project: Project) -> list[Path]:
-    return [project.folders.home / CONFIG, project.store / CONFIG, user_file(project)]
+    stores = [project.public_store, project.private_store] if project.checkout else [project.public_store]
+    return [project.folders.home / CONFIG, *(store / CONFIG for store in stores), user_file(project)]
 
 
 def load_settings(project: Project) -> Settings:
-    user_config, project_config, own = settings_files(project)
+    user_config, *project_configs, own = settings_files(project)
     layers = [read_config(user_config, USER_KEYS)]
     if not project.is_user_store:
-        layers.append(read_config(project_config, PROJECT_KEYS))
+        layers += [read_config(path, PROJECT_KEYS) for path in project_configs]
     layers.append(_environment())
     settings = Settings(user_sources=read_config(own, _OWN_KEYS).get("sources", ()))
     for layer in layers:

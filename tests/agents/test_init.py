@@ -255,10 +255,10 @@ def test_private_says_when_git_tracks_the_store_already(repo, book):
     assert "git rm -r --cached .lorebook" in run(repo, "init", "--private").stdout
 
 
-def test_private_in_a_linked_worktree_uses_the_main_ones_store(repo, tmp_path):
+def test_private_in_a_linked_worktree_uses_the_clones_store(repo, tmp_path):
     commit_all(repo)
     git(repo, "worktree", "add", "-q", tmp_path / "linked")
-    assert run_json(tmp_path / "linked", "init", "--private")["store"] == str(repo / ".lorebook")
+    assert run_json(tmp_path / "linked", "init", "--private")["store"] == str(repo / ".git/lorebook/store")
     assert not (tmp_path / "linked/.lorebook").exists()
 
 

@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from lorebook.errors import InvalidFile
 from lorebook.store.files import read_text, replace_text
+from lorebook.store.moved_clone import mark_clone
 from lorebook.store.project import Project
 
 TICKET_SECONDS = 120
@@ -22,7 +23,7 @@ _SHORTEST_TOKEN = 32
 
 
 def token_file(project: Project) -> Path:
-    return project.folders.home / ".state" / "servers" / f"{project.key}.token"
+    return project.folders.token(project.key)
 
 
 def load_token(project: Project) -> str:
@@ -40,6 +41,7 @@ def load_token(project: Project) -> str:
         raise InvalidFile(path, f"the token cannot be kept here ({error.strerror}); set LOREBOOK_HOME") from error
     if exposed:
         raise InvalidFile(path, "other users can read this token; remove the file, and a new one is made")
+    mark_clone(project)
     token = read_text(path).strip()
     if len(token) < _SHORTEST_TOKEN or not all("!" <= character <= "~" for character in token):
         raise InvalidFile(path, "does not hold a usable token; remove the file, and a new one is made")
