@@ -15,6 +15,7 @@ from lorebook.care.merges import check_driver, check_handles, conflict_fault
 from lorebook.care.purge import purge, unfinished_purges
 from lorebook.care.secrets import check_secrets
 from lorebook.care.store_safety import check_store
+from lorebook.embedding.models import can_run_models
 from lorebook.errors import ModelUnavailable
 from lorebook.index.faults import dangling_links
 from lorebook.index.records import Selection
@@ -37,6 +38,8 @@ def check_model(book: Lorebook) -> Checkup:
     try:
         book.vectors.model(download=False)
     except ModelUnavailable as error:
+        if not can_run_models():
+            return Checkup("", [Fault(str(error), "Use the install command in the README.")])
         if settings.model_path:
             return Checkup("", [Fault(str(error), "Point model_path or LOREBOOK_MODEL_PATH at a copy, or unset it.")])
         problem = f"{settings.model} is missing or broken, so search has only keywords and the graph"

@@ -33,7 +33,7 @@ def load_model(
     key = (profile.name, local_copy or cache)
     with _lock:
         if key not in _loaded:
-            if not find_spec("onnxruntime"):
+            if not can_run_models():
                 raise ModelUnavailable(
                     "onnxruntime, which runs the model, is not installed, and the newest Pythons have no build of it; "
                     "install Lorebook again on Python 3.11, 3.12 or 3.13"
@@ -50,6 +50,10 @@ def load_model(
                     ) from error
                 _loaded[key] = _download(profile, cache, retry=retry)
         return _loaded[key]
+
+
+def can_run_models() -> bool:
+    return find_spec("onnxruntime") is not None
 
 
 def model_folder(name: str, cache: Path) -> Path:

@@ -15,7 +15,7 @@ import pytest
 
 from lorebook import Lorebook
 from lorebook.embedding.profiles import DEFAULT_RELEASE
-from tests.support import run_process, write
+from tests.support import run, run_process, write
 
 TOKENIZER, WEIGHTS = "tokenizer.json", "onnx/model_quantized.onnx"
 
@@ -137,3 +137,4 @@ def test_a_python_without_onnxruntime_searches_by_keyword_and_says_why(repo, tmp
     with Lorebook(repo) as book:
         results = book.search("tokens")
     assert results[0].title == "Login" and "install Lorebook again on Python" in results.notices[0]
+    assert "install Lorebook again on Python" in run(repo, "doctor", ok=False).stdout
