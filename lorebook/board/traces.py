@@ -40,6 +40,8 @@ class Trace:
     """What was checked out when it was finished."""
     commits: dict[str, str] = field(default_factory=dict)
     """Its commits, each with its authorship."""
+    subjects: list[str] = field(default_factory=list)
+    """Digests of their subjects."""
     others: list[str] = field(default_factory=list)
     """The commits of the same time that it was built on."""
 
@@ -73,8 +75,10 @@ class Trace:
         if commit.time < self.since or commit.id in self.others:
             return None
         record = change.events[event]
-        brings = self.brought_by(marks, vouched=record > 0 or self.head in commit.parents)
-        if commit.id not in self.commits and not self.is_mostly(brings) and self._copies_it(commit, change):
+        brings = self.brought_by(marks, vouched=record > 0)
+        if brings and self.head in commit.parents:  # The next commit after the finish, perhaps with last touches.
+            brings = self.marks
+        if commit.id not in self.commits and not self.is_mostly(brings) and self._copies_it(commit, change, record):
             brings = self.marks
         said = bool(_TAKES_BACK.match(commit.message))
         takes = list(opposite(opposite(self.marks) & marks))
@@ -84,10 +88,16 @@ class Trace:
         record = 1 if record > 0 else -1 if record and (said or not self.marks) else 0
         return Effect(brings, takes, record, bool(takes) and not said) if brings or takes or record else None
 
-    def _copies_it(self, commit: Commit, change: Change) -> bool:
+    def _copies_it(self, commit: Commit, change: Change, record: int) -> bool:
         """Whether it is all the task's commits rebased or squashed, though conflicts may have changed every line."""
         if not self.commits or change.files.keys().isdisjoint(self.files):
             return False
+        # A squash lists the subjects of its commits, or has one as its own with a pull request's number.
+        listed = [*commit.message.split("\n")[1:], *re.findall(r"^(.*) \(#\d+\)\n", commit.message)]
+        if record > 0 and any(
+            short_digest(line.strip().removeprefix("* ")) in self.subjects for line in listed if line
+        ):
+            return True
         return all(commit.authorship == own or f"\ncommit {key}" in commit.message for key, own in self.commits.items())
 
 

@@ -76,7 +76,8 @@ def work_since(project: Project, start: datetime, commit: str | None, named: Seq
     if trace := Trace.of(change, since, head):
         recent = run_git(root, "rev-list", f"--since=@{since}", "HEAD", "--").split() if head else []
         own = {made.id: short_digest(made.authorship) for made in commits}
-        trace = replace(trace, commits=own, others=sorted(set(recent) - set(ids)))
+        subjects = [short_digest(made.subject) for made in commits]
+        trace = replace(trace, commits=own, subjects=subjects, others=sorted(set(recent) - set(ids)))
     return Work(tuple(sorted(files)), ids, tuple(made.subject for made in commits), head, trace)
 
 

@@ -167,6 +167,16 @@ def test_code_that_is_discarded_while_the_tasks_file_stays(board, repo):
 
 def test_work_that_is_polished_after_the_finish(board, repo):
     work(repo, "never")
+    write(repo / "app.py", CART.replace("total(items)", "sum(items)"))
+    (repo / "cart.py").rename(repo / "basket.py")
+    assert_done(board)
+    commit_all(repo)
+    assert_done(board)
+
+
+@committed
+def test_work_that_is_rewritten_before_it_is_committed_with_its_task(board, repo):
+    work(repo, "never")
     write(repo / "app.py", CART.replace("def cart():\n    return total(items)", "cart = Cart()"))
     (repo / "cart.py").rename(repo / "basket.py")
     assert_done(board)
@@ -293,3 +303,42 @@ def test_a_claim_outlasts_a_switch_of_branch_and_a_moved_folder(board, repo):
     git(repo, "switch", "-q", "main")
     with Lorebook(repo.rename(repo.parent / "moved")) as moved:
         assert moved.tasks.get("item-001").status == "in_progress"
+
+
+@committed
+def test_another_edit_of_the_same_line_does_not_bring_discarded_work_back(board, repo):
+    work(repo, "never")
+    git(repo, "reset", "-q", "--hard")
+    git(repo, "clean", "-fdq")
+    move_on(repo, BASE.replace("line_2 = 2", "line_2 = 'two'"))
+    assert_gone(board, "discarded")
+
+
+@committed
+def test_work_whose_every_line_a_conflict_changed_stays_done(board, repo):
+    git(repo, "switch", "-qc", "cart")
+    board.tasks.next()
+    write(repo / "app.py", BASE.replace("line_2 = 2", "line_2 = 'ours'"))
+    commit_code(repo, "Add the cart")
+    board.tasks.finish("item-001")
+    commit_all(repo)
+    git(repo, "switch", "-q", "main")
+    move_on(repo, BASE.replace("line_2 = 2", "line_2 = 'theirs'"))
+    with pytest.raises(subprocess.CalledProcessError):
+        git(repo, "rebase", "main", "cart")
+    git(repo, "add", write(repo / "app.py", BASE.replace("line_2 = 2", "line_2 = 'both'")))
+    assert_done(board)
+    git(repo, "-c", "core.editor=true", "rebase", "--continue")
+    assert_done(board)
+    for step in ("switch main", "merge --squash cart", "commit --no-edit", "branch -D cart"):
+        git(repo, *step.split())
+    assert_done(board)
+
+
+@committed
+def test_a_damaged_cache_is_worked_out_again(board, repo):
+    git(repo, "revert", "--no-edit", work(repo))
+    assert_gone(board, "reverted")
+    for path in (*board.project.cache.glob("*.lapses"), *board.project.cache.glob("*.effects")):
+        write(path, "{")
+    assert_gone(board, "reverted")

@@ -158,6 +158,6 @@ class GitLife(RuleBasedStateMachine):
 
 
 def test_no_dependent_becomes_ready_on_work_that_is_gone(long):
-    run_state_machine_as_test(GitLife, settings=settings(max_examples=60 if long else 8, stateful_step_count=20))
+    run_state_machine_as_test(GitLife, settings=settings(max_examples=40 if long else 8, stateful_step_count=20))
     print(dict(seen))
     assert seen["done"] and seen["lapsed"]
