@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lorebook.errors import InvalidFile
+from lorebook.replacing import replace_file
 from lorebook.store.files import is_plain_path, read_text, replace_text, short_digest
 from lorebook.store.project import Project
 from lorebook.store.settings import edited_config, user_file
@@ -43,9 +44,9 @@ def follow_move(project: Project) -> None:
     with suppress(OSError, InvalidFile):  # The next command tries again.
         if (note := folders.projects / f"{old_key}.yaml").exists():
             replace_text(note, edited_config(note, {"root": str(project.main_root)}))
-            note.replace(user_file(project))
+            replace_file(note, user_file(project))
         if (token := folders.token(old_key)).exists():
-            token.replace(folders.token(project.key))
+            replace_file(token, folders.token(project.key))
         replace_text(_sighting(project, mark), str(project.state))
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from lorebook import limits
 from lorebook.errors import InvalidFile, StoreError
+from lorebook.replacing import remove_file
 from lorebook.store.files import is_plain_path, name_within, read_text, replace_text, signature_of
 from lorebook.store.git import Checkout, GitError, run_git
 from lorebook.store.history import history_name
@@ -66,7 +67,7 @@ def gather(project: Project) -> bool:
             copy_files(project, store, project.private_store, names)
             for name in sorted(names, key=lambda name: name.startswith("history/")):
                 if signature_of(store / name) == signatures[name]:  # Else it was just edited, and goes next time.
-                    (store / name).unlink()
+                    remove_file(store / name)
             drop_copy(project, store)
             shutil.rmtree(store / f".staging-{project.key}", ignore_errors=True)
             _remove_empty_folders(store)

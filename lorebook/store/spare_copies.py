@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lorebook.errors import InvalidFile
+from lorebook.replacing import remove_file
 from lorebook.store.files import name_within, read_text, replace_text
 from lorebook.store.ignore_rules import RECORD, hiding_rules
 from lorebook.store.journal import check_inside
@@ -95,7 +96,7 @@ def drop_copy(project: Project, store: Path) -> None:
     """For a store that git no longer ignores, or whose records have moved to the private store."""
     if copy := _copy_of(project, store):
         shutil.rmtree(copy)
-        (store / _NAME_FILE).unlink()
+        remove_file(store / _NAME_FILE)
 
 
 def _stores(project: Project) -> list[Path]:
@@ -131,4 +132,4 @@ def _differences(store: Path, copy: Path) -> tuple[list[str], list[str], int]:
 def _update(project: Project, store: Path, copy: Path, changed: list[str], gone: list[str]) -> None:
     copy_files(project, store, copy, changed, merge=False)
     for name in gone:
-        (copy / name).unlink(missing_ok=True)
+        remove_file(copy / name)

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lorebook.errors import InvalidFile, StoreError
+from lorebook.replacing import replace_file
 from lorebook.store.journal import check_inside
 from lorebook.store.placing import sync, sync_all
 from lorebook.store.project import CONFIG, Project
@@ -66,7 +67,7 @@ def copy_files(project: Project, source: Path, target: Path, names: Iterable[str
                 staged.append((draft, path))
         sync_all([draft for draft, _ in staged])
         for draft, path in staged:
-            draft.replace(path)
+            replace_file(draft, path)
         for folder in {up for _, path in staged for up in path.parents if up.is_relative_to(target.parent)}:
             sync(folder)
     finally:
