@@ -100,6 +100,28 @@ connect(host="db", password="¤")
 requests.get(url, auth=("me", "¤"))
 config["SECRET_KEY"] = "¤"
 the password is "¤"
+the password is ¤
+The wifi password is ¤, ask if it fails.
+I changed the admin password to ¤.
+office wifi is Guest, password ¤
+user bob pass ¤
+user: bob, password: ¤, host: db
+ssh bob@host (password: ¤)
+[db]⏎  host = db⏎  password = ¤
+machine example.org⏎  login bob⏎  password ¤
+mount -t cifs //h/s /m -o username=bob,password=¤,vers=3.0
+nmcli dev wifi connect Home password ¤
+wpa_passphrase Home ¤
+plink -pw ¤ bob@host
+WIFI:S:Home;T:WPA;P:¤;;
+db.example.org:25060:shop:app:¤
+define('DB_PASSWORD', '¤');
+jwt.sign({ id: user.id, role: 'admin' }, '¤', { expiresIn: '1h' });
+crypto.createHmac('sha256', '¤')
+hmac.new(b"¤", body, hashlib.sha256)
+new PDO('mysql:host=db', 'root', '¤');
+smtp.PlainAuth("", "me@example.org", "¤", host)
+WiFi.begin("Home", "¤");
 """
 # These need a value that is no plain word.
 UNUSUAL_VALUE = """
@@ -112,7 +134,6 @@ log in with admin / ¤
 creds: admin / ¤
 use ¤ as the password
 [sudo] password for me: ¤
-define('DB_PASSWORD', '¤');
 ds.setPassword("¤");
 os.getenv("DB_PASSWORD", "¤")
 DriverManager.getConnection(url, "app", "¤")
@@ -160,6 +181,11 @@ here's the API key for staging: ¤
 my token is ¤
 Here is the new token:⏎¤
 https://discord.com/api/webhooks/¤
+I rotated the CDN token, the new one is ¤
+new metrics key for the EU org (read only) - ¤
+Use ¤ as the API key
+client = Client("account", "¤")
+"api_keys": ["¤", "¤"]
 """
 HARMLESS = r"""
 password = request.form["password"]
@@ -217,6 +243,21 @@ Culture=neutral, PublicKeyToken=31bf3856ad364e35
 Make the codebase pass flake8.
 echo HEAD | git bundle create --stdin
 | Password | The user's password |
+The password is incorrect.
+The password is case-sensitive, and the old password was compromised.
+Fail if the password is whitespace.
+The user needs a password manager.
+The first pass is complete.
+login without password works
+Password: minimum eight characters
+def save(walrus):⏎    password = walrus
+The token bug came with commit 9f8e7d6c5b4a39281706f5e4d3c2b1a09f8e7d6c
+The key class here is AbstractHttp2ConnectionHandlerBuilder
+jwt.sign(claims, secret, { algorithm: 'HS256' })
+jwt.decode(token, key, algorithms=["HS256"])
+Client("https://example.org/v2", "eu-west-1")
+fe80:0000:0000:abcd:ef01:2345:6789:abcd
+src/app.py:1234:warning:unused:import os
 """
 
 
@@ -275,6 +316,20 @@ def test_short_basic_credentials_and_passphrases():
 def test_brackets_and_dots_in_a_generated_password_are_not_code(form):
     for value in ("ZG.qC{!Oi" + "LE-<t7W", "B#oZO{e" + "b;f4", "x9(Kp&" + "2[mQ.z"):
         assert masked(form.replace("¤", value)) == form.replace("¤", "[masked-password]")
+
+
+@pytest.mark.parametrize("form", ["DB_PASSWORD=¤", "  password: ¤", "password = ¤", "the password is ¤ today"])
+def test_no_part_of_a_generated_password_with_quotes_stays(form):
+    for value in ('k(9]x;Q,2{z&"p<', "a8`Kd'2;x#Lm", "Zx9&k=2;Lp,q)", "7h,n=Q;w[2.k}"):
+        assert masked(form.replace("¤", value)) == form.replace("¤", "[masked-password]")
+
+
+@pytest.mark.parametrize(
+    "form",
+    ['gpg --passphrase "¤" -d a.gpg', "BORG_PASSPHRASE='¤'", 'ssh-keygen -N "¤"', "curl -u 'me:¤' example.org"],
+)
+def test_a_quoted_sentence_in_a_command_is_a_passphrase(form):
+    assert masked(form.replace("¤", "a long walk to the sea")) == form.replace("¤", "[masked-password]")
 
 
 def test_a_credential_is_masked_where_the_text_repeats_it():

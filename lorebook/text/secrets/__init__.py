@@ -1,7 +1,8 @@
 """Credentials masked in text that is about to be stored.
 
-A credential is known by its own shape (`shapes`), by a name such as `DB_PASSWORD` (`labels`), or by its place in a
-URL, a header, a command or a table (`places`). `values` tells a credential from a placeholder, code or prose.
+A credential is known by its own shape (`shapes`), by a name such as `DB_PASSWORD` (`labels`), by its place in a
+URL, a header, a command or a table (`places`), or by the function that it is passed to (`calls`).
+`values` tells a credential from a placeholder, code or prose.
 
 Every pattern either has a bound on its length or consumes what it reads, so the time is linear in the text.
 """
@@ -10,6 +11,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from lorebook.text.secrets.calls import passed
 from lorebook.text.secrets.labels import labelled, names_credential
 from lorebook.text.secrets.places import placed
 from lorebook.text.secrets.shapes import shaped
@@ -36,7 +38,7 @@ def find_secrets(text: str) -> list[Span]:
     if len(text) < _SHORTEST:
         return []
     lowered = text.encode("ascii", "replace").decode().lower()  # `lower` alone could change the length.
-    spans = [*shaped(text, lowered), *placed(text, lowered), *labelled(text, lowered)]
+    spans = [*shaped(text, lowered), *placed(text, lowered), *passed(text, lowered), *labelled(text, lowered)]
     joined: list[Span] = []
     for span in sorted([*spans, *_repeats(text, spans)], key=lambda span: span.start):
         if joined and span.start < joined[-1].end:

@@ -11,7 +11,9 @@ from lorebook.text.secrets.values import (
     Span,
     is_code,
     is_literal,
+    is_odd_word,
     is_phrase,
+    is_placeholder,
     is_random,
     is_scrambled,
     is_unlike_words,
@@ -20,7 +22,8 @@ from lorebook.text.secrets.values import (
 )
 
 # How much a value must look like a credential. A sure label asks nothing, and `key` alone asks the most.
-ANY, UNLIKE_WORDS, RANDOM = range(3)
+# Quoted in a command, where no caption or message would stand, even a sentence is one.
+EVEN_PROSE, ANY, UNLIKE_WORDS, RANDOM = range(4)
 
 _CUES = "pass|pw|secret|token|key|auth|cred|psk|salt|pepper|pat|pin|mnemonic|phrase|sess|cookie|bearer|hmac|community"
 _PASSWORDS = word_set("pass pwd pw psw pswd passcode psk bindpw rootpw creds")
@@ -55,7 +58,7 @@ _ABOUT = word_set(
 _BARE = r"[^\s\"'`]"
 _VALUE = (
     r"(?:(?:[bruN@]|SecretStr\(|\[\]byte\()?(?P<quote>\\?[\"']|`)"
-    r"(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n])){0,8000}+)(?P=quote)"
+    r"(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n])|(?<=\w)''(?=\w)){0,8000}+)(?P=quote)"
     r"|[“‘](?P<curly>[^\n”’]{1,200}+)[”’]"
     rf"|[\"']?(?P<bare>{_BARE}{{1,300}}+))"
 )
@@ -99,6 +102,15 @@ _LINKS = {
         UNLIKE_WORDS,
     ),
 }
+# A generated value further on in the sentence: "I rotated the token, the new one is …".
+_LATER = (
+    r"(?P<between>[,.]? [A-Za-z0-9 ,.'’()-]{0,100}?)(?:\b(?:is|was|be|now|[Ii]t['’]s|to) |(?:[:—–→]| -| =)\s|\r?\n)"
+    r"\s{0,9}[`\"']?(?P<value>[\w+/=~-]{20,300}+(?:\.[\w=-]{6,300}+){0,3}+)(?![^\s`\"'.,;)]|\.\w)"
+)
+_OTHER_THINGS = (
+    r"(?i)\b(?:commit|sha\w*|hash|ids?|uuid|digest|checksum|revision|fingerprint|public|pub|gpg|pgp|sign\w*|row|region"
+    r"|partition|cache|primary|request|trace|version|name|branch|change|merged?|fixed|file|class|test|node|host)\b"
+)
 
 
 class Label(NamedTuple):
@@ -172,10 +184,21 @@ def labelled(text: str, lowered: str) -> Iterator[Span]:
         if (
             label
             and "docs.google.com" not in lowered[max(start - 80, 0) : start].rpartition(" ")[2]
-            and (span := _value_after(text, start, at, label))
+            and (span := _value_after(text, start, at, label) or _value_later(text, start, at, label))
         ):
             yield span
             at = span.end
+
+
+def _value_later(text: str, start: int, end: int, label: Label) -> Span | None:
+    name = text[start:end]
+    if not (name.isalpha() or name.isupper()) or not (found := re.compile(_LATER).match(text, end)):
+        return None
+    value, around = found["value"], text[max(start - 12, 0) : found.end("between")]
+    is_name = re.search(r"[a-z]{5}[A-Z_/-][a-z]{4}|[A-Z][a-z]{3,}[A-Z][a-z]{3,}[A-Z]|[a-z]{4}[_/-]\d|^[_/-]", value)
+    if is_name or re.search(_OTHER_THINGS, around) or not looks_secret(value, RANDOM):
+        return None
+    return Span(*found.span("value"), label.kind)
 
 
 def _value_after(text: str, start: int, end: int, label: Label) -> Span | None:
@@ -192,10 +215,20 @@ def _value_after(text: str, start: int, end: int, label: Label) -> Span | None:
         asks = max(label.asks, least)
         if link in ("sentence", "spaced") and _is_plain_english(name, lead, joint[0], asks):
             continue
+        above = text[max(start - 400, 0) : start - len(lead)]
+        setting = _Setting(name, above, lead, link, joint[0], label.kind, asks)
+        if stop := _scrambled_end(text, joint.end(), setting):
+            return Span(joint.end(), stop, _kind(name, label))
         if value["bare"] is None:
             group = "quoted" if value["quote"] else "curly"
             if link in ("sentence", "spaced") and label.kind == "password" and value["quote"] != "`":
                 asks = label.asks
+            if link == "argument" and name.isupper() and lead.endswith(("define('", 'define("')):
+                asks = label.asks
+            if name.isupper() and is_scrambled(value[group].replace(" ", "")):
+                asks = min(asks, ANY)
+            if asks == ANY and " " in value[group] and setting.takes_prose:
+                asks = EVEN_PROSE
             # A quote straight after `"password: ` closes the string that holds the label.
             closes = (
                 re.match(r"[,;)+.%]*(?:\s|$)|[,;)+.%]+[\w$.]*[(+.,]?$", value[group])
@@ -203,17 +236,19 @@ def _value_after(text: str, start: int, end: int, label: Label) -> Span | None:
             )
             if not closes and looks_secret(value[group], asks):
                 return Span(*value.span(group), _kind(name, label))
-        elif stop := _bare_end(text, value.start("bare"), _Setting(name, lead, link, joint[0], label.kind, asks)):
+        elif stop := _bare_end(text, value.start("bare"), setting):
             return Span(value.start("bare"), stop, _kind(name, label))
     return None
 
 
 def looks_secret(value: str, asks: int) -> bool:
+    if asks == EVEN_PROSE and " " in value.strip():
+        return not is_placeholder(value) and not re.search(r"[$`][A-Za-z({]|^\W* |(?i:\bpassword\b)|[:=] ?$", value)
     if not is_literal(value):
         return False
     if asks == RANDOM:
         return len(value) >= 16 and is_random(value) and bool(re.fullmatch(r"(?:base64:)?[\w+/=.,~%!@#$^&*-]+", value))
-    return asks == ANY or is_unlike_words(value)
+    return asks <= ANY or is_unlike_words(value)
 
 
 def _kind(name: str, label: Label) -> str:
@@ -232,9 +267,10 @@ def _is_plain_english(name: str, lead: str, joint: str, asks: int) -> bool:
 def _is_command(name: str, lead: str) -> bool:
     """Whether a space is all that this label needs before its value, as in `--password x` and `ENV PASSWORD x`."""
     directive = not lead.strip() and name in ("requirepass", "masterauth", "bindpw", "rootpw", "auth_pass")
-    setter = re.search(
-        r"(?:^ENV|\bsetx?|\bsetenv|\bset -[a-zA-Z]+|\blogin \S+|(?i:config set)|git config(?: --\w+)?)\s+$", lead
+    setters = (
+        r"^ENV|\bsetx?|\bsetenv|\bset -[a-zA-Z]+|(?:(?:machine \S+|default) +login|wifi connect) \S+|(?i:config set)"
     )
+    setter = re.search(rf"(?:{setters}|git config(?: --\w+)?)\s+$", lead)
     return directive or name.startswith("-") or bool(setter and (not name.isalpha() or "set" not in setter[0]))
 
 
@@ -242,6 +278,8 @@ class _Setting(NamedTuple):
     """What stands before an unquoted value."""
 
     name: str
+    above: str
+    """The last few lines before this one."""
     lead: str
     """The line up to the name."""
     link: str
@@ -261,16 +299,45 @@ class _Setting(NamedTuple):
         )
 
     @property
+    def takes_prose(self) -> bool:
+        """Whether several words here are a passphrase, and not the caption of a form's field."""
+        is_sql = self.name == "PASSWORD" and self.link == "spaced"
+        return self.is_shell or is_sql or (self.link == "assigned" and self.name.lower().endswith("passphrase"))
+
+    @property
+    def follows_account(self) -> bool:
+        """Whether a user or a network was named just before, as in "user bob, password …" and in `.netrc`."""
+        before = f"{self.above[-80:]}{self.lead}"
+        who = r"(?!(?:and|or|with|without|name|page|form|screen|[a-z]+s) )[\w.@-]+"
+        account = rf"\b(?:user(?:name)?|login|ssid|wi-?fi|network)(?: is|:| ?=)? ?\b{who}(?:,|,?\s+)(?:and |with )?"
+        return bool(re.search(rf"(?i)(?:{account}|\b(?:wi-?fi|network) )$", before))
+
+    @property
     def in_connection_string(self) -> bool:
         return self.joint == "=" and bool(re.search(r"=.*; ?$|[?&]$|&amp;$", self.lead))
+
+
+def _scrambled_end(text: str, start: int, setting: _Setting) -> int | None:
+    """Where a password manager's unquoted password ends. Its own quotes and brackets do not end it."""
+    if setting.asks == RANDOM or setting.in_connection_string or setting.link in ("element", "entry", "argument"):
+        return None
+    word = re.split(r"\s|</\w+>", text[start : start + 70], maxsplit=1)[0]
+    if re.match(r"[bruN@]?\\?([\"'`]).*\1(?:[\W]*$|[,;)])", word):
+        return None
+    for quote in "\"'`":
+        if len(re.findall(rf"(?<![A-Za-z]){quote}|{quote}(?![a-z])", setting.lead + setting.joint)) % 2:
+            word = word.partition(quote)[0].removesuffix("\\")
+    if setting.lead.strip() or setting.link != "assigned" or setting.joint != "=":
+        word = re.sub(r"[,;.]$", "", word)
+    for opening, closing in ("()", "{}", "[]"):
+        if setting.lead.count(opening) > setting.lead.count(closing):
+            word = word.removesuffix(closing)
+    return start + len(word) if is_scrambled(word) and "[masked" not in word else None
 
 
 def _bare_end(text: str, start: int, setting: _Setting) -> int | None:
     """Where an unquoted value ends, if it is a credential. Here it has to be told from code and from prose."""
     line = text[start : start + 300].partition("\n")[0].rstrip()
-    word = re.split(r"\s|[\"'`]|</", line)[0]
-    if is_scrambled(word) and setting.asks != RANDOM and not setting.in_connection_string and word[-1] not in ",.;)}":
-        return start + len(word)
     if not (value := _first_value(line, setting)) or (is_code(value) and not _is_plain_data(value, setting)):
         return None
     rest = line[len(value) :]
@@ -279,6 +346,10 @@ def _bare_end(text: str, start: int, setting: _Setting) -> int | None:
         re.fullmatch(r"[a-z]+(?: [a-z]+){2,}", phrase) and re.search("(?i)phrase|mnemonic", setting.name)
     ):
         return start + len(phrase) if is_phrase(phrase) and setting.link != "spaced" else None
+    if setting.kind == "password" and setting.link in ("assigned", "sentence") and _is_passphrase(phrase, setting):
+        return start + len(phrase)
+    if is_odd_word(value) and is_literal(value) and _odd_word_is_value(value, rest, setting):
+        return start + len(value)
     # Words joined by hyphens are a passphrase, where they follow "the password is".
     passphrase = (
         setting.kind == "password"
@@ -296,9 +367,49 @@ def _bare_end(text: str, start: int, setting: _Setting) -> int | None:
     return run.end() if run else None
 
 
+def _is_passphrase(phrase: str, setting: _Setting) -> bool:
+    """Whether the rest of the line is a few unrelated words, and no sentence or command."""
+    words = phrase.split(" ")
+    odd = sum(map(is_odd_word, words))
+    is_plain = bool(re.fullmatch(r"[a-z]+(?: [a-z]+){3,7}", phrase))
+    return is_plain and not setting.is_shell and odd >= len(words) - 1 and is_phrase(phrase)
+
+
+def _odd_word_is_value(value: str, rest: str, setting: _Setting) -> bool:
+    """Whether a word such as "sunflower" is a password here, in a sentence or in indented settings."""
+    name = setting.name.lower()
+    ends = re.match(r"\s*$|[,.;!)](?:\s|$)|,\w+=| [(#-]| (?:now|btw|if|but|for now)\b", rest)
+    in_code = re.search(
+        r"(?m)\w\(|[;)]\s*$|^\s*(?:def|if|else|for|class|func|let|var|const)\b", setting.above[-160:] + setting.lead
+    )
+    if not ends or (name == "pin") != value.isdigit():
+        return False
+    if setting.link == "assigned":
+        if in_code or re.search(rf"\b{value}\b", setting.above) or not value.islower() or rest in (",", ";"):
+            return False
+        is_setting = not setting.lead.strip() and ("." not in name or setting.joint == "=")
+        if name == "token":
+            return is_setting and setting.joint == ": " and setting.above.rstrip().endswith("user:")
+        return setting.asks == ANY and (is_setting or setting.follows_account or setting.lead.endswith(" ("))
+    if name not in ("password", "passphrase", "passcode", "passwd", "pw", "pwd", "pass", "pin"):
+        return False
+    if setting.link == "spaced" or name == "pass":
+        return setting.follows_account
+    if setting.link != "sentence" or re.search(
+        r"(?i)\b(?:if|when|whether|unless|a|each|every)(?: \w+){0,2} $", setting.lead
+    ):
+        return False
+    return bool(
+        re.search(r"\b(?:is|was|now|still|(?:set|changed|reset) to):? $", setting.joint)
+        or (setting.joint == " to " and re.search(r"(?i)\b(?:set|changed|reset)\b", setting.lead))
+    )
+
+
 def _first_value(line: str, setting: _Setting) -> str:
     """The value at the start of the line, without the punctuation of whatever holds it."""
     stops = r"\s|\\[nr\"]|</|\]\]>|[\"'`](?!\w)|[;,&](?=[\w. -]{1,30}=)|(?<=[(\[])[\"']"
+    if setting.name.startswith("--") and setting.kind == "password":
+        stops = stops.replace("[;,&]", ",")
     if setting.in_connection_string:
         stops += "|&" if setting.lead.endswith(("?", "&", "&amp;")) else "|;"
     value = re.split(stops, line, maxsplit=1)[0].rstrip(",;:").removesuffix("**")
@@ -326,7 +437,7 @@ def _word_is_value(value: str, rest: str, setting: _Setting) -> bool:
     if setting.link in ("element", "entry", "block") or setting.in_connection_string:
         return True
     if setting.link == "flag":
-        is_option = re.match(r"\s*(?:$|[-\\`\"'|&;>]|\S+[/:.]\w)", rest) or not setting.name.startswith("-")
+        is_option = re.match(r"\s*(?:$|[-\\`\"'|&;>]|\S+[/:.@]\w)", rest) or not setting.name.startswith("-")
         return bool(is_option) and not value.isupper() and value.lower() not in CREDENTIAL_WORDS
     if setting.is_shell:
         return not rest.startswith((",", ")"))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from lorebook.text.secrets.labels import ANY, RANDOM, UNLIKE_WORDS, label_of, looks_secret
+from lorebook.text.secrets.labels import ANY, EVEN_PROSE, RANDOM, UNLIKE_WORDS, label_of, looks_secret
 from lorebook.text.secrets.values import Span, is_placeholder, is_random
 
 # One argument of a command, quoted or not; what may precede it in the same command; and a string in code.
@@ -50,7 +50,8 @@ _PLACES = (
         "curl|http |https |wget",
         ANY,
         rf"\b(?:curl|https?(?= )){_OPTIONS}(?:-[a-zA-Z]{{0,4}}[uUa] ?|--(?:proxy-)?user[ =]|--auth[ =])"
-        rf"[\"']?[^\s:\"']{{0,100}}:(?!//)(?P<value>[^\s\"'`]{{1,200}}+)",
+        r"(?P<quote>[\"'])?[^\s:\"']{0,100}:(?!//)"
+        r"(?P<value>(?(quote)(?:(?!(?P=quote)).){1,200}+|[^\s\"'`]{1,200}+))",
     ),
     ("API key", "curl", RANDOM, r"(?:-u|--user) [\"']?(?P<value>[\w-]{16,200}+):(?:[Xx]|api_token)?(?![^\s\"'])"),
     (
@@ -144,25 +145,32 @@ _PLACES = (
     ("password", "identified ", ANY, rf"{_IDENTIFIED}{_STRING}"),
     ("password", "identified ", ANY, rf"{_IDENTIFIED}(?=[^\s;]{{0,40}}[\d;])(?P<value>[^\s;\"']{{1,100}}+)"),
     ("password", "password for", ANY, rf"(?i:set password for \S{{1,100}}+ ?= ?(?:password\()?){_STRING}"),
+    ("password", "auth", ANY, rf"(?i:auth) ?[=:] ?[(\[][\"'][^\"'\n]{{1,100}}+[\"'], ?{_STRING}[,)\]]"),
+    ("password", ").send", UNLIKE_WORDS, rf"(?i:password)[\"']\)\.send_?[kK]eys\({_STRING}"),
+    ("password", "wpa_passphrase ", ANY, rf"\bwpa_passphrase (?:\"[^\"\n]{{1,40}}\"|\S{{1,40}}+) {_ARGUMENT}"),
+    ("password", "wifi:", ANY, r"WIFI:(?:\w:[^;\n]{0,60}+;){0,3}P:(?P<value>[^;\n]{1,100}+)"),
+    ("password", "psexec|evil-winrm", ANY, _flag("(?i:psexec)|evil-winrm", "-p ")),
     (
         "password",
-        "auth|credential|login",
-        ANY,
-        rf"(?:(?i:auth) ?[=:] ?[(\[]|(?:Auth|[bB]asic_?[aA]uth|Credentials?|\.login|\.auth|\.basic|\.authenticate)\()"
-        rf"[\"'][^\"'\n]{{1,100}}+[\"'], ?{_STRING}[,)\]]",
-    ),
-    (
-        "password",
-        "connect",
+        "-server |isakmp",
         UNLIKE_WORDS,
-        rf"(?:getConnection|_connect)\([^,\n]{{1,200}}+, ?[^,\n]{{1,60}}+, ?{_STRING}",
+        r"(?:(?:tacacs|radius)-server|isakmp) key (?:\d )?(?P<value>\S{1,200}+)",
     ),
+    (
+        "password",
+        "username ",
+        UNLIKE_WORDS,
+        r"username \S{1,60}+ (?:privilege \d+ )?secret (?:\d )?(?P<value>\S{1,200}+)",
+    ),
+    ("secret", "-encrypt", RANDOM, _flag("consul|nomad|serf", "-encrypt[ =]")),
+    ("API key", "appid=|app_id=|access=", RANDOM, r"[?&](?i:app_?id|access)=(?P<value>\w{24,}+)(?!-)"),
     # A line of .pgpass, and a user with a password as people write them to each other.
     (
         "password",
-        ":543|:643|:*:",
+        ":",
         ANY,
-        r"(?<![^\s\"'`])[\w.*-]{1,200}+:(?:[56]43\d|\*):[\w*-]{1,63}+:[\w.@*-]{1,63}+:(?P<value>[^\s\"'`]{1,200}+)",
+        r":(?<=[a-z\d*]:)(?:\d{4,5}|\*):(?:[A-Za-z_][\w-]{0,62}+|\*):(?:[A-Za-z_][\w.@-]{0,62}+|\*):"
+        r"(?<!:[0-9a-f]{4}:[0-9a-f]{4}:)(?P<value>[^\s\"'`]\S{0,200}(?<![\"'`]))(?=[\"'`]|[ \t\r]*+(?:\n|$|#|>))",
     ),
     (
         "password",
@@ -185,11 +193,18 @@ _PLACES = (
         UNLIKE_WORDS,
         r"\s[\"'`]?(?P<value>[^\s\"'`]{6,100}+)[\"'`]? (?:as|for) (?:the )?password",
     ),
+    (
+        "token",
+        "as the |as your |as my |is the |is my |is our ",
+        RANDOM,
+        r"(?<![^\s`\"'])(?P<value>[\w+/=-]{20,200}+)[`\"']? (?:as|is) (?:the|your|my|our) "
+        r"(?:(?:\w{1,20} ){0,2}(?:token|secret|password)|(?i:api) key)\b",
+    ),
 )
 # After a user's name, a password may hold any character, so it runs to the last `@` that a host follows.
 _URL_PASSWORD = (
     r"://[^\s:/?#\[\]\"]{0,100}+:(?!(?:\d{1,5}|port|PORT)(?:[/?#\"',;)\]>`]|\s)|[\w.-]{1,60}@sha\d|\$\{|//)"
-    r"(?P<value>(?:(?!://)[^\s\"]){1,200}?)@(?=[\w\[$<{][^\s@/\"',]{0,200}+(?!@))"
+    r"(?P<value>(?:(?!://)[^\s\"]){1,200}?)@(?=[\w\[$<{][^\s@/\"',]{0,200}+(?!@|/[^\s@?=/]{0,20}[#!$][^\s@?=]{0,20}@))"
 )
 _COOKIES = r"(?i:\bcookie[\"']?: ?(?:\[ ?)?|--cookie[ =]|\bcurl [^\n]{0,200}?-b )[\"']?(?P<cookies>[^\n]++)"
 _COOKIE = r"(?<![\w.-])(?P<name>[\w.-]{1,100}+)=(?P<value>[^\s;\"']++)"
@@ -202,13 +217,16 @@ _DIVIDERS = (r"\|\|?|│", ",", r"\t", r" {2,}")
 def placed(text: str, lowered: str) -> Iterator[Span]:
     for kind, hints, asks, pattern in _PLACES:
         if any(hint in lowered for hint in hints.split("|")):
-            found = (match for match in re.finditer(pattern, text) if looks_secret(match["value"], asks))
+            least = EVEN_PROSE if asks == ANY else asks
+            found = (match for match in re.finditer(pattern, text) if looks_secret(match["value"], least))
             yield from (Span(*match.span("value"), kind) for match in found)
     if "://" in text and "@" in text:
         found = (match for match in re.finditer(_URL_PASSWORD, text) if not is_placeholder(match["value"]))
         yield from (Span(*match.span("value"), "password") for match in found)
     if "cookie" in lowered or "-b " in lowered:
         yield from _cookies(text)
+    if "[" in text:
+        yield from _listed(text, lowered)
     if "insert into" in lowered:
         yield from _inserted(text)
     if "kind: secret" in lowered:
@@ -222,6 +240,16 @@ def _cookies(text: str) -> Iterator[Span]:
             asks = UNLIKE_WORDS if re.search("(?i)sess|sid|auth|token|jwt|remember", cookie["name"]) else RANDOM
             if looks_secret(cookie["value"], asks):
                 yield Span(*cookie.span("value"), "cookie")
+
+
+def _listed(text: str, lowered: str) -> Iterator[Span]:
+    """The generated strings in a list such as `"api_keys": […]`."""
+    for found in re.finditer(r"(?:key|token|secret|password)s[\"']? ?[:=] ?\[([^\[\]]{1,2000}+)\]", lowered):
+        name = re.split(r"\W", text[max(found.start() - 30, 0) : found.start()])[-1]
+        if found[0].startswith("key") and not re.search(r"(?i)api|secret|access", name):
+            continue
+        items = re.compile(r"[^\s\"',]++").finditer(text, *found.span(1))
+        yield from (Span(*item.span(), "secret") for item in items if looks_secret(item[0], RANDOM))
 
 
 def _inserted(text: str) -> Iterator[Span]:

@@ -46,6 +46,22 @@ ORDINARY_WORDS = word_set(
     argon2 argon2id base64 bcrypt md5 oauth2 pbkdf2 scrypt sha1 sha256 sha512 utf8
     """
 )
+# What prose says of a password, as in "the password is short" and "user guide, password manager".
+_DESCRIPTIONS = word_set(
+    """
+    admin alone already anymore anyway back box built cache change clear clearer common complex cleartext dialog done
+    down easy entry everywhere expiry fine first found gone good hard harder history kept known later leak left length
+    logic longer lost manager match mismatch next obvious often page problem public private really recovery right rules
+    screen sent short shorter simple somewhere store strength stronger there thing today twice unique unsafe insecure
+    update weaker written yesterday necessary temporary correctly stale unclear sufficient present different issue
+    complete retrieval removal renewal reuse rotation vault hint generator checker lookup storage support safer
+    secret mine ours yours theirs fixed ready identical incomplete unreadable illegal crucial essential critical
+    important relevant redundant obsolete random numeric useless blank small large clean ascii unicode
+    forgotten global constant arbitrary chosen taken broken unusable works fails
+    candidate attempt guess answer line raw entered content first second last other tmp temp buf
+    """
+)
+_COMMON_WORDS = ORDINARY_WORDS | CREDENTIAL_WORDS | _DESCRIPTIONS
 _PLACEHOLDER = (
     r"(?s)\[masked.*|.*(?:\$\{|\{\{|#\{|<%|%\(\w+\)s|\.\.\.|…|\*\*\*|[xX]{5}|•).*|\$\(.*|\{%.*|\W*|[xX_*-]+"
     r"|\$(?:[A-Z_][A-Z0-9_]*|[a-z_][a-z_]*\d?|[a-z]+[A-Z][A-Za-z]+|(?:[A-Z][a-z]+)+|\d|env:\w+)(?:(?:->|[.:/\[]).*)?"
@@ -75,7 +91,7 @@ def words_of(name: str) -> list[str]:
 def is_placeholder(value: str) -> bool:
     """Whether it stands in for a credential, as `${PASSWORD}`, `<token>` and `YOUR_KEY_HERE` do."""
     value = value[:200]
-    if is_scrambled(value):
+    if is_scrambled(value) and not value.startswith("[masked"):
         return False
     if re.fullmatch(_PLACEHOLDER_WORDS, value, re.IGNORECASE):
         return not any(is_random(part) for part in re.split("[_-]", value))
@@ -98,7 +114,7 @@ def is_literal(value: str) -> bool:
         return is_random(value)
     # A constant often holds the name of a field, a header or a setting. `super-secret-key` is no such name.
     named = re.fullmatch(r"[A-Za-z_./:-]+", value) and len(words) > 1 and not CREDENTIAL_WORDS.isdisjoint(words)
-    return not named or not {"super", "very", "top", "my", "dev", "prod", "long"}.isdisjoint(words)
+    return not named or not {"super", "very", "top", "my", "dev", "prod", "long", "this"}.isdisjoint(words)
 
 
 def is_phrase(value: str) -> bool:
@@ -107,7 +123,16 @@ def is_phrase(value: str) -> bool:
     if not value.isascii() or re.fullmatch(r"[A-Z][a-z]+(?: [A-Za-z]+){1,2}[.:]?", value) or value[0] == " ":
         return False
     ordinary = sum(word in ORDINARY_WORDS for word in words)
-    return CREDENTIAL_WORDS.isdisjoint(words) and ordinary * 4 <= len(words) - 1
+    return CREDENTIAL_WORDS.isdisjoint(words) and ordinary * 3 <= len(words) - 1
+
+
+def is_odd_word(value: str) -> bool:
+    """Whether a plain word is none that prose or code would put after "password", as "sunflower" is none."""
+    return (
+        bool(re.fullmatch(r"[A-Za-z][a-z]{4,}|(?:[A-Z][a-z]{2,}){2,}|(?:[a-z]{3,}-){2,}[a-z]+|\d{4,}", value))
+        and not re.search(r"(?:ed|ing|ly|[ai]ble|ive|ous|less|ful|[st]ions?|ments?|ity|ies|ic|[ae]nce|ors?)$", value)
+        and all({word, word.removesuffix("s")}.isdisjoint(_COMMON_WORDS) for word in words_of(value))
+    )
 
 
 def is_code(value: str) -> bool:
@@ -134,13 +159,17 @@ def is_random(value: str) -> bool:
 
 def is_scrambled(value: str) -> bool:
     """Whether it is a password manager's mix of letters and symbols, whose brackets and dots then mean nothing."""
-    if not re.fullmatch(r"(?=.*[a-z])(?=.*[A-Z])(?=.+[!#$%&*+;=?@^~].)[!#-&(-\[\]-_a-~]{10,64}", value):
+    if not re.fullmatch(r"(?=.*[a-z])(?=.*[A-Z])[!-~]{10,64}", value):
         return False
-    return (
-        value[0] + value[-1] != "{}"
-        and not re.search(r"[a-z]{5}|[A-Z]{5}|\$\{\w+[:}]|[;&]\w{3,}=|\*{3}|\.{3}|=[\w-]{12}", value)
-        and (len(re.findall(r"[a-z]+|[A-Z]+|\d+|\W", value)) * 2 > len(value))
+    if not re.search(r"[!#$%&*+;=?@^~|\\].|.[!#%&@^~]$", value) and len(set(re.findall(r"[^\w.-]", value))) < 3:
+        return False
+    words = r"[a-z]{6}|[A-Z]{6}|[A-Z][a-z]{4}[A-Z.(]|\*{3}|\.{3}"
+    syntax = (
+        r"\$\{\w+[:}]|^\{[\w!:.]+\}$|^\$\d;|[;&]\w{3,}=|=[\w-]{12}|,[a-z]{3,}=|\\[dsw][{+*]|\[\w-\w"
+        r"|[(\[][\"']\w.*[\"'][)\]]|\w\(\)\W*$|\w\(\w*\)\??\.|^[A-Z][a-z]{2,}<.*>$"
     )
+    runs = re.findall(r"[a-z]+|[A-Z]+|\d+|[\W_]", value)
+    return len(runs) * 2 > len(value) and not re.search(f"{words}|{syntax}", value)
 
 
 def is_unlike_words(value: str) -> bool:
