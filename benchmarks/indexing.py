@@ -14,7 +14,7 @@ from benchmarks.timing import ratio, table, timed
 from lorebook import Lorebook
 from lorebook.embedding.models import model_folder
 from lorebook.embedding.profiles import DEFAULT_MODEL, DEFAULT_RELEASE
-from lorebook.store.corpus import read_jsonl
+from lorebook.sources.corpus import read_jsonl
 from lorebook.store.project import Folders
 
 
@@ -63,7 +63,7 @@ def _embedding(bench: Bench, count: int) -> list[object]:
     ).compile()
     lengths = [len(tokenizer.encode(text, padding=None, truncation=None).ids) for text in texts]
     with Lorebook(folder, folders=folders) as book:
-        book.vectors.model()
+        book.catalog.view.model()
         ours = sum(lengths) / timed(book.index) * 1000
     model = peer.embedder("onnx/model.onnx")
     theirs = sum(min(n, 512) for n in lengths) / timed(lambda: list(model.embed(texts, batch_size=32))) * 1000

@@ -29,15 +29,15 @@ from mcp.client.streamable_http import streamable_http_client
 
 from benchmarks.timing import table
 from lorebook import Lorebook
+from lorebook.catalog import Selection
 from lorebook.embedding.models import load_model, model_folder
 from lorebook.embedding.profiles import DEFAULT_MODEL
 from lorebook.evals.dataset import FIXTURES
-from lorebook.index.records import Selection
+from lorebook.model.record import new_id
+from lorebook.model.record_data import from_data
 from lorebook.server.web.credentials import load_token
-from lorebook.store.corpus import read_jsonl
+from lorebook.sources.corpus import read_jsonl
 from lorebook.store.project import Folders
-from lorebook.store.record import new_id
-from lorebook.store.record_data import from_data
 
 Call = Callable[[str, dict[str, Any]], Awaitable[None]]
 """Makes one call, named as its tool is, and raises if it fails."""

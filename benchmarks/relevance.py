@@ -10,7 +10,7 @@ from lorebook.evals import evaluate
 from lorebook.evals.dataset import Dataset
 from lorebook.evals.metrics import DEPTH
 from lorebook.evals.results import Found, Outcome, Run, Summary
-from lorebook.store.corpus import read_jsonl
+from lorebook.sources.corpus import read_jsonl
 
 PRODUCTS = ("Lorebook", "LanceDB", "LanceDB HNSW")
 

@@ -28,7 +28,7 @@ def lance_table(bench: Bench, count: int, *, hnsw: bool = False) -> Any:
     rows = bench.pile(count)
     keys = [digest(passage_texts(row["title"], "", row["text"])[0]) for row in rows]
     with Lorebook(bench.rows(count)) as book:
-        found = book.vectors.cache(book.vectors.model()).find(keys)
+        found = book.vectors.cache(book.catalog.view.model()).find(keys)
     vectors = np.array([np.frombuffer(found[key][1], np.int8) for key in keys], np.float32)
     return peer.make_table(folder, rows, vectors / np.linalg.norm(vectors, axis=1, keepdims=True), hnsw=hnsw)
 

@@ -13,9 +13,9 @@ from typing import Any
 
 from lorebook import Lorebook
 from lorebook.evals.dataset import Dataset, read_dataset
-from lorebook.store.corpus import read_jsonl
-from lorebook.store.record import Evidence
-from lorebook.store.record_data import from_data
+from lorebook.model.record import Evidence
+from lorebook.model.record_data import from_data
+from lorebook.sources.corpus import read_jsonl
 
 Row = dict[str, Any]
 _TYPES = ("decision", "gotcha", "note", "pattern")

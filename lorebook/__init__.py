@@ -9,14 +9,14 @@ __all__ = ["Hit", "Lorebook", "LorebookError", "Record", "Results"]
 if TYPE_CHECKING:
     from lorebook.book import Lorebook
     from lorebook.errors import LorebookError
+    from lorebook.model.record import Record
     from lorebook.retrieval.results import Hit, Results
-    from lorebook.store.record import Record
 
 _HOMES = {
     "Hit": "retrieval.results",
     "Lorebook": "book",
     "LorebookError": "errors",
-    "Record": "store.record",
+    "Record": "model.record",
     "Results": "retrieval.results",
 }
 

@@ -49,8 +49,8 @@ class AllProjects:
 
     def search(self, query: str, limit: int = 10, **options: Any) -> Results:
         """As `Lorebook.search`. Each hit's `repository` names its project."""
-        from lorebook.retrieval.searcher import verdict
-        from lorebook.store.values import as_names
+        from lorebook.model.values import as_names
+        from lorebook.retrieval.results import verdict
 
         if options.get("why_not"):
             raise InvalidInput("why_not explains one project's ranking; name that project instead of all")
@@ -61,11 +61,10 @@ class AllProjects:
         options |= {"origins": origins, "log_as": None}
 
         def search(book: Lorebook) -> Results:
-            book.searcher.embedding_seconds = max(deadline - time.monotonic(), 0)
             return book.search(query, limit, **options)
 
         problems: list[str] = []
-        found = {self._book.project.root: own} | (dict(self._others(search, problems)) if origins else {})
+        found = {self._book.project.root: own} | (dict(self._others(search, problems, deadline)) if origins else {})
         hits = [hit for root, results in found.items() for hit in _comparable(results, root)]
         best = tuple(sorted(hits, key=lambda hit: -hit.score)[:limit])
         pending = sum(results.pending for results in found.values())
@@ -81,36 +80,21 @@ class AllProjects:
         statuses = own + [status for _, status in self._others(lambda book: book.tasks.status(), problems)]
         return Overview(sorted(statuses, key=lambda status: (not status.active, not status.next)), problems)
 
-    def _others(self, work: Callable[[Lorebook], T], problems: list[str]) -> Iterator[tuple[Path, T]]:
+    def _others(
+        self, work: Callable[[Lorebook], T], problems: list[str], deadline: float = 0
+    ) -> Iterator[tuple[Path, T]]:
         project, seen = self._book.project, {self._book.project.key}
         for root in sorted(filter(Path.is_dir, known_projects(project.folders).values())):
             try:
-                with type(self._book)(root, folders=project.folders) as book:
+                seconds = max(deadline - time.monotonic(), 0)
+                with type(self._book)(root, folders=project.folders, read_only=True, embedding_seconds=seconds) as book:
                     if book.project.key not in seen:
                         seen.add(book.project.key)
-                        book.catalog.read_only = True
                         yield root, work(book)
                         problems += [f"Not read in {root}: {problem}" for problem in book.catalog.problems()[:1]]
             except LorebookError as error:
                 problems.append(f"Left out {root}: {one_line(str(error), 200)}")
 
 
-def _comparable(results: Results, root: Path) -> Iterator[Hit]:
-    """A project's best hit scores about 1 however poor it is, so its hits are scaled by how good that one is."""
-    if not results:
-        return
-    scale = max(_strength(hit, results) for hit in results[:3]) / max(results[0].score, 1e-6)
-    for hit in results:
-        parts = {name: value * scale for name, value in hit.parts.items()}
-        yield replace(hit, score=hit.score * scale, parts=parts, repository="" if hit.origin == "user" else str(root))
-
-
-def _strength(hit: Hit, results: Results) -> float:
-    """Closeness in meaning and share of the query's words, neither of which depends on the rest of a project."""
-    from lorebook.retrieval.snippets import matching_spans
-
-    stems = {term.stem for term in results.query.terms}
-    held = len({span[2] for span in matching_spans(f"{hit.title} {hit.text}", stems)}) / max(len(stems), 1)
-    closeness = held / 2 if hit.confidence is None else hit.confidence
-    asked_for = hit.parts.get("literal", 0.0) + (hit.parts.get("time", 0.0) / 2 if results.query.period else 0.0)
-    return max(1.5 * closeness + 0.25 * held + asked_for, 0.01)
+def _comparable(results: Results, root: Path) -> list[Hit]:
+    return [replace(hit, repository="" if hit.origin == "user" else str(root)) for hit in results.absolute()]

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from click.testing import CliRunner
 
 from lorebook.cli.main import cli
-from lorebook.store.record import new_id
-from lorebook.store.record_data import from_data
+from lorebook.model.record import new_id
+from lorebook.model.record_data import from_data
 
 COMMAND = [sys.executable, "-m", "lorebook"]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from lorebook.catalog import Selection
 from lorebook.errors import ModelUnavailable
-from lorebook.index.records import Selection
 from lorebook.text.terms import STOP_WORDS, words
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def has_vectors_ready(book: Lorebook) -> bool:
     """Whether a search by meaning needs neither a download nor a wait for a backlog."""
     book.catalog.refresh(sources=True)
     try:
-        return book.vectors.pending() <= _MOST_PENDING and bool(book.vectors.model(download=False))
+        return book.views.index.pending() <= _MOST_PENDING and bool(book.catalog.view.model(download=False))
     except ModelUnavailable:
         return False
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from lorebook.agents.blocks import Block
 from lorebook.agents.edits import LeavesProject, Part, read_body, real_path
 from lorebook.agents.jsonc import newline_of
-from lorebook.store.documents import OWN_END, OWN_START
+from lorebook.sources.documents import OWN_END, OWN_START
 from lorebook.store.project import Project
 
 SKILL = ".claude/skills/lorebook/SKILL.md"

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from lorebook import limits
 from lorebook.board.view import View
+from lorebook.catalog import Catalog
 from lorebook.errors import InvalidFile, InvalidInput, NotFound
-from lorebook.index.catalog import Catalog
+from lorebook.model.record import DEFAULT_BOARD, board_name
+from lorebook.model.values import as_text
 from lorebook.store.files import is_plain_path, read_text
-from lorebook.store.record import DEFAULT_BOARD, board_name
-from lorebook.store.values import as_text
 from lorebook.text.display import one_line
 from lorebook.text.secrets import mask_secrets
 

@@ -9,10 +9,10 @@ from typing import Any
 from lorebook.board.task import TYPES
 from lorebook.board.view import View
 from lorebook.errors import InvalidInput
+from lorebook.model.record import PRIORITIES, Link, Record
+from lorebook.model.values import as_choice, as_list, as_names, as_text
 from lorebook.store.access import relative_name
 from lorebook.store.project import Project
-from lorebook.store.record import PRIORITIES, Link, Record
-from lorebook.store.values import as_choice, as_list, as_names, as_text
 from lorebook.text.display import one_line
 
 Sentences = str | Iterable[str] | None

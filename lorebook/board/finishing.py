@@ -14,7 +14,7 @@ from lorebook.board.view import View
 from lorebook.board.work import Work, work_since
 from lorebook.memory.fragments import strip_fragments
 from lorebook.memory.learnings import Learnings
-from lorebook.store.record import Stored
+from lorebook.model.record import Stored
 from lorebook.text import dates
 from lorebook.text.display import counted, one_line
 from lorebook.text.secrets import mask_secrets
@@ -84,7 +84,7 @@ class Finished:
 class Finisher:
     def __init__(self, workspace: Workspace, memories: Memories, conflicts: Conflicts) -> None:
         self._project, self._catalog, self._conflicts = workspace.project, workspace.catalog, conflicts
-        self._learnings = Learnings(workspace, memories)
+        self._learnings = Learnings(workspace.views)
 
     def finish(self, task: Task, report: Report, agent: str, *, from_git: bool) -> Finished:
         check_move(task, "finish")

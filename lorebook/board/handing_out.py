@@ -8,7 +8,7 @@ from lorebook.board.moves import Mover, agent_name, claim_place
 from lorebook.board.task import Next, Task
 from lorebook.board.twins import fold_twins
 from lorebook.board.view import View
-from lorebook.index.catalog import Catalog
+from lorebook.catalog import Catalog
 from lorebook.store.journal import read_stamp
 from lorebook.store.ledger import OPEN
 

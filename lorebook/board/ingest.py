@@ -21,13 +21,13 @@ from lorebook.board.report import bounded, some, words
 from lorebook.board.task import Task, plan_source
 from lorebook.board.twins import fold_twins
 from lorebook.board.view import View, handle_order
+from lorebook.catalog import Catalog
 from lorebook.errors import InvalidFile, InvalidInput, NotFound
-from lorebook.index.catalog import Catalog
-from lorebook.index.handles import next_handles
+from lorebook.model.record import TASK_STATUSES, Record, new_id
+from lorebook.names import next_handles
 from lorebook.store.files import short_digest
 from lorebook.store.history import Event
 from lorebook.store.ledger import OPEN
-from lorebook.store.record import TASK_STATUSES, Record, new_id
 from lorebook.text.display import counted, one_line
 
 if TYPE_CHECKING:
@@ -232,7 +232,7 @@ def _apply(catalog: Catalog, change: Changeset, board: str, comparison: _Compari
     steps = comparison.steps()
     for task, record in comparison.leaving():
         change.update(task.stored, record, Event("update", reason="it is no longer in its plan"))
-    handles = iter(next_handles(catalog, change, "item", board, sum(step.before is None for step in steps)))
+    handles = iter(next_handles(catalog.view, change, "item", board, sum(step.before is None for step in steps)))
     mover, done = Mover(catalog.project, change), []
     for step in steps:
         before, record = step.before, step.record

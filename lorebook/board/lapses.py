@@ -23,10 +23,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from lorebook.board.rows import TaskIndex
 from lorebook.board.task import Task
 from lorebook.board.traces import Effect, Trace
-from lorebook.index.catalog import Catalog
-from lorebook.index.tasks import TaskIndex
+from lorebook.catalog import Catalog
 from lorebook.store.branches import Branches, refs_signature
 from lorebook.store.changes import committed_changes, opposite, uncommitted_change
 from lorebook.store.files import replace_text, signature_of
@@ -59,7 +59,7 @@ def find_lapses(catalog: Catalog) -> dict[str, str]:
     project = catalog.project
     if not project.checkout:
         return {}
-    ledger, index = Ledger(project), TaskIndex(catalog)
+    ledger, index = Ledger(project), TaskIndex(catalog.view)
     checkouts = [project.checkout, *project.checkout.siblings()]
     roots = [checkout.root / project.root.relative_to(project.checkout.root) for checkout in checkouts]
     claims = _doubtful_claims(ledger, checkouts, roots)

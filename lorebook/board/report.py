@@ -8,8 +8,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from lorebook.board.task import STATUSES, Claim, Need, Next, Outcome, Task
+from lorebook.model.record import DEFAULT_BOARD
 from lorebook.store.history import Event
-from lorebook.store.record import DEFAULT_BOARD
 from lorebook.text import dates
 from lorebook.text.display import counted, one_line
 

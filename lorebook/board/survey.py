@@ -8,7 +8,7 @@ from lorebook.board.boards import Boards
 from lorebook.board.status import Status
 from lorebook.board.task import Task
 from lorebook.board.view import View, status_order
-from lorebook.index.records import Selection
+from lorebook.catalog import Selection
 from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.upkeep import Upkeep
 from lorebook.store.history import Event
@@ -49,7 +49,7 @@ class Survey:
             conflicts=conflicts.open(limit=_ALERTS) if conflict_count else [],
             stale_count=len(stale),
             stale=[stored.record for stored in catalog.by_id(stale[:_ALERTS]).values()],
-            to_consolidate=Upkeep(self._workspace, conflicts).pending(),
+            to_consolidate=Upkeep(self._workspace.views).pending(),
             unreadable=[str(problem) for problem in catalog.problems() if problem.is_record],
             lapsed=[
                 task

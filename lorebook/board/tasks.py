@@ -29,20 +29,22 @@ from lorebook.board.task import STATUSES, TYPES, Changed, Next, Task
 from lorebook.board.twins import fold_twins
 from lorebook.board.view import View
 from lorebook.errors import InvalidInput
-from lorebook.index.handles import next_handles
+from lorebook.memory.conflicts import Conflicts
+from lorebook.memory.memories import Memories
+from lorebook.model.record import DEFAULT_BOARD, TASK_STATUSES, Record, board_name, new_id, normalise_tag
+from lorebook.model.values import as_choice, as_names, as_text, as_word
+from lorebook.names import next_handles
 from lorebook.store.history import Event
 from lorebook.store.journal import read_stamp
-from lorebook.store.record import DEFAULT_BOARD, TASK_STATUSES, Record, board_name, new_id, normalise_tag
-from lorebook.store.values import as_choice, as_names, as_text, as_word
 from lorebook.text.secrets import mask_secrets
+from lorebook.view import Views
+from lorebook.workspace import Workspace
 
 if TYPE_CHECKING:
     from lorebook.board.finishing import Finished
     from lorebook.board.ingest import Ingested
     from lorebook.board.status import Status
-    from lorebook.memory.conflicts import Conflicts
-    from lorebook.memory.memories import Memories
-    from lorebook.workspace import AnyPath, Names, Workspace
+    from lorebook.model.values import AnyPath, Names
 
 
 class Tasks:
@@ -51,7 +53,10 @@ class Tasks:
     Where no board is given, `add` and `ingest` use the default one, and all else covers every board.
     """
 
-    def __init__(self, workspace: Workspace, memories: Memories, conflicts: Conflicts) -> None:
+    def __init__(self, views: Views) -> None:
+        workspace = Workspace(views)
+        memories = Memories(views)
+        conflicts = Conflicts(views)
         self._workspace, self._memories, self._conflicts = workspace, memories, conflicts
         self._project, self._catalog = workspace.project, workspace.catalog
         self.boards = Boards(self._catalog)
@@ -97,7 +102,7 @@ class Tasks:
         """`fields` are notes, type, priority, tags, criteria, files and constraints."""
         board = board_name(board or DEFAULT_BOARD)
         with self._catalog.change() as change:
-            view, handle = View(self._catalog), next_handles(self._catalog, change, "item", board)[0]
+            view, handle = View(self._catalog), next_handles(self._catalog.view, change, "item", board)[0]
             record = Record(
                 id=new_id(), kind="task", handle=handle, type="dev", title="", status="pending", board=board
             )

@@ -6,9 +6,9 @@ from lorebook.board.edits import with_needs
 from lorebook.board.moves import Mover
 from lorebook.board.task import Task
 from lorebook.board.view import DUPLICATE, View
-from lorebook.index.catalog import Catalog
+from lorebook.catalog import Catalog
+from lorebook.model.record import Record, short_id
 from lorebook.store.history import Event
-from lorebook.store.record import Record, short_id
 from lorebook.text.display import counted
 
 

@@ -7,14 +7,13 @@ from functools import cached_property
 from pathlib import Path
 
 from lorebook.board.lapses import find_lapses
+from lorebook.board.rows import TaskIndex, TaskRow, written_needs
 from lorebook.board.task import STATUSES, Need, Task, task_name
+from lorebook.catalog import Catalog
 from lorebook.errors import InvalidInput, NotFound
-from lorebook.index.catalog import Catalog
-from lorebook.index.noted_statuses import show_statuses
-from lorebook.index.tasks import TaskIndex, TaskRow
+from lorebook.model.record import Record, Stored, board_name, short_id
 from lorebook.store.history import Event, event_times, read_history
 from lorebook.store.ledger import ACTIVE, OPEN, Ledger
-from lorebook.store.record import Record, Stored, board_name, short_id
 
 DUPLICATE = "a duplicate of "
 _FURTHEST = ("done", "review", "in_progress", "blocked", "pending")
@@ -27,7 +26,7 @@ class View:
         """A task that a merge doubled shows as cancelled, unless `with_twins` asks for it as it is."""
         self._catalog, self._with_twins = catalog, with_twins
         self._ledger = Ledger(catalog.project)
-        self.index = TaskIndex(catalog)
+        self.index = TaskIndex(catalog.view)
         self._statuses: dict[str, str] = {}
 
     def get(self, name: str, board: str = "") -> Task:
@@ -100,13 +99,12 @@ class View:
         rows += self.index.with_ids([*self._ledger.open_ids(), *self.lapses, *self._twins])
         return list({row.id: row for row in rows}.values())
 
-    def inform_search(self) -> None:
-        """Let searches see the statuses that the board shows."""
+    def basis(self) -> str:
+        return repr(sorted(self.lapses))
 
-        def corrections() -> dict[str, str]:
-            return {row.id: self.status(row) for row in self._doubtful() if self.status(row) != row.status}
-
-        show_statuses(self._catalog, repr(sorted(self.lapses)), corrections)
+    def corrections(self) -> dict[str, str]:
+        """By id, the statuses that differ from the files'."""
+        return {row.id: self.status(row) for row in self._doubtful() if self.status(row) != row.status}
 
     @cached_property
     def _siblings(self) -> list[Path]:
@@ -146,8 +144,7 @@ class View:
         return self._ledger.corrected(stored)[0].status if stored else row.status
 
     def needs(self, rows: Sequence[TaskRow]) -> dict[str, tuple[Need, ...]]:
-        names = self.index.needs(row.id for row in rows)
-        return self._needs({row.id: (row.board, names.get(row.id, [])) for row in rows})
+        return self._needs({row.id: (row.board, written_needs(row)) for row in rows})
 
     def _needs(self, written: dict[str, tuple[str, list[str]]]) -> dict[str, tuple[Need, ...]]:
         wanted = {name for _, names in written.values() for name in names}

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lorebook.errors import LorebookError
-from lorebook.index.scrub import indexed_root
+from lorebook.index.sqlite.caches import indexed_root
 from lorebook.store.project import Folders, Project
 from lorebook.store.settings import known_projects
 

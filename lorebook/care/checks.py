@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,11 +15,11 @@ from lorebook.care.merges import check_driver, check_handles, conflict_fault
 from lorebook.care.purge import purge, unfinished_purges
 from lorebook.care.secrets import check_secrets
 from lorebook.care.store_safety import check_store
+from lorebook.catalog import Selection
 from lorebook.embedding.models import can_run_models
 from lorebook.errors import ModelUnavailable
-from lorebook.index.faults import dangling_links
-from lorebook.index.records import Selection
-from lorebook.index.scrub import discard_index
+from lorebook.index.sqlite.caches import discard_index
+from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.replacing import remove_file
 from lorebook.store.project import RECORD_FOLDERS, STORE
 from lorebook.store.settings import needs_model
@@ -36,33 +36,33 @@ def check_model(book: Lorebook) -> Checkup:
     if not needs_model(settings.off):
         return Checkup("switched off in the settings")
     try:
-        book.vectors.model(download=False)
+        book.catalog.view.model(download=False)
     except ModelUnavailable as error:
         if not can_run_models():
             return Checkup("", [Fault(str(error), "Use the install command in the README.")])
         if settings.model_path:
             return Checkup("", [Fault(str(error), "Point model_path or LOREBOOK_MODEL_PATH at a copy, or unset it.")])
         problem = f"{settings.model} is missing or broken, so search has only keywords and the graph"
-        download = partial(book.vectors.model, retry=True)
+        download = partial(book.catalog.view.model, retry=True)
         return Checkup("", [Fault(problem, "Run `lorebook index` to download it.", download)])
     return Checkup(settings.model)
 
 
 def check_index(book: Lorebook) -> Checkup:
+    from lorebook.index.vector_sync import fill_vectors
+
     catalog = book.catalog
     catalog.refresh(sources=True, force=True)
-    model = None
-    if needs_model(catalog.settings.off):
-        with suppress(ModelUnavailable):
-            model = book.vectors.model(download=False)
-            catalog.guarded(partial(book.vectors.cache, model))
-    if damaged := [database.path.name for database in catalog.databases if not catalog.guarded(database.is_sound)]:
+    index = catalog.view.index
+    if model := catalog.view.model_if_available(download=False):
+        index.vectors(model.profile.space)
+    if damaged := index.damage():
         problem = f"{' and '.join(damaged)} in {book.project.cache} failed SQLite's check"
         return Checkup("", [Fault(problem, "Run `lorebook sources rebuild`.", book.sources.forget)])
     faults = []
-    if model and (pending := book.vectors.pending()) > _BACKLOG:
+    if model and (pending := index.pending()) > _BACKLOG:
         problem = f"{pending:,} entries have no vectors yet"
-        faults.append(Fault(problem, "Run `lorebook index`.", partial(book.vectors.fill, model, wait=True)))
+        faults.append(Fault(problem, "Run `lorebook index`.", partial(fill_vectors, index, model, wait=True)))
     return Checkup(counted(catalog.size(), "entry", "entries"), faults)
 
 
@@ -91,7 +91,17 @@ def check_files(book: Lorebook) -> Checkup:
 def check_links(book: Lorebook) -> Checkup:
     """Removing a link is not safe: its target may be on another branch, or in a file that cannot be read."""
     catalog = book.catalog
-    links = catalog.guarded(lambda: dangling_links(catalog.db))
+    rows = catalog.view.index.summaries(Filter(statuses=EVERY_STATUS))
+    ids, handles = {row.id for row in rows}, {row.handle for row in rows if row.turn}
+    # A user's record may link into any project, so it is left out.
+    links = sorted(
+        (row.id, kind, target)
+        for row in rows
+        if row.links and row.status != "deleted" and row.origin != "user"
+        for link in json.loads(row.links)
+        for kind, target in link.items()
+        if target not in ids and not (kind == "depends_on" and target in handles)
+    )
     found = catalog.by_id([key for key, _, _ in links])
     faults = [
         Fault(

@@ -13,12 +13,12 @@ from typing import Any
 from lorebook import limits
 from lorebook.care.quotes import PROSE, PURGED, Quotes
 from lorebook.errors import InvalidFile
+from lorebook.model.record import Record, Stored, short_id
 from lorebook.replacing import remove_file
 from lorebook.store.changeset import Changeset
 from lorebook.store.files import is_plain_path, read_text
 from lorebook.store.history import Event, history_name
 from lorebook.store.project import RECORD_FOLDERS, Origin
-from lorebook.store.record import Record, Stored, short_id
 from lorebook.store.record_file import parse_record, render_record
 from lorebook.text import dates
 

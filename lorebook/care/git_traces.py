@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from lorebook.model.record import short_id
 from lorebook.store.git import Checkout, run_git
 from lorebook.store.history import history_name
-from lorebook.store.record import short_id
 
 
 @dataclass

@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING
 
 from lorebook import limits
 from lorebook.agents.checkup import Checkup, Fault
+from lorebook.board.rows import written_needs
 from lorebook.errors import EditConflict, InvalidFile
-from lorebook.index.faults import twin_handles, waiting_on_name
-from lorebook.index.files import Problem
-from lorebook.index.handles import next_handles
+from lorebook.index.changes import Problem
+from lorebook.model.filter import EVERY_STATUS, Filter
+from lorebook.model.record import Stored
+from lorebook.names import next_handles
 from lorebook.store.files import name_within, read_text
 from lorebook.store.git import Checkout, GitError, run_git
 from lorebook.store.git_merge import Conflict, register_driver, registered_driver
 from lorebook.store.history import Event
-from lorebook.store.record import Stored
 from lorebook.store.record_file import MERGE_MARKERS
 from lorebook.text.display import one_line
 
@@ -66,13 +67,18 @@ def conflict_fault(book: Lorebook, problem: Problem) -> Fault | None:
 
 def check_handles(book: Lorebook) -> Checkup:
     catalog, faults = book.catalog, []
-    groups = catalog.guarded(lambda: twin_handles(catalog.db))
+    rows = catalog.view.index.summaries(Filter(statuses=EVERY_STATUS), "oldest")
+    holders: dict[tuple[str, str, bool], list[str]] = {}
+    for row in sorted(rows, key=lambda row: row.status in ("cancelled", "deleted")):
+        if row.handle:
+            holders.setdefault((row.board, row.handle, row.origin == "user"), []).append(row.id)
+    groups = [ids for _, ids in sorted(holders.items()) if len(ids) > 1]
     found = catalog.by_id([key for ids in groups for key in ids])
     for twins in ([found[key] for key in ids] for ids in groups if found.keys() >= set(ids)):
         first = twins[0].record
         named = " and ".join(f"{twin.record.short_id} {one_line(twin.record.title, 40)!r}" for twin in twins)
         problem = f"{first.handle} names {named}"
-        ids = catalog.guarded(partial(waiting_on_name, catalog.db, first.handle, first.board))
+        ids = [row.id for row in rows if row.turn and row.board == first.board and first.handle in written_needs(row)]
         meant = [(task, _meant_by(task, twins)) for task in catalog.by_id(ids).values()]
         if unclear := [book.project.show(task.path) for task, twin in meant if twin is None]:
             fix = f"Put the id of the one that is meant under `depends_on` in {', '.join(unclear)}, and run this again."
@@ -106,6 +112,6 @@ def _renumber(book: Lorebook, twins: list[Stored], meant: list[tuple[Stored, Sto
         for task, twin in meant:
             links = (replace(link, to=twin.record.id) if link.to == kept.handle else link for link in task.record.links)
             change.update(task, replace(task.record, links=tuple(links)), Event("update", reason))
-        handles = next_handles(book.catalog, change, prefix, kept.board, len(twins) - 1, user=user)
+        handles = next_handles(book.catalog.view, change, prefix, kept.board, len(twins) - 1, user=user)
         for twin, handle in zip(twins[1:], handles, strict=True):
             change.update(twin, replace(twin.record, handle=handle), Event("update", reason))

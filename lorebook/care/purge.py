@@ -7,7 +7,7 @@ that was cut short is finished by running it again, or by `doctor --fix`.
 from __future__ import annotations
 
 import shutil
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,10 +16,12 @@ from lorebook.care.erase import StoreFiles, erase_notes
 from lorebook.care.git_traces import git_traces
 from lorebook.care.purge_report import PurgeReport
 from lorebook.care.quotes import Quotes
+from lorebook.catalog import Catalog
 from lorebook.errors import LorebookError, NotFound, StoreError
-from lorebook.index.catalog import Catalog
-from lorebook.index.handles import next_handles
-from lorebook.index.scrub import holds_record, scrub_cache, source_texts
+from lorebook.index.sqlite.caches import holds_record, scrub_cache
+from lorebook.model.filter import Filter
+from lorebook.model.record import Stored, short_id
+from lorebook.names import next_handles
 from lorebook.replacing import remove_file
 from lorebook.store import journal
 from lorebook.store.changeset import Changeset
@@ -27,7 +29,6 @@ from lorebook.store.git import GitError
 from lorebook.store.history import read_history
 from lorebook.store.private import clear_leftovers
 from lorebook.store.project import STORE, Origin, Project
-from lorebook.store.record import Stored, short_id
 
 if TYPE_CHECKING:
     from lorebook import Lorebook
@@ -56,7 +57,13 @@ def purge(book: Lorebook, name: str) -> PurgeReport:
     remove_file(project.state / marker)
     book.catalog.refresh(sources=True, force=True)
     report.quoted_in += [project.show(path) for files in stores for path in files.quoting(quotes)]
-    report.quoted_in += sorted({path for path, text in source_texts(book.catalog.db.path) if quotes.found_in(text)})
+    report.quoted_in += sorted(
+        {
+            e.path
+            for e in book.views.index.entries(Filter())
+            if not e.is_record and quotes.found_in(f"{e.title}\n{e.body}")
+        }
+    )
     names = [path.relative_to(files.origin.store).as_posix() for files in stores for path in files.copies]
     # A private store's records may have been committed before it became private, so git is asked about the project.
     places = [o.store for o in project.origins() if o.store != project.private_store and (is_users or o.name != "user")]
@@ -112,7 +119,7 @@ def _retire_handles(catalog: Catalog, change: Changeset, files: StoreFiles) -> N
     """So that the handle never comes to mean another record."""
     for copy in files.copies.values():
         if (prefix := copy.handle.rpartition("-")[0]).isalnum():
-            next_handles(catalog, change, prefix, copy.board, 0, user=files.origin.name == "user")
+            next_handles(catalog.view, change, prefix, copy.board, 0, user=files.origin.name == "user")
 
 
 def _erase_mentions(project: Project, change: Changeset, stores: list[StoreFiles], quotes: Quotes) -> list[Path]:
@@ -156,14 +163,13 @@ def _scrub_caches(book: Lorebook, others: list[Project], record_id: str) -> int:
     # The vectors that are kept are those of indexed text, so each index must be whole first.
     book.catalog.refresh(sources=True, force=True)
     for other in used:
-        with suppress(LorebookError), closing(Catalog(other)) as catalog:
-            catalog.refresh(sources=True, force=True)
+        with suppress(LorebookError), type(book)(other.root, home=other.is_user_store, folders=other.folders) as theirs:
+            theirs.catalog.refresh(sources=True, force=True)
     folders = [project.cache, *(other.cache for other in used), *orphans]
     try:
-        with book.catalog.lock:
-            book.catalog.close()
-            for folder in folders:
-                scrub_cache(folder, record_id)
+        book.close()
+        for folder in folders:
+            scrub_cache(folder, record_id)
     except StoreError as error:
         again = f"stop running servers, and run `lorebook purge {record_id}` again"
         raise StoreError(f"the record's files are gone, but {error}; {again}") from error

@@ -5,7 +5,7 @@ from typing import Any
 
 from lorebook.board.report import some
 from lorebook.care.git_traces import GitTraces
-from lorebook.store.record import short_id
+from lorebook.model.record import short_id
 from lorebook.text.display import counted
 
 

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from lorebook.model.record import Record
+from lorebook.model.record_data import to_data
+from lorebook.model.values import texts_in
 from lorebook.store.history import Event
-from lorebook.store.record import Record
-from lorebook.store.record_data import to_data
-from lorebook.store.values import texts_in
 
 PURGED = "[purged]"
 PROSE = ("title", "statement", "details", "criteria", "constraints", "metadata")

@@ -6,11 +6,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lorebook.agents.checkup import Checkup, Fault
-from lorebook.index.records import Selection
+from lorebook.catalog import Selection
+from lorebook.model.record import MEMORY_STATUSES, TASK_STATUSES, Stored
+from lorebook.model.record_data import to_data
 from lorebook.store.history import Event, history_text
 from lorebook.store.leaks import masked_history, name_holds_secret
-from lorebook.store.record import MEMORY_STATUSES, TASK_STATUSES, Stored
-from lorebook.store.record_data import to_data
 from lorebook.text.secrets import mask_secrets
 
 if TYPE_CHECKING:

@@ -37,7 +37,7 @@ def purge_command(name: str, yes: bool) -> None:
     This cannot be undone; `delete` can. It says if git still has the record.
     """
     from lorebook.care.purge import identify, purge
-    from lorebook.store.record import short_id
+    from lorebook.model.record import short_id
 
     book = open_book()
     if sys.stdin.isatty() and not yes:
@@ -75,7 +75,10 @@ def topics_command(topic: str | None, limit: int, sources: bool) -> None:
 
     from lorebook.graph.topics import list_topics, topics_text
 
-    topics = list_topics(open_book().catalog, topic, limit=limit, sources=sources)
+    with open_book().views.open() as view:
+        if sources:
+            view.include_sources()
+        topics = list_topics(view.index, topic, limit=limit, sources=sources)
     emit(lambda: [asdict(found) for found in topics], lambda: topics_text(topics, paint), painted=True)
 
 

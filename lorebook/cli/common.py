@@ -45,7 +45,7 @@ def names_option(*names: str, help: str, metavar: str = "A,B") -> Callable[[F], 
     """An option that may be repeated, and whose values may be joined by commas. It gives a list, or None."""
 
     def split(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
-        from lorebook.store.values import as_names
+        from lorebook.model.values import as_names
 
         return [name for value in values for name in as_names(value)] if values else None
 

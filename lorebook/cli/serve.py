@@ -61,7 +61,7 @@ def _serve_http(
 
     from lorebook.server.web.credentials import token_file
 
-    book = open_book(user_store=user_store)
+    book = open_book(user_store=user_store, read_only=read_only, background=True)
     service = _service(book, read_only, host, port, tools, allow_host)
     url = service.address.url
     warn([f"MCP is at {url}/mcp, and the JSON API at {url}/api. The token is in {token_file(book.project)}"])
@@ -86,7 +86,7 @@ def ui_command(port: int, no_browser: bool, read_only: bool, user_store: bool) -
     from lorebook.server.web.service import running_server
     from lorebook.store.programs import safe_path
 
-    book = open_book(user_store=user_store)
+    book = open_book(user_store=user_store, read_only=read_only, background=True)
     address, service = running_server(book.project), None
     if address is None or not address.suits(port, read_only=read_only, user_store=user_store):
         service = _service(book, read_only, _HOST, port, ["native"], [])
@@ -107,7 +107,7 @@ def _service(
     from lorebook.server.shared_book import SharedBook
     from lorebook.server.web.service import Service
 
-    service = Service(SharedBook(book, read_only=read_only), host, port, tools, names)
+    service = Service(SharedBook(book), host, port, tools, names)
     service.stop_on_signals()
     warn([f"Serving {book.project.root}{', read-only' if read_only else ''}. Ctrl+C stops it."])
     return service

@@ -9,9 +9,9 @@ from lorebook.context.candidates import Candidate
 from lorebook.context.entries import claim_of
 from lorebook.context.packer import Group, Item, Need, Section
 from lorebook.context.quoting import lines, quoted, reference, shrinking
-from lorebook.index.files import Problem
+from lorebook.index.changes import Problem
 from lorebook.memory.shapes import conflict_json
-from lorebook.store.record import short_id
+from lorebook.model.record import short_id
 from lorebook.text.display import one_line
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class Alerts:
 
 def about_vectors(results: "Results") -> list[str]:
     """What a search says of missing vectors, without which a context is poorer."""
-    return [notice for notice in results.notices if notice.startswith("Vectors")]
+    return [results.about_vectors] if results.about_vectors else []
 
 
 def _conflict_forms(conflict: "Conflict") -> tuple[str, ...]:

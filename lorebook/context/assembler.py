@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from lorebook import limits
+from lorebook.catalog import Selection
 from lorebook.context import alerts, sections
 from lorebook.context.candidates import BLOCKING, STANDING, Candidate, Standing, scored
 from lorebook.context.packer import Group, Item, Need, Packed, Packer
@@ -17,16 +18,16 @@ from lorebook.context.relevance import Verdict, judge
 from lorebook.context.result import Choice, Context
 from lorebook.context.tokens import estimate_tokens
 from lorebook.errors import InvalidInput
-from lorebook.index.records import Selection
-from lorebook.index.version import index_version
+from lorebook.memory.conflicts import Conflicts
 from lorebook.memory.lifecycle import LIVE
-from lorebook.store.record import normalise_tag, short_id
-from lorebook.store.values import as_choice, as_names, as_text
+from lorebook.model.record import normalise_tag, short_id
+from lorebook.model.values import as_choice, as_names, as_text
 from lorebook.text.display import one_line
+from lorebook.view import Views
+from lorebook.workspace import Workspace
 
 if TYPE_CHECKING:
-    from lorebook.memory.conflicts import Conflicts
-    from lorebook.workspace import Names, Workspace
+    from lorebook.model.values import Names
 
 DEFAULT_BUDGET = 2000
 _KINDS = ("memory", "document", "commit", "row")
@@ -54,7 +55,9 @@ class _Request:
 
 
 class ContextAssembler:
-    def __init__(self, workspace: Workspace, conflicts: Conflicts) -> None:
+    def __init__(self, views: Views) -> None:
+        workspace = Workspace(views)
+        conflicts = Conflicts(views)
         self._workspace, self._catalog, self._conflicts = workspace, workspace.catalog, conflicts
         self._standing_ids = lru_cache(maxsize=16)(self._find_standing)
 
@@ -135,7 +138,7 @@ class ContextAssembler:
 
     def _standing(self, request: _Request, totals: Counter[Group]) -> list[Candidate]:
         """The most important of each kind. `totals` gets the number of a kind that has more."""
-        found, version = [], index_version(self._catalog)
+        found, version = [], self._catalog.view.index.version()
         for kind in _standing_kinds(request):
             ids, totals[kind.group] = self._standing_ids(kind, request.most, version)
             records = self._catalog.by_id(ids).values() if ids else ()

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from lorebook.catalog import Selection
 from lorebook.context.entries import gist, memory_forms, passage_forms
 from lorebook.context.packer import Group, Item, Need, Section
 from lorebook.context.relevance import Verdict, totem_score
-from lorebook.index.records import Selection
 from lorebook.memory.lifecycle import LIVE
+from lorebook.model.record import Record, Stored
 from lorebook.store.evidence import Sighting
-from lorebook.store.record import Record, Stored
 from lorebook.workspace import Workspace
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from lorebook.context.quoting import lines, quoted, reference, shrinking
+from lorebook.model.record import Record
 from lorebook.store.evidence import Sighting
-from lorebook.store.record import Record
 from lorebook.text.display import one_line
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from lorebook.store.record import Record
+from lorebook.model.record import Record
 from lorebook.text.terms import stem, words
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from lorebook.store.record import short_id
+from lorebook.model.record import short_id
 from lorebook.text.display import one_line
 
 

@@ -13,7 +13,7 @@ from pathlib import PurePosixPath
 
 from lorebook import limits
 from lorebook.context.quoting import lines, quoted, reference
-from lorebook.store.documents import without_own_block
+from lorebook.sources.documents import without_own_block
 from lorebook.text.display import one_line
 from lorebook.text.markdown import sections
 from lorebook.text.terms import STOP_WORDS, stem, words

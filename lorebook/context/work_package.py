@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lorebook.board.report import label, needs_text, next_json, waiting_text, words
 from lorebook.board.task import Next, Task
+from lorebook.board.tasks import Tasks
 from lorebook.context import alerts
 from lorebook.context.candidates import Candidate, scored
 from lorebook.context.dependencies import dependency_forms, missing_work
@@ -16,13 +17,11 @@ from lorebook.context.packer import Group, Item, Need, Packer, Section
 from lorebook.context.quoting import bullet, lines, quoted, shrinking
 from lorebook.context.relevance import relevant_in
 from lorebook.context.rules import Rules
-from lorebook.store.record import Record
+from lorebook.memory.conflicts import Conflicts
+from lorebook.model.record import Record
 from lorebook.text.display import counted, one_line
-
-if TYPE_CHECKING:
-    from lorebook.board.tasks import Tasks
-    from lorebook.memory.conflicts import Conflicts
-    from lorebook.workspace import Workspace
+from lorebook.view import Views
+from lorebook.workspace import Workspace
 
 BUDGETS = {
     "trivial": (4_000, {"rules": 1_500, "dependencies": 1_000, "memory": 1_000}),
@@ -106,7 +105,10 @@ class NoTask:
 
 
 class WorkPackages:
-    def __init__(self, workspace: Workspace, tasks: Tasks, conflicts: Conflicts) -> None:
+    def __init__(self, views: Views) -> None:
+        workspace = Workspace(views)
+        tasks = Tasks(views)
+        conflicts = Conflicts(views)
         self._workspace, self._tasks, self._conflicts = workspace, tasks, conflicts
 
     def next(

@@ -6,10 +6,10 @@ from pathlib import Path
 from lorebook.book import Lorebook
 from lorebook.errors import StoreError
 from lorebook.evals.dataset import Dataset
+from lorebook.model.values import AnyPath, Names
 from lorebook.store.files import replace_text, short_digest
 from lorebook.store.project import CONFIG, STORE, Folders
 from lorebook.store.settings import USER_KEYS, edited_config, read_config
-from lorebook.workspace import AnyPath, Names
 
 
 @dataclass(frozen=True)

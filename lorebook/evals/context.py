@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lorebook.book import Lorebook
+from lorebook.catalog import Selection
 from lorebook.context.candidates import Candidate
 from lorebook.context.packer import Group, Packer
 from lorebook.context.relevance import totem_score
@@ -15,11 +16,10 @@ from lorebook.context.sections import IN_ORDER, OF_TYPE
 from lorebook.context.tokens import estimate_tokens
 from lorebook.evals.books import Setup
 from lorebook.evals.dataset import FIXTURES
-from lorebook.index.records import Selection
-from lorebook.store.corpus import read_jsonl
+from lorebook.model.record import Stored
+from lorebook.model.record_data import from_data
+from lorebook.sources.corpus import read_jsonl
 from lorebook.store.files import short_digest
-from lorebook.store.record import Stored
-from lorebook.store.record_data import from_data
 
 _PROJECT = FIXTURES / "ticketing"
 _CORPUS = _PROJECT / "corpus.jsonl"

@@ -11,10 +11,10 @@ from typing import Any
 
 from lorebook import limits
 from lorebook.errors import InvalidFile, InvalidInput
-from lorebook.store.corpus import read_jsonl
+from lorebook.model.values import as_mapping, as_names, as_text
+from lorebook.sources.corpus import read_jsonl
 from lorebook.store.files import is_plain_path, read_text
 from lorebook.store.project import STORE, Folders, Project
-from lorebook.store.values import as_mapping, as_names, as_text
 from lorebook.text.dates import parse_time
 from lorebook.text.display import one_line
 

@@ -11,7 +11,7 @@ from lorebook.evals.metrics import DEPTH
 from lorebook.evals.results import Found
 from lorebook.retrieval.query_log import answer_id
 from lorebook.retrieval.results import Hit
-from lorebook.store.corpus import read_corpus
+from lorebook.sources.corpus import read_corpus
 
 
 def resolve_labels(book: Lorebook, dataset: Dataset) -> tuple[list[Query], list[str]]:
@@ -21,8 +21,8 @@ def resolve_labels(book: Lorebook, dataset: Dataset) -> tuple[list[Query], list[
         return list(dataset.queries), sorted(answers - {entry.key for entry in read_corpus(dataset.corpus)})
     ids = {}
     for name in answers.union(*(query.exclude for query in dataset.queries)):
-        with suppress(NotFound):
-            ids[name] = answer_id(book.catalog, name)
+        with suppress(NotFound), book.views.open() as view:
+            ids[name] = answer_id(view, name)
     queries = [
         replace(
             query,

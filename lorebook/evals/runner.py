@@ -12,10 +12,10 @@ from lorebook.evals.labels import as_labelled, resolve_labels
 from lorebook.evals.metrics import DEPTH
 from lorebook.evals.results import Evaluation, Outcome, Run
 from lorebook.index.source_sync import Progress
+from lorebook.model.values import AnyPath
 from lorebook.store.files import user_path
 from lorebook.store.settings import STAGES, needs_model
 from lorebook.text.display import counted, one_line
-from lorebook.workspace import AnyPath
 
 ABLATIONS: dict[str, Sequence[str]] = {
     **{f"no-{stage}": [stage] for stage in STAGES},
@@ -52,7 +52,7 @@ def evaluate(
 
 def _index(book: Lorebook, dataset: Dataset, progress: Progress) -> Sequence[str]:
     if needs_model(book.catalog.settings.off):
-        book.vectors.model(retry=True)  # A search would go on without it, and the scores would mislead.
+        book.catalog.view.model(retry=True)  # A search would go on without it, and the scores would mislead.
     paths = [dataset.corpus.resolve()] if dataset.corpus else []
     return book.index(*paths, progress=lambda stage, *counts: progress(f"{dataset.name}: {stage}", *counts)).problems
 

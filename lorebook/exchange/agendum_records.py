@@ -12,9 +12,9 @@ from lorebook.exchange import agendum_files as files
 from lorebook.exchange.batch import Batch, Incoming, foreign_record, reading, time_of
 from lorebook.memory.fragments import strip_fragments
 from lorebook.memory.scopes import title_of
+from lorebook.model.record import PRIORITIES, Record
+from lorebook.model.values import as_flag, as_names, as_text, as_word
 from lorebook.store.history import Event, changes_between
-from lorebook.store.record import PRIORITIES, Record
-from lorebook.store.values import as_flag, as_names, as_text, as_word
 from lorebook.store.yaml_text import typed
 from lorebook.text.dates import format_time, now
 

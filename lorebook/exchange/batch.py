@@ -11,11 +11,11 @@ from typing import Any
 from lorebook import limits
 from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.memory.fields import masked_early
+from lorebook.model.record import Link, Record
+from lorebook.model.record_data import from_data
+from lorebook.model.values import as_text
 from lorebook.store.history import Event
-from lorebook.store.record import Link, Record
-from lorebook.store.record_data import from_data
 from lorebook.store.record_file import parse_record, render_record
-from lorebook.store.values import as_text
 from lorebook.text.dates import parse_time
 from lorebook.text.display import one_line
 

@@ -15,18 +15,22 @@ from lorebook.exchange.from_agendum import is_agendum_store, read_agendum
 from lorebook.exchange.from_export import parse_json, read_export
 from lorebook.exchange.from_totem_db import read_totem_db
 from lorebook.exchange.importer import Imported, import_batch
+from lorebook.memory.conflicts import Conflicts
+from lorebook.model.record import board_name
 from lorebook.store.files import user_path
-from lorebook.store.record import board_name
+from lorebook.view import Views
+from lorebook.workspace import Workspace
 
 if TYPE_CHECKING:
-    from lorebook.memory.conflicts import Conflicts
-    from lorebook.workspace import AnyPath, Workspace
+    from lorebook.model.values import AnyPath
 
 _SQLITE = b"SQLite format 3\0"
 
 
 class Exchange:
-    def __init__(self, workspace: Workspace, conflicts: Conflicts) -> None:
+    def __init__(self, views: Views) -> None:
+        workspace = Workspace(views)
+        conflicts = Conflicts(views)
         self._catalog, self._conflicts = workspace.catalog, conflicts
 
     def export(self) -> dict[str, Any]:

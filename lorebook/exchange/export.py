@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from lorebook.board.boards import Boards
 from lorebook.board.view import View
-from lorebook.index.catalog import EVERY_STATUS, Catalog
-from lorebook.index.records import Selection
+from lorebook.catalog import Catalog, Selection
 from lorebook.memory.shapes import TOTEM_SCHEMA, conflict_json, item_json
-from lorebook.store.record import Stored
+from lorebook.model.filter import EVERY_STATUS
+from lorebook.model.record import Stored
 from lorebook.text.dates import now
 
 if TYPE_CHECKING:

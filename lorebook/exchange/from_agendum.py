@@ -14,8 +14,8 @@ from lorebook.exchange.agendum_records import new_memory, read_items, read_learn
 from lorebook.exchange.batch import Batch, Incoming, check_count, reading
 from lorebook.memory.scopes import BLOCK, LINE, SCOPES, plain_memory
 from lorebook.memory.topic_links import TopicLinks
+from lorebook.model.record import Link, Record, board_name
 from lorebook.store.files import read_text
-from lorebook.store.record import Link, Record, board_name
 from lorebook.store.yaml_text import read_fields
 from lorebook.text.display import counted, one_line
 from lorebook.text.secrets import mask_secrets

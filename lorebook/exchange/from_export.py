@@ -10,10 +10,10 @@ from lorebook.exchange.batch import Batch, Incoming, check_count, check_size, fo
 from lorebook.exchange.export import FORMAT, FORMAT_KEY
 from lorebook.memory.conflicts import resolution_event
 from lorebook.memory.types import memory_type
+from lorebook.model.record import board_name
+from lorebook.model.record_data import FIELDS
+from lorebook.model.values import as_list, as_mapping, as_text, as_word
 from lorebook.store.history import Event
-from lorebook.store.record import board_name
-from lorebook.store.record_data import FIELDS
-from lorebook.store.values import as_list, as_mapping, as_text, as_word
 from lorebook.text.dates import now
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from lorebook.errors import InvalidInput
 from lorebook.exchange.batch import Batch, reading
 from lorebook.exchange.from_export import read_export
-from lorebook.index.totem_db import read_tables
+from lorebook.index.sqlite.totem_db import read_tables
 
 _JSON_COLUMNS = ("tags", "evidence", "related_memory_ids", "metadata")
 _RENAMED = {"asserted_by": "assertedBy"}

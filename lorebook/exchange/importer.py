@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from lorebook.board.boards import Boards
+from lorebook.catalog import Catalog
 from lorebook.exchange.batch import Batch, Incoming, reading
-from lorebook.index.catalog import Catalog
-from lorebook.index.handles import next_handles
-from lorebook.index.upkeep import handles_in_use
 from lorebook.memory.rehearsal import change_or_rehearsal
-from lorebook.store.record import Record
+from lorebook.model.filter import EVERY_STATUS, Filter
+from lorebook.model.record import Record
+from lorebook.names import next_handles
 from lorebook.text.display import counted
 
 if TYPE_CHECKING:
@@ -91,7 +91,8 @@ def _unknown(catalog: Catalog, records: list[Incoming]) -> tuple[list[Incoming],
 def _add(catalog: Catalog, change: Changeset, new: list[Incoming], *, user: bool) -> dict[str, str]:
     """Records keep their handles where those are free. The others are numbered after all of them."""
     personal = user or catalog.project.is_user_store
-    taken = catalog.guarded(lambda: handles_in_use(catalog.db, user=personal))
+    rows = catalog.view.index.summaries(Filter(statuses=EVERY_STATUS))
+    taken = {(row.board, row.handle) for row in rows if row.handle and (row.origin == "user") == personal}
     moved = {key: item.record.id for item in new if (key := (item.record.board, item.record.handle)) in taken}
     clashing: dict[tuple[str, str], list[Incoming]] = {}
 
@@ -112,7 +113,7 @@ def _add(catalog: Catalog, change: Changeset, new: list[Incoming], *, user: bool
             add(item, record.handle)
     renumbered = {}
     for (prefix, board), items in clashing.items():
-        handles = next_handles(catalog, change, prefix, board, len(items), user=personal)
+        handles = next_handles(catalog.view, change, prefix, board, len(items), user=personal)
         for item, handle in zip(items, handles, strict=True):
             add(item, handle)
             renumbered[f"{board}/{item.record.handle}".lstrip("/")] = handle

@@ -4,8 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from lorebook.index.reader import Edge, Reader
-from lorebook.index.snapshot import Mask
+from lorebook.index.interface import Edge, Reader
 
 # Topics are nodes, and one that many entries share says little about any two of them.
 _MOST_MEMBERS = 12
@@ -27,13 +26,12 @@ def strength(edge: Edge, entries: int) -> float:
     return 0.0 if edge.members > max(2, entries / 4) else _TOPIC_WEIGHT / math.log2(edge.members)
 
 
-def expand(reader: Reader, seeds: dict[int, float], allowed: Mask) -> list[Reached]:
-    """The allowed neighbours of weighted seeds, best first."""
+def expand(reader: Reader, seeds: dict[int, float]) -> list[Reached]:
+    """The neighbours of weighted seeds, best first."""
     pairs: dict[tuple[int, int], float] = defaultdict(float)
     best: dict[int, tuple[float, Edge]] = {}
-    ids = list(seeds)
-    for edge in reader.links(ids) + reader.adjacent(ids) + reader.shared_topics(ids, _MOST_MEMBERS):
-        if allowed[edge.target] and (weight := strength(edge, reader.snapshot.size)):
+    for edge in reader.neighbours(list(seeds), _MOST_MEMBERS):
+        if weight := strength(edge, reader.size):
             pair = pairs[edge.source, edge.target] = min(1.0, pairs[edge.source, edge.target] + weight)
             if (score := pair * seeds[edge.source]) > best.get(edge.target, (0.0,))[0]:
                 best[edge.target] = (score, edge)

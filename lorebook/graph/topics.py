@@ -1,15 +1,15 @@
 """The topic graph, for people: each topic with its size, and the topics that its entries also have."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
 from lorebook.errors import NotFound
-from lorebook.index.catalog import Catalog
-from lorebook.index.entries import FILE_TOPIC
-from lorebook.index.topics import TopicCounts
-from lorebook.store.record import normalise_tag, short_id
+from lorebook.index.interface import Index
+from lorebook.model.entry import FILE_TOPIC, RECORD_KINDS
+from lorebook.model.filter import Filter
+from lorebook.model.record import normalise_tag, short_id
 from lorebook.text.display import one_line
 
 _NEIGHBOURS = 5
@@ -39,23 +39,20 @@ class Topic:
     """Only for a topic that was asked for by name."""
 
 
-def list_topics(catalog: Catalog, name: str | None = None, *, limit: int = 30, sources: bool = False) -> list[Topic]:
+def list_topics(index: Index, name: str | None = None, *, limit: int = 30, sources: bool = False) -> list[Topic]:
     """The largest topics; or the named one, with up to `limit` of its neighbours and entries."""
-    catalog.refresh(sources=sources)
-    counts = TopicCounts(catalog.db, sources=sources)
-
-    def read() -> list[Topic]:
-        with catalog.db.transaction(write=False):
-            sizes = counts.sizes()
-            chosen = [_named(name, sizes)] if name else sorted(sizes, key=lambda topic: (-sizes[topic], topic))[:limit]
-            shared: dict[str, Counter[str]] = defaultdict(Counter)
-            for topic, others in counts.memberships(chosen):
-                shared[topic].update(other for other in others.split("\n") if other != topic)
-            members = [Member(*row) for row in counts.members(chosen[0], limit)] if name else []
-        most = limit if name else _NEIGHBOURS
-        return [Topic(topic, sizes[topic], _closest(topic, shared[topic], sizes)[:most], members) for topic in chosen]
-
-    return catalog.guarded(read)
+    kinds = () if sources else RECORD_KINDS
+    held = index.topics(Filter(kinds=kinds))
+    sizes = Counter(topic for topics in held for topic in topics)
+    chosen = [_named(name, sizes)] if name else sorted(sizes, key=lambda topic: (-sizes[topic], topic))[:limit]
+    shared: dict[str, Counter[str]] = {topic: Counter() for topic in chosen}
+    for topics in held:
+        for topic in shared.keys() & topics:
+            shared[topic].update(other for other in topics if other != topic)
+    entries = index.entries(Filter(kinds=kinds, topics=chosen), limit) if name else []
+    members = [Member(e.key, e.type if e.kind == "memory" else e.kind, e.title) for e in entries]
+    most = limit if name else _NEIGHBOURS
+    return [Topic(topic, sizes[topic], _closest(topic, shared[topic], sizes)[:most], members) for topic in chosen]
 
 
 def _closest(topic: str, shared: Counter[str], sizes: dict[str, int]) -> list[Neighbour]:

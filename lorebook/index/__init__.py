@@ -1,1 +1,1 @@
-"""The disposable SQLite index and its sync with the store. All SQL lives here."""
+"""The disposable index: its interface, the sync that fills it, and its back ends."""

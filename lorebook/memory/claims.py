@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import NamedTuple
 from zlib import crc32
 
-from lorebook.store.record import Record
+from lorebook.model.record import Record
 from lorebook.text.terms import STOP_WORDS, UNSPACED, stem
 
 

@@ -9,20 +9,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from lorebook.errors import InvalidInput, NotFound
-from lorebook.index.pairs import Pair, Pairs
-from lorebook.index.version import index_version
+from lorebook.index.sqlite.pairs import Pair, Pairs
 from lorebook.memory import lifecycle
 from lorebook.memory.likeness import Likeness, wording
+from lorebook.model.record import Record, Stored
 from lorebook.store.files import short_digest
 from lorebook.store.history import Event
-from lorebook.store.record import Record, Stored
 from lorebook.text.display import one_line
-
-if TYPE_CHECKING:
-    from lorebook.workspace import Workspace
+from lorebook.view import Views
+from lorebook.workspace import Workspace
 
 _CERTAIN = ("evidence", "title")
 _SIDES = {"new": "newer", "newer": "newer", "existing": "older", "old": "older", "older": "older"}
@@ -70,11 +67,10 @@ def resolution_event(
 
 
 class Conflicts:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, views: Views) -> None:
+        workspace = Workspace(views)
         self._catalog = workspace.catalog
         self._likeness = Likeness(workspace)
-        self._anchors = workspace.anchors
-        self._all_open: tuple[object, list[Pair]] = (None, [])
 
     def open(self, *, about: Sequence[str] | None = None, limit: int | None = None) -> list[Conflict]:
         """Unresolved conflicts, certain ones first. `about` keeps those that involve one of these whole ids."""
@@ -160,16 +156,8 @@ class Conflicts:
         return replace(reopened, warnings=tuple(change.warnings))
 
     def _open_pairs(self, about: Sequence[str] | None) -> list[Pair]:
-        def read(pairs: Pairs) -> list[Pair]:
-            self._anchors.catch_up()
-            if about is not None:
-                return pairs.open(about)
-            if self._all_open[0] != (version := index_version(self._catalog)):
-                self._all_open = (version, pairs.open(None))
-            return self._all_open[1]
-
         self._catalog.refresh()
-        return self._likeness.read(read)
+        return self._likeness.read(lambda pairs: pairs.open(about))
 
     def _loaded(self, pairs: list[Pair]) -> list[Conflict]:
         known = self._catalog.by_id([key for pair in pairs for key in (pair.a, pair.b)]) if pairs else {}

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from lorebook.index import upkeep
 from lorebook.memory.edits import with_labels_of
 from lorebook.memory.fragments import names_a_call, strip_fragments
 from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.likeness import Likeness, fingerprint, is_personal, says_the_same
 from lorebook.memory.scopes import FREE_TEXT, title_of
 from lorebook.memory.undo import standing
-from lorebook.store.record import RETIRED, Record, Stored
+from lorebook.model.filter import Filter
+from lorebook.model.record import RETIRED, Record, Stored
+from lorebook.model.record_data import to_data
 
 if TYPE_CHECKING:
     from lorebook.workspace import Workspace
@@ -52,16 +54,15 @@ class Consolidation:
         return any(str(event.data.get("undoes")).startswith(f"{action} ") for event in events)
 
     def _strips(self) -> Iterator[Strip]:
-        marked = self._catalog.guarded(lambda: upkeep.records_with_markup(self._catalog.db))
-        ids = [key for key, data in marked if names_a_call(data)]
-        for stored in self._eligible(self._catalog.by_id(ids).values()):
+        marked = self._catalog.view.select(Filter(with_markup=True))
+        for stored in self._eligible(s for s in marked if names_a_call(json.dumps(to_data(s.record)))):
             if stored.record.status in RETIRED:
                 continue
             if (clean := _stripped(stored.record)) != stored.record and not self._declined(stored, "strip"):
                 yield Strip(stored, clean)
 
     def _merges(self) -> Iterator[Merge]:
-        found = self._catalog.by_id(self._catalog.guarded(lambda: upkeep.ids_with_twins(self._catalog.db)))
+        found = self._catalog.by_id(self._likeness.read(lambda pairs: pairs.with_twins()))
         cleaned = {strip.clean.id: replace(strip.stored, record=strip.clean) for strip in self.strips}
         for wanted in {_fingerprint(stored) for stored in cleaned.values()}:
             found |= {stored.record.id: stored for stored in self._likeness.identical(wanted)}

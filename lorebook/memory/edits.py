@@ -6,8 +6,8 @@ from typing import Any
 from lorebook.errors import InvalidInput
 from lorebook.memory.fields import read_evidence, read_links, with_fields
 from lorebook.memory.types import TYPES, check_bug_step, memory_type, read_metadata, require_metadata
+from lorebook.model.record import Record
 from lorebook.store.git import head_commit
-from lorebook.store.record import Record
 from lorebook.text.dates import now
 from lorebook.workspace import Workspace
 

@@ -9,10 +9,10 @@ from datetime import datetime
 from typing import Any
 
 from lorebook.errors import InvalidInput
+from lorebook.model.record import Evidence, Link, Record
+from lorebook.model.record_data import from_data, to_data
+from lorebook.model.values import as_list, as_names, as_text, as_word
 from lorebook.store.access import relative_name
-from lorebook.store.record import Evidence, Link, Record
-from lorebook.store.record_data import from_data, to_data
-from lorebook.store.values import as_list, as_names, as_text, as_word
 from lorebook.text.dates import parse_time
 from lorebook.text.secrets import mask_secrets
 from lorebook.workspace import Workspace

@@ -8,29 +8,30 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from lorebook import limits
+from lorebook.catalog import Selection
 from lorebook.errors import InvalidInput, NotFound
-from lorebook.index import upkeep
-from lorebook.index.catalog import EVERY_STATUS
-from lorebook.index.handles import next_handles
-from lorebook.index.records import Selection
 from lorebook.memory.edits import with_labels_of
 from lorebook.memory.fields import masked_early
 from lorebook.memory.fragments import strip_fragments
 from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.likeness import Likeness, fingerprint, says_the_same
+from lorebook.memory.memories import Memories
 from lorebook.memory.scopes import BLOCK, FREE_TEXT, LINE, SCOPES, plain_memory, scope_text, scope_type, without_echoes
-from lorebook.memory.topic_links import MOST_LINKS, TopicLinks
+from lorebook.memory.topic_links import TopicLinks
 from lorebook.memory.undo import TOGETHER
+from lorebook.model.filter import EVERY_STATUS, Filter
+from lorebook.model.record import Link, Record, Stored, board_name
+from lorebook.model.values import as_names, as_text
+from lorebook.names import next_handles
 from lorebook.store.history import Event
-from lorebook.store.record import Link, Record, Stored, board_name
-from lorebook.store.values import as_names, as_text
 from lorebook.text import dates
+from lorebook.view import Views
+from lorebook.workspace import Workspace
 
 if TYPE_CHECKING:
-    from lorebook.memory.memories import Memories
+    from lorebook.model.values import Names
     from lorebook.retrieval.results import Results
     from lorebook.store.changeset import Changeset
-    from lorebook.workspace import Names, Workspace
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ class Learned:
 class Learnings:
     """A learning is global, or belongs to a board. Global learnings and each board's are numbered apart."""
 
-    def __init__(self, workspace: Workspace, memories: Memories) -> None:
+    def __init__(self, views: Views) -> None:
+        workspace = Workspace(views)
+        memories = Memories(views)
         self._workspace, self._memories = workspace, memories
         self._catalog, self._likeness = workspace.catalog, Likeness(workspace)
 
@@ -204,8 +207,13 @@ class Learnings:
     ) -> Stored:
         catalog, personal = self._catalog, self._is_personal(user)
         if record.type == "learning":
-            record = replace(record, handle=next_handles(catalog, change, "learning", record.board, user=personal)[0])
-        near = catalog.guarded(lambda: upkeep.sharing_topics(catalog.db, record.topics, MOST_LINKS, user=personal))
+            record = replace(
+                record, handle=next_handles(catalog.view, change, "learning", record.board, user=personal)[0]
+            )
+        origins = ["user"] if personal else ["project", "worktree"]
+        sharing = Filter(kinds=["memory"], statuses=LIVE, origins=origins, topics=record.topics)
+        latest = catalog.view.select(sharing, "created", 100) if len(record.topics) >= 2 else []
+        near = [(s.record.id, len(set(record.topics) & set(s.record.topics))) for s in latest]
         event = Event("create", agent=record.metadata.get("author", ""), data=data)
         return change.add(links.link(record, near), [event], user=user)
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lorebook.errors import InvalidInput
+from lorebook.model.record import RETIRED, Link, Stored
 from lorebook.store.history import Event
-from lorebook.store.record import RETIRED, Link, Stored
 
 if TYPE_CHECKING:
-    from lorebook.index.catalog import Catalog
+    from lorebook.catalog import Catalog
     from lorebook.store.changeset import Changeset
 
 LIVE = ("active", "potentially_stale")

@@ -8,16 +8,17 @@ from functools import cache
 from itertools import combinations, groupby, pairwise
 from typing import TYPE_CHECKING, TypeVar
 
-from lorebook.index.derived import Changed
-from lorebook.index.pairs import Filed, Pairs, Profile
+from lorebook.index.interface import Reader
+from lorebook.index.sqlite.pairs import Filed, Pairs, Profile
+from lorebook.index.sqlite.rows import Changed
 from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.types import TYPES
+from lorebook.model.filter import Filter
+from lorebook.model.record import Record, Stored
 from lorebook.store.files import digest, short_digest
-from lorebook.store.record import Record, Stored
 from lorebook.text.wording import differ_in_case, literals, same_wording
 
 if TYPE_CHECKING:
-    from lorebook.index.neighbours import Neighbours
     from lorebook.workspace import Workspace
 
 T = TypeVar("T")
@@ -26,6 +27,7 @@ _TITLE_CROWD = 100_000
 _TITLE_RATIO = 90
 _TITLE_WIDTH = 200
 _MOST_SIMILAR = 3
+_BACKLOG = 32  # With more records than this to embed, a write does not wait for them.
 
 
 def is_personal(stored: Stored | Changed) -> bool:
@@ -58,17 +60,11 @@ def _plain(text: str) -> str:
 class Likeness:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._catalog = workspace, workspace.catalog
-        self._pairs = Pairs(workspace.catalog.db)
-        self._neighbours: Neighbours | None = None
+        self._pairs = workspace.views.pairs
 
     def read(self, question: Callable[[Pairs], T]) -> T:
         """Compare the memories that have arrived or changed, however that happened, with the rest; then ask."""
-
-        def work() -> T:
-            self._pairs.catch_up(self._redo)
-            return question(self._pairs)
-
-        return self._catalog.guarded(work)
+        return self._pairs.read(self._redo, question)
 
     def catch_up(self) -> None:
         self.read(lambda pairs: None)
@@ -93,13 +89,23 @@ class Likeness:
         return [found[key] for key in best if key in found]
 
     def _close_in_meaning(self, key: str) -> dict[str, float]:
-        if "vector" in self._catalog.settings.off or not (model := self._workspace.vectors.model_if_available()):
+        view = self._catalog.view
+        if "vector" in view.settings.off or not (model := view.model_if_available()):
             return {}
-        from lorebook.index.neighbours import Neighbours
+        from lorebook.index.vector_sync import embed_entries
 
-        self._neighbours = self._neighbours or Neighbours(self._catalog, self._workspace.vectors)
-        least = model.profile.calibration.same_meaning
-        return {other: cosine for other, cosine in self._neighbours.of(key, model).items() if cosine >= least}
+        vectors = view.index.vectors(model.profile.space)
+        waiting = [entry for entry in vectors.pending(_BACKLOG + 1) if entry.is_record]
+        embed_entries(view.index, model, waiting if len(waiting) <= _BACKLOG else view.index.entries(Filter(ids=[key])))
+        if (vector := vectors.of(key)) is None:
+            return {}
+
+        def closest(reader: Reader) -> dict[str, float]:
+            near = dict(reader.within(Filter(kinds=["memory"])).nearest(vector, 8))
+            alike = [number for number, cosine in near.items() if cosine >= model.profile.calibration.same_meaning]
+            return {entry.key: near[number] for number, entry in reader.fetch(alike).items()}
+
+        return view.index.read(closest, model.profile.space)
 
     def _redo(self, ids: list[str], changed: list[Changed]) -> None:
         live = [item for item in changed if item.record.status in LIVE]

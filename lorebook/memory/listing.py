@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from lorebook.catalog import Selection
 from lorebook.errors import InvalidInput
-from lorebook.index.records import Selection
 from lorebook.memory.shapes import shown_status
 from lorebook.memory.types import memory_type
-from lorebook.store.record import MEMORY_STATUSES, Record, Stored, normalise_tag
-from lorebook.store.values import as_choice, as_names, as_word
+from lorebook.model.record import MEMORY_STATUSES, Record, Stored, normalise_tag
+from lorebook.model.values import as_choice, as_names, as_word
 
 if TYPE_CHECKING:
+    from lorebook.model.values import Names
     from lorebook.store.evidence import Sighting
-    from lorebook.workspace import Names, Workspace
+    from lorebook.workspace import Workspace
 
 _STATUSES = {"stale": "potentially_stale"}
 _SORTS = {"updated_at": "updated", "created_at": "created", "importance": "importance"}

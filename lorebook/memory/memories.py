@@ -15,15 +15,16 @@ from lorebook.memory.fields import anchored, masked_early, read_evidence, read_l
 from lorebook.memory.likeness import Likeness, fingerprint, is_personal, says_the_same
 from lorebook.memory.listing import Memory, list_memories, sighted
 from lorebook.memory.types import memory_type, read_metadata, require_metadata
+from lorebook.model.record import MEMORY_STATUSES, RETIRED, Record, Stored, new_id
+from lorebook.model.values import as_choice, as_names
 from lorebook.store.history import Event, changes_between
-from lorebook.store.record import MEMORY_STATUSES, RETIRED, Record, Stored, new_id
-from lorebook.store.values import as_choice, as_names
 from lorebook.text.display import one_line
+from lorebook.view import Views
+from lorebook.workspace import Workspace
 
 if TYPE_CHECKING:
     from lorebook.store.changeset import Changeset
     from lorebook.store.evidence import Sighting
-    from lorebook.workspace import Workspace
 
 _NO_USER_EVIDENCE = "a memory in the user store cannot cite a project's code; leave the evidence out"
 
@@ -50,7 +51,9 @@ class Written:
 
 
 class Memories:
-    def __init__(self, workspace: Workspace, conflicts: Conflicts) -> None:
+    def __init__(self, views: Views) -> None:
+        workspace = Workspace(views)
+        conflicts = Conflicts(views)
         self._workspace, self._catalog, self._conflicts = workspace, workspace.catalog, conflicts
         self._likeness = Likeness(workspace)
 

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lorebook.index.catalog import Catalog
+    from lorebook.catalog import Catalog
     from lorebook.store.changeset import Changeset
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from lorebook.memory.shapes import shown_status, stale_warnings
-from lorebook.store.record import Stored, short_id
+from lorebook.model.record import Stored, short_id
 from lorebook.text.dates import format_day, format_minute
 from lorebook.text.display import json_text, one_line
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from lorebook.store.record import Record, new_id
-from lorebook.store.values import as_choice
+from lorebook.model.record import Record, new_id
+from lorebook.model.values import as_choice
 from lorebook.text.display import one_line
 from lorebook.text.secrets import mask_secrets
 

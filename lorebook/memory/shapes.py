@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from lorebook.store.record import Evidence, Record, Stored
+from lorebook.model.record import Evidence, Record, Stored
 
 if TYPE_CHECKING:
     from lorebook.memory.conflicts import Conflict

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import replace
 
-from lorebook.store.record import RETIRED, Link, Record
+from lorebook.model.record import RETIRED, Link, Record
 
 MOST_LINKS = 3
 _REMEMBERED = 100

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lorebook.errors import InvalidInput
-from lorebook.store.values import as_choice, as_flag, as_fraction, as_list, as_mapping, as_text, as_word, is_empty
+from lorebook.model.values import as_choice, as_flag, as_fraction, as_list, as_mapping, as_text, as_word, is_empty
 
 BUG_STATES = ("open", "confirmed", "fixed", "verified")
 _IMPACTS = ("low", "medium", "high", "critical")

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from lorebook.errors import InvalidInput
+from lorebook.model.record import Record, Stored
+from lorebook.model.record_data import from_data, to_data
+from lorebook.model.values import as_list
 from lorebook.store.history import Event
-from lorebook.store.record import Record, Stored
-from lorebook.store.record_data import from_data, to_data
-from lorebook.store.values import as_list
 from lorebook.text.dates import format_time
 
 if TYPE_CHECKING:
-    from lorebook.index.catalog import Catalog
+    from lorebook.catalog import Catalog
     from lorebook.store.changeset import Changeset
 
 TOGETHER = "with"

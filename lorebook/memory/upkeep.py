@@ -5,25 +5,29 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from lorebook.catalog import Selection
 from lorebook.errors import InvalidInput, NotFound
-from lorebook.index.catalog import EVERY_STATUS
-from lorebook.index.records import Selection
+from lorebook.memory.conflicts import Conflicts
 from lorebook.memory.consolidation import Consolidation, merged
 from lorebook.memory.rehearsal import change_or_rehearsal
 from lorebook.memory.undo import TOGETHER, Reverted, is_change, revert, standing
 from lorebook.memory.upkeep_report import Consolidated, Undone
+from lorebook.model.filter import EVERY_STATUS
+from lorebook.model.record import DEFAULT_BOARD, Link, Stored, board_name
 from lorebook.store.history import Event
-from lorebook.store.record import DEFAULT_BOARD, Link, Stored, board_name
 from lorebook.text.display import counted
+from lorebook.view import Views
+from lorebook.workspace import Workspace
 
 if TYPE_CHECKING:
-    from lorebook.memory.conflicts import Conflict, Conflicts
+    from lorebook.memory.conflicts import Conflict
     from lorebook.store.changeset import Changeset
-    from lorebook.workspace import Workspace
 
 
 class Upkeep:
-    def __init__(self, workspace: Workspace, conflicts: Conflicts) -> None:
+    def __init__(self, views: Views) -> None:
+        workspace = Workspace(views)
+        conflicts = Conflicts(views)
         self._workspace, self._catalog, self._conflicts = workspace, workspace.catalog, conflicts
 
     def pending(self, board: str | None = "") -> int:
@@ -36,7 +40,7 @@ class Upkeep:
         """Rebuild the index, strip leaked markup, merge true duplicates and list conflicts."""
         board = self._known(board) if board else ""
         if not dry_run and not self._catalog.read_only:
-            self._catalog.guarded(self._catalog.discard)
+            self._catalog.discard()
         self._conflicts.count()  # Catches up before the lock is taken.
         with change_or_rehearsal(self._catalog, dry_run=dry_run) as change:
             plan = Consolidation(self._workspace, board)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from lorebook.memory.conflicts import Conflict
     from lorebook.memory.consolidation import Merge, Strip
     from lorebook.memory.undo import Reverted
-    from lorebook.store.record import Record
+    from lorebook.model.record import Record
 
 _SHOWN = 20
 

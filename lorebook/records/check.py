@@ -5,13 +5,14 @@ from __future__ import annotations
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
-from lorebook.index.records import Selection
+from lorebook.catalog import Selection
 from lorebook.memory.listing import Memory, sighted
 from lorebook.memory.report import conflict_text, memory_line
 from lorebook.memory.shapes import conflict_json, item_json, stale_warnings
 from lorebook.records.answer import Answer
 from lorebook.store.evidence_changes import what_changed
 from lorebook.text.display import counted, one_line
+from lorebook.workspace import Workspace
 
 if TYPE_CHECKING:
     from lorebook import Lorebook
@@ -23,7 +24,7 @@ def check(book: Lorebook) -> Answer:
     catalog.refresh(force=True)
     cited = catalog.select(Selection(kind="memory", statuses=["active"], with_evidence=True, order="oldest"))
     marked = catalog.select(Selection(kind="memory", statuses=["potentially_stale"], order="oldest"))
-    memories = sighted(book, cited + marked)
+    memories = sighted(Workspace(book.views), cited + marked)
     stale = [memory for memory in memories if memory.status == "potentially_stale"]
     unchecked = list(dict.fromkeys(s.cause for memory in memories for s in memory.sightings if s.cause))
     conflicts = book.conflicts.open()

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from lorebook.errors import InvalidInput, NotFound
-from lorebook.index.lookup import Found, entries_named
+from lorebook.errors import InvalidInput
 from lorebook.memory.report import conflict_text, event_line, memory_line, memory_text
 from lorebook.memory.shapes import conflict_json, item_json
+from lorebook.model.entry import Entry
+from lorebook.model.record import TASK_STATUSES, Stored
+from lorebook.model.values import as_choice, as_names, as_word
+from lorebook.names import bare
 from lorebook.records.answer import Answer
-from lorebook.store.entry import RECORD_KINDS
-from lorebook.store.record import TASK_STATUSES, Stored, normalise_tag
-from lorebook.store.values import as_choice, as_names, as_word
 from lorebook.text.dates import format_day, format_time
 from lorebook.text.display import one_line
 
@@ -30,36 +29,17 @@ _TEXT_SHOWN = 20_000
 def find_record(book: Lorebook, name: str) -> Stored:
     """By id, unique prefix, handle or `board/handle`."""
     book.catalog.refresh()
-    name = _bare(name)
-    board, _, rest = name.rpartition("/")
-    if re.fullmatch(r"learning-\d+", rest.lower()):
-        return book.learnings.get(rest, board)
-    if re.fullmatch(r"item-\d+", rest.lower()):
-        from lorebook.board.view import View
-
-        board = normalise_tag(board)
-        return book.catalog.get(View(book.catalog).live_name(rest, board), board=board or None)
     return book.catalog.get(name)
 
 
 def show(book: Lorebook, name: str, *, check: bool = True) -> Answer:
     """Whatever the id or location names. `check` looks at a memory's evidence."""
-    if re.fullmatch("c-[0-9a-f]{4,10}", name := _bare(name)):
+    if re.fullmatch("c-[0-9a-f]{4,10}", name := bare(name)):
         conflict = book.conflicts.get(name)
         return Answer(conflict_json(conflict), conflict_text(conflict))
-    book.catalog.refresh()
-    if not any(entry.kind not in RECORD_KINDS for entry in _entries(book, name)):
-        try:
-            return _record(book, find_record(book, name), check)
-        except NotFound:
-            book.catalog.refresh(sources=True)
-            if not _entries(book, name):
-                raise
-    book.catalog.refresh(sources=True)
-    if len(found := _entries(book, name)) != 1:
-        places = ", ".join(entry.key if entry.kind == "commit" else f"{entry.path}:{entry.line}" for entry in found)
-        raise NotFound(f"{name!r} names several entries: {places}" if found else f"{name!r} is no longer there")
-    return _record(book, book.catalog.get(found[0].key), check) if found[0].kind in RECORD_KINDS else _entry(found[0])
+    with book.views.open() as view:
+        found = view.lookup(name)
+        return _entry(found) if isinstance(found, Entry) else _record(book, found, check)
 
 
 def history(book: Lorebook, name: str) -> Answer:
@@ -116,15 +96,6 @@ def _rows(data: list[Any], lines: list[str], limit: int | None, nothing: str) ->
     return Answer(data[:limit], "\n".join(lines) or nothing)
 
 
-def _bare(name: str) -> str:
-    """Without the brackets that a context puts around an id or a location."""
-    return re.sub(r"^\[(.*)\]$", r"\1", one_line(name))
-
-
-def _entries(book: Lorebook, name: str) -> list[Found]:
-    return book.catalog.guarded(lambda: entries_named(book.catalog.db, name))
-
-
 def _events_json(events: Sequence[Event]) -> list[dict[str, Any]]:
     return [{"number": number} | event.to_data() for number, event in enumerate(events, 1)]
 
@@ -143,13 +114,13 @@ def _record(book: Lorebook, stored: Stored, check: bool) -> Answer:
     return Answer(data, memory_text(memory, events, conflicts))
 
 
-def _entry(entry: Found) -> Answer:
-    location = None if entry.kind == "commit" else f"{entry.path}:{entry.line}"
-    moment = None if entry.time is None else datetime.fromtimestamp(entry.time, UTC)
+def _entry(entry: Entry) -> Answer:
+    location = entry.location(entry.lines()) or None
+    moment = entry.time
     time = format_time(moment) if moment else None
-    heading = " › ".join(filter(None, (entry.context if entry.kind == "document" else "", entry.title)))
+    heading = entry.heading
     data = {"id": entry.key, "kind": entry.kind, "title": entry.title, "heading": heading, "location": location}
     about = ", ".join(filter(None, (entry.kind, location, format_day(moment) if moment else None)))
     cut = f"\n… cut at {_TEXT_SHOWN:,} characters." if len(entry.body) > _TEXT_SHOWN else ""
     text = f"{one_line(f'{entry.key} [{about}] {heading}')}\n\n{entry.body[:_TEXT_SHOWN]}{cut}"
-    return Answer(data | {"time": time, "tags": entry.tags.splitlines(), "text": entry.body}, text.rstrip())
+    return Answer(data | {"time": time, "tags": list(entry.tags), "text": entry.body}, text.rstrip())

@@ -11,11 +11,11 @@ from lorebook.memory.report import conflict_text, written_text
 from lorebook.memory.scopes import title_of
 from lorebook.memory.shapes import changed_json, conflict_json, written_json
 from lorebook.memory.topic_links import TopicLinks
+from lorebook.model.record import Record
+from lorebook.model.values import as_choice, as_names, as_word
 from lorebook.records.answer import Answer
 from lorebook.records.reading import find_record
 from lorebook.store.history import changes_between
-from lorebook.store.record import Record
-from lorebook.store.values import as_choice, as_names, as_word
 
 if TYPE_CHECKING:
     from lorebook import Lorebook

@@ -1,1 +1,1 @@
-"""The search pipeline: analysis, three signals, fusion, rescoring, time and abstention."""
+"""Search: reading the query, retrievers, features, the ranker, and explanations."""

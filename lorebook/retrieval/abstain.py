@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from lorebook.embedding.profiles import Calibration
-from lorebook.retrieval.candidate import Candidate
-from lorebook.retrieval.query import Query
-from lorebook.text.passages import passage_texts
+from lorebook.retrieval.pool import Pool
 from lorebook.text.terms import stem, words
 
 
@@ -28,33 +28,31 @@ def levels(entries: int, terms: int, scale: Calibration) -> Levels:
     return Levels(weak, nothing, min(nothing, scale.floor))
 
 
-def is_weak(candidate: Candidate, query: Query, levels: Levels) -> bool:
-    if candidate.confidence is None:
-        # Another model's cosines have no known scale, so all that can be said is that no entry has any of the words.
-        return candidate.cosine is not None and not candidate.literal and not any(term.entries for term in query.terms)
-    return candidate.confidence < levels.weak and candidate.literal < 0.5 and not _holds_every_term(candidate, query)
+def worth_showing(pool: Pool, levels: Levels) -> list[int]:
+    """The places of those that hold a word of the query or are close in meaning, and of those reached from them."""
+    holds = np.array(["keyword" in found or "files" in found for found in pool.signals], bool) | (pool.literal > 0)
+    confidence = np.nan_to_num(pool.closeness.confidence, nan=np.inf)
+    if not (holds | (confidence >= levels.nothing)).any():
+        return []
+    kept = {pool.entries[at].number for at in np.flatnonzero(holds | (confidence >= levels.floor)).tolist()}
+    via = pool.retrieved.via
+    return [at for entry, at in pool.places.items() if entry in kept or (entry in via and via[entry].source in kept)]
 
 
-def _holds_every_term(candidate: Candidate, query: Query) -> bool:
+def is_weak(pool: Pool, at: int, levels: Levels) -> bool:
+    closeness, literal, terms = pool.closeness, pool.literal.item(at), pool.inquiry.query.terms
+    if math.isnan(confidence := closeness.confidence.item(at)):
+        # Without token vectors a cosine has no known scale, so all that can be said is that no entry has the words.
+        return not math.isnan(closeness.cosine.item(at)) and not literal and not any(term.entries for term in terms)
+    return confidence < levels.weak and literal < 0.5 and not _holds_every_term(pool, at)
+
+
+def _holds_every_term(pool: Pool, at: int) -> bool:
     """In one passage, for a query of several words. One word may be there in another sense."""
-    if len(query.terms) < 2 or "keyword" not in candidate.signals or not all(term.entries for term in query.terms):
+    terms = pool.inquiry.query.terms
+    if len(terms) < 2 or "keyword" not in pool.signals[at] or not all(term.entries for term in terms):
         return False
-    row = candidate.row
-    passage = passage_texts(row.title, row.context, row.body)[candidate.passage or 0]
-    if (lowered := passage.lower()).isascii() and not all(term.stem[:-1] in lowered for term in query.terms):
+    passage = pool.entries[at].passages()[pool.closeness.passages[at] or 0]
+    if (lowered := passage.lower()).isascii() and not all(term.stem[:-1] in lowered for term in terms):
         return False  # Much quicker than stemming the passage.
-    return {term.stem for term in query.terms} <= set(map(stem, words(passage)))
-
-
-def worth_showing(candidates: dict[int, Candidate], levels: Levels) -> dict[int, Candidate]:
-    """Those that hold a word of the query or are close in meaning, and those that the graph reached from them."""
-    if not any(_stands_alone(candidate, levels.nothing) for candidate in candidates.values()):
-        return {}
-    kept = {entry for entry, candidate in candidates.items() if _stands_alone(candidate, levels.floor)}
-    return {entry: c for entry, c in candidates.items() if entry in kept or (c.via and c.via.source in kept)}
-
-
-def _stands_alone(candidate: Candidate, floor: float) -> bool:
-    if "keyword" in candidate.signals or "files" in candidate.signals or candidate.literal:
-        return True
-    return candidate.confidence is None or candidate.confidence >= floor
+    return {term.stem for term in terms} <= set(map(stem, words(passage)))

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
+from lorebook.model.filter import Filter
 from lorebook.text.dates import in_user_zone
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -38,6 +39,12 @@ class Period:
     @property
     def latest(self) -> bool:
         return self.start is None and self.end is None
+
+    @property
+    def filter(self) -> Filter:
+        """Passes whatever is dated in it."""
+        until = self.end - timedelta(microseconds=1) if self.end else datetime.max.replace(tzinfo=UTC)
+        return Filter(since=self.start, until=until)
 
     @property
     def bounds(self) -> tuple[float, float]:

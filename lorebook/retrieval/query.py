@@ -2,16 +2,13 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-import numpy as np
-
-from lorebook.embedding.embedder import Floats
-from lorebook.index.reader import Reader
+from lorebook.index.interface import Reader
+from lorebook.model.entry import Entry
 from lorebook.retrieval.periods import Period, find_period
 from lorebook.text.terms import STOP_WORDS, WORD, identifiers, is_unspaced, normalised, stem, words
 
@@ -19,7 +16,7 @@ _MOST_TERMS = 32
 _MOST_LITERALS = 8
 _MOST_CORRECTIONS = 6
 _LONG_WORD = 9
-_STOP_WORD_IDF = 0.5
+_BROAD = 50  # A tag on so many entries divides an index, as speakers do a conversation or projects a tracker.
 _QUOTED = re.compile(r'(?<!\w)(?:"([^"]{2,200})"|“([^”]{2,200})”|`([^`]{2,200})`)')
 _PLAIN_WORD = re.compile(r"(?<![\w./-])[A-Za-z][a-z]{3,23}(?![\w/-]|\.\w)")
 
@@ -31,11 +28,6 @@ class Term:
     entries: int
     """How many entries hold it."""
     idf: float
-
-    @property
-    def expression(self) -> str:
-        # An unspaced script is indexed in pairs, so one character is the start of a token.
-        return f'"{self.word}"' + ("*" if len(self.word) == 1 and is_unspaced(self.word) else "")
 
 
 @dataclass(frozen=True)
@@ -49,10 +41,6 @@ class Literal:
     def words(self) -> list[str]:
         found = WORD.findall(normalised(self.text).lower())
         return found[:-1] if len(found) > 1 and is_unspaced(found[-1]) else found
-
-    @property
-    def expression(self) -> str:
-        return f'"{" ".join(self.words)}"'
 
     def is_in(self, lowered: str) -> bool:
         return self.text.lower().split()[0] in lowered and self._pattern.search(lowered) is not None
@@ -76,27 +64,45 @@ class Query:
     scopes: frozenset[str]
     """Broad tags that it calls by name, such as a person's. They say where to look, not what for."""
 
+    @property
+    def words(self) -> list[str]:
+        return [term.word for term in self.terms]
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return frozenset(term.stem for term in self.terms)
+
+    def literal_share(self, entry: Entry) -> float:
+        """1 if the entry has every quoted phrase; for identifiers, their share of the query's weight."""
+        text = "\n".join((entry.title, entry.body, entry.context, *entry.tags, entry.data or "")).lower()
+        held = [literal for literal in self.literals if literal.is_in(text)]
+        if phrases := sum(literal.quoted for literal in self.literals):
+            return sum(literal.quoted for literal in held) / phrases
+        covered = {stem(word) for literal in held for word in words(literal.text)}
+        known = sum(term.idf for term in self.terms if term.entries)
+        return sum(term.idf for term in self.terms if term.stem in covered) / (known or 1)
+
 
 def idf(reader: Reader, entries: int) -> float:
-    return math.log(1 + (max(reader.snapshot.size - entries, 0) + 0.5) / (entries + 0.5))
+    return math.log(1 + (max(reader.size - entries, 0) + 0.5) / (entries + 0.5))
 
 
-def analyse(text: str, now: datetime, reader: Reader, off: frozenset[str], is_word: Callable[[str], bool]) -> Query:
+def analyse(
+    text: str, now: datetime, reader: Reader, off: frozenset[str], is_word: Callable[[str], bool] | None
+) -> Query:
     """`is_word` tells a real word, which is never corrected even if no entry holds it."""
     meaning = text = " ".join(text.split())
     quoted = [next(filter(None, groups)) for groups in _QUOTED.findall(text)]
     unquoted = _QUOTED.sub(" ", text)
     period = None if "time" in off else find_period(unquoted, now)
     # Where nothing is dated in the period, its phrase may be the subject: "get today's date".
-    if (
-        period
-        and reader.snapshot.dated(*period.bounds).any()
-        and _content_words(rest := text.replace(period.phrase, " ", 1))
-    ):
+    if period and reader.within(period.filter).count() and _content_words(rest := text.replace(period.phrase, " ", 1)):
         meaning, unquoted = " ".join(rest.split()), unquoted.replace(period.phrase, " ", 1)
     scopes, meaning = (frozenset(), meaning) if "graph" in off else _without_scopes(meaning, reader)
     literals = [Literal(phrase, True) for phrase in quoted] + [Literal(name, False) for name in identifiers(unquoted)]
-    corrections = {} if "spelling" in off else _corrections(_PLAIN_WORD.findall(unquoted), reader, is_word)
+    corrections = (
+        {} if "spelling" in off else _corrections(_PLAIN_WORD.findall(unquoted), reader, is_word or (lambda _: False))
+    )
     if corrections:
         meaning = _PLAIN_WORD.sub(lambda match: corrections.get(match[0].lower(), match[0]), meaning)
     # A date may also be written in an entry's text, so its words still count as keywords.
@@ -109,7 +115,7 @@ def analyse(text: str, now: datetime, reader: Reader, off: frozenset[str], is_wo
 def _without_scopes(text: str, reader: Reader) -> tuple[frozenset[str], str]:
     """The broad tags that the text writes as names, and the rest of it. `api` or `test` in passing is no name."""
     scopes = set()
-    for tag in reader.broad_tags():
+    for tag in reader.tags(max(_BROAD, reader.size // 20), reader.size * 3 // 4):
         name = r"[ -]".join(re.escape(word.capitalize()) for word in tag.split("-"))
         rest, count = re.subn(rf"(?<![\w./-]){name}(?:['’]s)?(?![\w/-]|\.\w)", "", text)
         if count and _content_words(rest):
@@ -123,14 +129,6 @@ def _content_words(text: str) -> list[str]:
     # The lone last character of an unspaced run adds nothing to the pair before it.
     pairs = {word[1] for word in found if len(word) == 2 and is_unspaced(word)}
     return [word for word in found if word not in pairs]
-
-
-def token_weights(token_words: Sequence[str], reader: Reader) -> Floats:
-    """The weight of each of the query's tokens in late interaction: its word's rarity, split between its pieces."""
-    # A stop word may be rare in an index, as "how" is in code, and still says little.
-    rarity = {w: _STOP_WORD_IDF if w in STOP_WORDS else idf(reader, reader.frequency(stem(w))) for w in token_words}
-    pieces = Counter(token_words)
-    return np.array([rarity[word] / pieces[word] for word in token_words], np.float32)
 
 
 def _terms(content: list[str], reader: Reader) -> tuple[Term, ...]:

@@ -2,19 +2,19 @@
 
 import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from lorebook.errors import InvalidInput, NotFound
-from lorebook.index.catalog import Catalog
-from lorebook.index.reader import Reader
+from lorebook.model.entry import Entry
 from lorebook.retrieval.request import Request
 from lorebook.store.files import replace_text, short_digest
 from lorebook.store.project import Project
 from lorebook.text.dates import format_time
 from lorebook.text.secrets import mask_secrets
+from lorebook.view import View
 
 _MOST_BYTES = 100_000
 
@@ -34,7 +34,7 @@ class QueryLog:
         self._shared = not project.reads_user_store
 
     def add(self, request: Request, by: str) -> None:
-        given = asdict(request.filters) | {"files": request.files, "limit": request.limit, "now": request.now}
+        given = request.filter.conditions() | {"files": request.files, "limit": request.limit, "now": request.now}
         options = {k: format_time(v) if isinstance(v, datetime) else v for k, v in given.items() if v}
         line = json.dumps(mask_secrets({"text": request.text, "by": by, "options": options}, set()), ensure_ascii=False)
         with suppress(OSError):  # A search does not fail for want of its log.
@@ -59,15 +59,14 @@ class QueryLog:
         return recent[back - 1]
 
 
-def save_case(catalog: Catalog, text: str, now: datetime, expected: list[str]) -> Path:
+def save_case(view: View, text: str, now: datetime, expected: list[str]) -> Path:
     """Add a question and its right answers to the project's own BEIR-layout set. Returns that folder."""
     if not text.strip():
         raise InvalidInput("give the question that the entry answers")
-    catalog.refresh(sources=True)
-    answers = [answer_id(catalog, name) for name in expected]
-    text = mask_secrets(text, set())
-    with catalog.change() as change:
-        key, store = f"q-{short_digest(text)}", catalog.project.store
+    answers = [answer_id(view, name) for name in expected]
+    text = view.masked(text)
+    with view.change() as change:
+        key, store = f"q-{short_digest(text)}", view.project.store
         change.create_store(store)
         queries = (change.read(store, "evals/queries.jsonl") or "").strip("\n").split("\n")
         if not any(f'"{key}"' in line for line in queries):
@@ -80,12 +79,7 @@ def save_case(catalog: Catalog, text: str, now: datetime, expected: list[str]) -
     return store / "evals"
 
 
-def answer_id(catalog: Catalog, name: str) -> str:
-    """The whole id of an entry. A document's path stays, and stands for any of its sections."""
-    reader = Reader(catalog.db)
-    rows = list(catalog.guarded(lambda: reader.rows(reader.named(name))).values())
-    if rows and all(row.kind == "document" and row.path == name for row in rows):
-        return name
-    if len(rows) > 1:
-        raise NotFound(f"{name!r} names several entries: {', '.join(row.key for row in rows[:5])}")
-    return rows[0].key if rows else catalog.get(name).record.id
+def answer_id(view: View, name: str) -> str:
+    """The whole id of a record or an entry. A file's path gives its first, which stands for any of the others."""
+    found = view.lookup(name)
+    return found.key if isinstance(found, Entry) else found.record.id

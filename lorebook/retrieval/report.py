@@ -30,16 +30,12 @@ def results_text(results: Results, *, explain: bool = False, paint: Paint = plai
     return "\n".join(lines + [paint(one_line(note), "warning") for note in notes])
 
 
-def _heading(hit: Hit) -> str:
-    return " › ".join(filter(None, (hit.row.context if hit.kind == "document" else "", hit.title)))
-
-
 def _hit_lines(rank: int, hit: Hit, paint: Paint) -> list[str]:
     record = hit.record
     labels = (
         hit.type if hit.kind == "memory" else hit.kind,
         record.handle if record else "",
-        hit.row.status if hit.row.status != "active" else "",
+        hit.entry.status if hit.entry.status != "active" else "",
         hit.origin if record and hit.origin != "project" else "",
         format_day(hit.time) if hit.time else "",
         f"in {hit.repository}" if hit.repository else "",
@@ -47,7 +43,7 @@ def _hit_lines(rank: int, hit: Hit, paint: Paint) -> list[str]:
     # A section's id is its path and heading, which the location and the title already show.
     where = [hit.short_id if hit.kind != "document" else "", hit.location if hit.origin != "user" else ""]
     flags = "".join(paint(f" [{flag}]", "warning") for flag in ("weak", "stale") if getattr(hit, flag))
-    title = paint(one_line(_heading(hit), 160) or one_line(hit.short_id), "title")
+    title = paint(one_line(hit.entry.heading, 160) or one_line(hit.short_id), "title")
     about = one_line(f"{' '.join(filter(None, where))} ({', '.join(filter(None, labels))}) score {hit.score:.2f}")
     snippet = "" if hit.snippet.text.rstrip(".") == hit.title.rstrip(".") else _painted_snippet(hit, paint)
     return [f"{rank}. {title}{flags}", f"   {paint(about, 'dim')}", *([f"   {snippet}"] if snippet else [])]
@@ -96,7 +92,7 @@ def hit_json(hit: Hit, *, explain: bool = False) -> dict[str, Any]:
         "kind": hit.kind,
         "type": hit.type or None,
         "title": hit.title,
-        "heading": _heading(hit),
+        "heading": hit.entry.heading,
         "score": hit.score,
         "weak": hit.weak,
         "stale": hit.stale,

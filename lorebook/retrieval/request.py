@@ -7,14 +7,14 @@ from typing import Any
 
 from lorebook import limits
 from lorebook.errors import InvalidInput
-from lorebook.index.filters import Filters
+from lorebook.model.filter import Filter
+from lorebook.model.record import normalise_tag
+from lorebook.model.values import as_choice, as_names, as_text, as_word
 from lorebook.retrieval.periods import find_period
+from lorebook.sources.registry import KINDS
 from lorebook.store.access import relative_name
-from lorebook.store.entry import KINDS
 from lorebook.store.project import Project
-from lorebook.store.record import normalise_tag
 from lorebook.store.settings import as_stages
-from lorebook.store.values import as_choice, as_names, as_text, as_word
 from lorebook.text import dates
 
 _ORIGINS = ("project", "user", "worktree", "source")
@@ -25,7 +25,7 @@ class Request:
     text: str
     limit: int = 10
     now: datetime = field(default_factory=dates.now)
-    filters: Filters = field(default_factory=Filters)
+    filter: Filter = field(default_factory=Filter)
     files: tuple[str, ...] = ()
     """Entries anchored to these join the candidates, and are lifted."""
     off: frozenset[str] = frozenset()
@@ -33,7 +33,7 @@ class Request:
     why_not: str | None = None
 
 
-def make_request(project: Project, text: str, options: dict[str, Any]) -> Request:
+def make_request(project: Project, text: str, **options: Any) -> Request:
     """From the arguments of `Lorebook.search`."""
     if len(text) > limits.QUERY_CHARACTERS:
         raise InvalidInput(f"a query is limited to {limits.QUERY_CHARACTERS:,} characters; this has {len(text):,}")
@@ -47,7 +47,7 @@ def make_request(project: Project, text: str, options: dict[str, Any]) -> Reques
         except InvalidInput as error:
             raise InvalidInput(f"{name}: {error}") from None
 
-    filters = Filters(
+    wanted = Filter(
         kinds=each("kinds", lambda kind: as_choice(kind, KINDS)),
         types=each("types", as_word),
         statuses=each("statuses", as_word),
@@ -61,7 +61,7 @@ def make_request(project: Project, text: str, options: dict[str, Any]) -> Reques
     files = each("files", lambda path: relative_name(project, re.sub(r":\d+(-\d+)?$", "", path)))
     text = as_text(text).replace("\0", " ")
     explain, why_not = bool(options.get("explain")), as_text(options.get("why_not") or "") or None
-    return Request(text, limit, now, filters, files, as_stages(options.get("off")), explain, why_not)
+    return Request(text, limit, now, wanted, files, as_stages(options.get("off")), explain, why_not)
 
 
 def _origin(name: str) -> str:

@@ -1,31 +1,25 @@
 """What a search returns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from typing import overload
 
 from lorebook.embedding.profiles import Calibration
-from lorebook.index.reader import Row
-from lorebook.retrieval.candidate import Signal
+from lorebook.model.entry import Entry
+from lorebook.model.record import Record
 from lorebook.retrieval.query import Query
+from lorebook.retrieval.retrievers import Signal
 from lorebook.retrieval.snippets import Snippet, make_snippet, matching_spans
-from lorebook.store.entry import RECORD_KINDS
-from lorebook.store.record import Record, short_id
 from lorebook.text.passages import passage_spans
-
-
-def shown_id(row: Row) -> str:
-    return short_id(row.key) if row.kind in RECORD_KINDS else row.key[:10] if row.kind == "commit" else row.key
 
 
 @dataclass(frozen=True)
 class Hit:
     """An entry that a search found, with how its score came about."""
 
-    id: str
-    title: str
+    entry: Entry = field(repr=False)
     score: float
     weak: bool
     """The entry may have nothing to do with the query."""
@@ -40,77 +34,88 @@ class Hit:
     """The step in the graph that brought it, if any."""
     pairs: tuple[tuple[str, str, float], ...]
     """With `explain`: words of the query, the entry's words that matched them best, and their cosines."""
-    row: Row = field(repr=False)
-    _passage: int | None = field(repr=False)
-    _stems: frozenset[str] = field(repr=False)
+    passage: int | None = field(repr=False)
+    """The number of the passage that is closest in meaning."""
+    stems: frozenset[str] = field(repr=False)
+    """The query's."""
     repository: str = ""
     """In a search of all projects, the root of the one that the hit is from."""
 
+    def __repr__(self) -> str:
+        return f"Hit(id={self.id!r}, title={self.title!r}, score={self.score:.3f}, weak={self.weak})"
+
+    @property
+    def id(self) -> str:
+        return self.entry.key
+
     @property
     def short_id(self) -> str:
-        return shown_id(self.row)
+        return self.entry.short_id
+
+    @property
+    def title(self) -> str:
+        return self.entry.title
 
     @property
     def kind(self) -> str:
-        return self.row.kind
+        return self.entry.kind
 
     @property
     def type(self) -> str:
-        return self.row.type
+        return self.entry.type
 
     @property
     def origin(self) -> str:
-        return self.row.origin
+        return self.entry.origin
 
     @property
     def tags(self) -> list[str]:
-        return self.row.tags.split("\n") if self.row.tags else []
+        return list(self.entry.tags)
 
     @property
     def time(self) -> datetime | None:
-        return None if self.row.time is None else datetime.fromtimestamp(self.row.time, UTC)
+        return self.entry.time
+
+    @property
+    def path(self) -> str:
+        return self.entry.file
 
     @cached_property
     def record(self) -> Record | None:
         """The memory or task itself."""
-        return self.row.record()
-
-    @property
-    def path(self) -> str:
-        return "" if self.kind == "commit" else self.row.path
+        return self.entry.record()
 
     @cached_property
     def _span(self) -> tuple[int, int]:
-        spans = passage_spans(body := self.row.body)
-        if len(spans) > 1 and (self._passage is None or "literal" in self.parts):
-            return max(spans, key=lambda span: len({m[2] for m in matching_spans(body[slice(*span)], self._stems)}))
-        return spans[min(self._passage or 0, len(spans) - 1)]
+        spans = passage_spans(body := self.entry.body)
+        if len(spans) > 1 and (self.passage is None or "literal" in self.parts):
+            return max(spans, key=lambda span: len({m[2] for m in matching_spans(body[slice(*span)], self.stems)}))
+        return spans[min(self.passage or 0, len(spans) - 1)]
 
     @property
     def text(self) -> str:
         """The passage that matched: all of a short entry."""
-        return self.row.body[slice(*self._span)].strip()
+        return self.entry.body[slice(*self._span)].strip()
 
     @property
     def lines(self) -> tuple[int, int] | None:
         """Where the passage is in its file. Records and commits have no lines."""
-        row = self.row
-        if row.kind != "document":
-            return (row.line, row.line) if row.line else None
-        start, end = self._span
-        first = row.body_line + row.body.count("\n", 0, start) if start else row.line
-        return first, row.body_line + row.body[:end].rstrip().count("\n") if row.body else row.line
+        return self.entry.lines(*self._span)
 
     @property
     def location(self) -> str:
-        if self.lines is None:
-            return self.path
-        return f"{self.path}:{self.lines[0]}" + (f"-{self.lines[1]}" if self.kind == "document" else "")
+        return self.entry.location(self.lines)
 
     @cached_property
     def snippet(self) -> Snippet:
         start, end = self._span
-        return make_snippet(self.text, self._stems, from_end=start > 0 and end == len(self.row.body))
+        return make_snippet(self.text, self.stems, from_end=start > 0 and end == len(self.entry.body))
+
+    @cached_property
+    def coverage(self) -> float:
+        """The share of the query's words that its title and passage hold."""
+        held = {span[2] for span in matching_spans(f"{self.title} {self.text}", self.stems)}
+        return len(held) / max(len(self.stems), 1)
 
 
 @dataclass(frozen=True)
@@ -119,15 +124,17 @@ class Results(Sequence[Hit]):
 
     hits: tuple[Hit, ...]
     query: Query
-    notices: tuple[str, ...]
-    """What the caller should know: nothing relevant, vectors missing, unreadable files."""
-    pending: int
-    """How many entries have no vectors yet."""
     timings: dict[str, float]
     """Milliseconds in each stage."""
     why_not: str | None = None
     calibration: Calibration = field(default_factory=Calibration, repr=False)
     """What the hits' confidences mean, for the model that gave them."""
+    notices: tuple[str, ...] = ()
+    """What the caller should know: nothing relevant, vectors missing, unreadable files."""
+    pending: int = 0
+    """How many entries have no vectors yet."""
+    about_vectors: str = ""
+    """The notice that vectors are missing or pending, if there is one."""
 
     @overload
     def __getitem__(self, index: int) -> Hit: ...
@@ -141,3 +148,26 @@ class Results(Sequence[Hit]):
 
     def __iter__(self) -> Iterator[Hit]:
         return iter(self.hits)
+
+    def absolute(self) -> list[Hit]:
+        """The hits with scores that compare across indexes.
+
+        The best match in an index scores about 1 however poor it is, so scores are scaled by how good that one is.
+        """
+        if not self.hits:
+            return []
+        scale = max(map(self._strength, self.hits[:3])) / max(self.hits[0].score, 1e-6)
+        return [replace(h, score=h.score * scale, parts={k: v * scale for k, v in h.parts.items()}) for h in self.hits]
+
+    def _strength(self, hit: Hit) -> float:
+        """Closeness in meaning and share of the query's words, neither of which depends on the rest of an index."""
+        closeness = hit.coverage / 2 if hit.confidence is None else hit.confidence
+        asked_for = hit.parts.get("literal", 0.0) + (hit.parts.get("time", 0.0) / 2 if self.query.period else 0.0)
+        return max(1.5 * closeness + 0.25 * hit.coverage + asked_for, 0.01)
+
+
+def verdict(hits: Sequence[Hit]) -> list[str]:
+    """The notice for hits that answer nothing, if these are such."""
+    if not hits:
+        return ["Nothing relevant is stored."]
+    return ["Only weak matches: what you ask about may not be stored."] if all(hit.weak for hit in hits) else []

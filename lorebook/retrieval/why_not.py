@@ -1,67 +1,64 @@
 """The stage at which an expected entry fell out of a search."""
 
-from dataclasses import fields
+import math
 
 from lorebook.errors import NotFound
-from lorebook.index.catalog import Catalog
-from lorebook.index.filters import Filters
-from lorebook.retrieval.candidate import Candidate
-from lorebook.retrieval.pipeline import Pipeline
-from lorebook.store.record import RETIRED
+from lorebook.model.filter import Filter
+from lorebook.model.record import RETIRED
+from lorebook.retrieval.pipeline import Ranked
+from lorebook.retrieval.retrievers import Inquiry
+from lorebook.view import View
 
 
-def why_not(name: str, catalog: Catalog, pipeline: Pipeline, ranked: list[Candidate]) -> str:
-    """One sentence that starts with the stage's name. A path stands for the best section of that file."""
-    entries = pipeline.reader.named(name)
-    if not entries:
-        try:
-            record = catalog.get(name).record
-        except NotFound:
-            return _not_indexed(name, catalog)
-        if record.status in RETIRED:
-            return f"index: {name} is {record.status}, and such records are left out of every search."
-        entries = pipeline.reader.named(record.id)
-    if not (allowed := [entry for entry in entries if pipeline.allowed[entry]]):
-        return f"filter: {name} is excluded by {_excluding(pipeline, entries)}."
-    for rank, candidate in enumerate(ranked, 1):
-        if candidate.row.id in allowed:
-            return _placed(name, rank, ranked, pipeline.request.limit)
-    if scored := [pipeline.candidates[entry] for entry in allowed if entry in pipeline.candidates]:
-        best = max(candidate.confidence or 0.0 for candidate in scored)
+def why_not(name: str, view: View, ranked: Ranked) -> str:
+    """One sentence that starts with the stage's name. A path stands for the best entry of that file."""
+    pool, inquiry = ranked.pool, ranked.pool.inquiry
+    if not (numbers := [entry.number for entry in view.entries(name)]):
+        return _not_indexed(name, view)
+    if not (allowed := set(filter(inquiry.reader.holds, numbers))):
+        return f"filter: {name} is excluded by {_excluding(inquiry, numbers)}."
+    for rank, at in enumerate(ranked.order, 1):
+        if pool.entries[at].number in allowed:
+            return _placed(name, rank, ranked)
+    if scored := [pool.closeness.confidence.item(pool.places[entry]) for entry in allowed if entry in pool.places]:
+        best = max(0.0 if math.isnan(confidence) else confidence for confidence in scored)
         return f"abstain: {name} holds no word of the query, and its closeness in meaning ({best:.2f}) is too low."
-    for rank, entry in enumerate(pipeline.fusion.order(), 1):
+    fusion = pool.retrieved.fusion
+    for rank, entry in enumerate(fusion.order(), 1):
         if entry in allowed:
-            places = ", ".join(f"{signal} #{found.rank}" for signal, found in pipeline.fusion.signals(entry).items())
-            return f"fusion: {name} came #{rank} by fused rank ({places}), and {len(pipeline.candidates)} go on."
-    used = ", ".join(signal for signal in ("keyword", "vector", "graph") if signal in pipeline.fusion.rankings)
-    passages = pipeline.vectors.passages(allowed).values() if pipeline.vectors else []
-    cosine = f"its best cosine is {max(p[0][0] for p in passages):.2f}" if passages else "it has no vector"
-    return f"signals: {name} is not in the top {pipeline.depth} of any signal ({used or 'all are off'}); {cosine}."
+            places = ", ".join(f"{signal} #{found.rank}" for signal, found in fusion.signals(entry).items())
+            return f"fusion: {name} came #{rank} by fused rank ({places}), and {len(pool.entries)} go on."
+    used = ", ".join(signal for signal in ("keyword", "vector", "graph") if signal in fusion.rankings)
+    passages = inquiry.reader.passages(list(allowed), inquiry.meaning.vector).values() if inquiry.meaning else []
+    cosine = f"its best cosine is {max(p[0].cosine for p in passages):.2f}" if passages else "it has no vector"
+    return f"signals: {name} is not in the top {inquiry.depth} of any signal ({used or 'all are off'}); {cosine}."
 
 
-def _not_indexed(name: str, catalog: Catalog) -> str:
-    if problem := next((problem for problem in catalog.problems() if name in problem.path), None):
-        return f"index: the file cannot be read. {problem}"
+def _not_indexed(name: str, view: View) -> str:
+    try:
+        if (status := view.record(name).record.status) in RETIRED:
+            return f"index: {name} is {status}, and such records are left out of every search."
+    except NotFound:
+        if problem := next((problem for problem in view.problems() if name in problem.path), None):
+            return f"index: the file cannot be read. {problem}"
     return f"index: nothing indexed has the id or path {name}. It may be ignored by git, excluded, or in no source."
 
 
-def _excluding(pipeline: Pipeline, entries: list[int]) -> str:
-    filters = pipeline.request.filters
-    given = {field.name: value for field in fields(filters) if (value := getattr(filters, field.name))}
-    alone = [
-        name for name, value in given.items() if not pipeline.reader.allowed(Filters(**{name: value}))[entries].any()
-    ]
+def _excluding(inquiry: Inquiry, numbers: list[int]) -> str:
+    given = inquiry.request.filter.conditions()
+    readers = {name: inquiry.everything.within(Filter(**{name: value})) for name, value in given.items()}
+    alone = [name for name, reader in readers.items() if not any(map(reader.holds, numbers))]
     return " and ".join(f"`{name}`" for name in alone or given)
 
 
-def _placed(name: str, rank: int, ranked: list[Candidate], limit: int) -> str:
-    own = ranked[rank - 1]
-    if rank <= limit:
+def _placed(name: str, rank: int, ranked: Ranked) -> str:
+    if rank <= (limit := ranked.pool.inquiry.request.limit):
         return f"found: {name} is hit #{rank}."
-    last = ranked[limit - 1]
-    gaps = {part: last.parts.get(part, 0.0) - own.parts.get(part, 0.0) for part in (*last.parts, *own.parts)}
+    own, last = (ranked.scores.parts(ranked.order[place - 1]) for place in (rank, limit))
+    gaps = {part: last.get(part, 0.0) - own.get(part, 0.0) for part in (*last, *own)}
     worst = max(gaps, key=lambda part: gaps[part], default="score")
     return (
-        f"{'time' if worst == 'time' else 'rescore'}: {name} came #{rank} with {own.score:.3f}, past the limit of "
-        f"{limit} (the last hit has {last.score:.3f}). It lost most on `{worst}` ({-gaps.get(worst, 0.0):+.3f})."
+        f"{'time' if worst == 'time' else 'rescore'}: {name} came #{rank} with {sum(own.values()):.3f}, past the limit "
+        f"of {limit} (the last hit has {sum(last.values()):.3f}). "
+        f"It lost most on `{worst}` ({-gaps.get(worst, 0):+.3f})."
     )

@@ -85,10 +85,9 @@ class Books:
         from lorebook.book import Lorebook
 
         with self._lock:
-            return self._open.get(root) or self._keep(root, Lorebook(root, home=root is None))
+            return self._open.get(root) or self._keep(root, Lorebook(root, home=root is None, background=True))
 
     def _keep(self, root: Path | None, book: Lorebook) -> Lorebook:
-        book.searcher.fills_backlog = False
         self._open[root] = book
         return book
 

@@ -10,10 +10,10 @@ from anyio import CapacityLimiter
 
 from lorebook.book import Lorebook
 from lorebook.errors import InvalidInput
+from lorebook.model.values import as_word
 from lorebook.server.books import Books
 from lorebook.server.tool import Tool
 from lorebook.store.access import open_paths
-from lorebook.store.values import as_word
 from lorebook.text.display import json_text, one_line
 
 _FILE_ARGUMENTS = {"ingest_plan": "path", "pm_ingest": "plan_file"}
@@ -34,10 +34,10 @@ class Refused(InvalidInput):
 class SharedBook(Books):
     """Stands in for `Books` where callers are not the user: every call goes to one project and stays inside it."""
 
-    def __init__(self, book: Lorebook, *, read_only: bool = False) -> None:
+    def __init__(self, book: Lorebook) -> None:
         super().__init__(str(book.project.root))
         self.book = self._keep(book.project.root, book)
-        self.read_only = book.catalog.read_only = read_only
+        self.read_only = book.views.options.read_only
         # Threads take the index's and the store's locks in no order, so more of them only starve some calls.
         self._readers, self._writers = CapacityLimiter(2), CapacityLimiter(1)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lorebook.errors import InvalidInput
-from lorebook.store.values import is_empty
+from lorebook.model.values import is_empty
 from lorebook.text.display import one_line
 
 Schema = dict[str, Any]

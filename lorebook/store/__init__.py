@@ -1,1 +1,1 @@
-"""The truth on disk: records, their files and history, changesets, settings and sources."""
+"""The truth on disk: records' files and history, changesets, evidence, git and settings."""

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from lorebook import limits
 from lorebook.errors import InvalidInput
 from lorebook.store.files import is_plain_path, read_text
-from lorebook.store.git import Checkout, ignored
-from lorebook.store.project import Project
+from lorebook.store.git import Checkout, ignored, visible_files
+from lorebook.store.project import STORE, Project
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -92,3 +92,22 @@ def relative_name(project: Project, path: str) -> str:
     if not place.is_relative_to(project.root) and "\0" not in path:
         place = Path(os.path.realpath(place))
     return project.show(place)
+
+
+def folder_files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
+    """Those that may be read, relative to the folder."""
+    checkout = Checkout.around(folder)
+    inside = folder.relative_to(checkout.root).as_posix() if checkout else ""
+    if checkout and (inside == "." or not ignored(checkout.root, [inside])):
+        return visible_files(folder, suffixes, without=STORE)
+    return walk_files(folder, suffixes)
+
+
+def walk_files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
+    """The files of a folder that git knows nothing about, relative to it."""
+    rules, found = IgnoreRules(folder), []
+    for parent, children, files in os.walk(folder):
+        prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
+        children[:] = [child for child in children if not rules.hide(f"{prefix}{child}/")]
+        found += [prefix + f for f in files if f.lower().endswith(suffixes) and not rules.hide(prefix + f)]
+    return sorted(found)

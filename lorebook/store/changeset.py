@@ -8,6 +8,8 @@ from pathlib import Path
 
 from lorebook import limits
 from lorebook.errors import EditConflict, InvalidFile, InvalidInput, StoreError
+from lorebook.model.record import FORMAT, Record, Stored
+from lorebook.model.record_data import from_data, to_data
 from lorebook.store.files import read_if_there
 from lorebook.store.history import Event, changes_between, history_name
 from lorebook.store.journal import check_inside
@@ -15,8 +17,6 @@ from lorebook.store.leaks import masked_history, name_holds_secret
 from lorebook.store.merge import merge_records
 from lorebook.store.placing import FileChange, wait_for_save
 from lorebook.store.project import CONFIG, Origin, Project
-from lorebook.store.record import FORMAT, Record, Stored
-from lorebook.store.record_data import from_data, to_data
 from lorebook.store.record_file import file_name, parse_record, render_record
 from lorebook.text.dates import now
 from lorebook.text.secrets import mask_secrets
@@ -29,14 +29,16 @@ _NEW_STORE = {
 
 
 class Changeset:
-    """Collects changes under the store's lock. `Catalog.change` makes one and commits it."""
+    """Collects changes under the store's lock. `View.change` makes one and commits it."""
 
-    def __init__(self, project: Project, lock_user_store: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, project: Project, lock_user_store: Callable[[], None] = lambda: None, masked: set[str] | None = None
+    ) -> None:
         self._project, self._lock_user_store = project, lock_user_store
         self._files: dict[Path, FileChange] = {}
         self._added: dict[Path, FileChange] = {}
         self._records: dict[str, Stored] = {}
-        self.masked: set[str] = set()
+        self.masked = set() if masked is None else masked
         """The kinds of credential that were masked."""
 
     @property

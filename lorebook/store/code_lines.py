@@ -7,7 +7,7 @@ from itertools import accumulate, islice
 from pathlib import Path
 
 from lorebook import limits
-from lorebook.store.record import Evidence
+from lorebook.model.record import Evidence
 
 _HASHED_BYTES = 50_000_000  # The most that one search through one file may hash.
 _BOM = "\ufeff".encode()

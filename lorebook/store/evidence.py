@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from lorebook.errors import InvalidInput, LorebookError, StoreError
+from lorebook.model.record import Evidence, Record
 from lorebook.store.access import open_paths, relative_name
 from lorebook.store.code_lines import Code, noted, read_code
 from lorebook.store.files import short_digest, signature_of
 from lorebook.store.git import Checkout, head_commit, run_git
 from lorebook.store.project import Project
-from lorebook.store.record import Evidence
 from lorebook.store.renames import COMMIT, Renames
 from lorebook.text.dates import now
 from lorebook.text.display import one_line
@@ -20,6 +20,7 @@ from lorebook.text.display import one_line
 _TELLING_BYTES = 16  # Shorter code, found in a file of another name, is a coincidence.
 _REMEMBERED = 50_000
 _TROUBLES = {"changed": "has changed", "missing": "is gone", "forbidden": "is ignored or outside the project"}
+STALE_STATES = tuple(_TROUBLES)
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,16 @@ class Sighting:
         return replace(self.evidence, path=self.path, start=self.start, end=self.end)
 
 
+def is_stale(record: Record, sightings: Iterable[Sighting]) -> bool:
+    """Whether a memory was marked stale by hand, or cites code that has changed. The second is never stored."""
+    return record.status == "potentially_stale" or any(sighting.stale for sighting in sightings)
+
+
 class WorkingTree:
     """The caller's files, with what is known about each kept for as long as it does not change."""
 
     def __init__(self, project: Project) -> None:
-        self._project = project
+        self._project, self.root = project, project.root
         self._places: dict[str, tuple[int | None, Path | None]] = {}
         self._refusals: dict[str, str] = {}
         self._starts: dict[tuple[object, ...], int | None] = {}

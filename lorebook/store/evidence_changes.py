@@ -4,8 +4,8 @@ from dataclasses import replace
 from difflib import SequenceMatcher, unified_diff
 
 from lorebook.errors import InvalidInput
+from lorebook.model.record import Evidence
 from lorebook.store.evidence import Sighting, WorkingTree
-from lorebook.store.record import Evidence
 
 _DIFF_LINES = 40
 

@@ -8,8 +8,23 @@ from pathlib import Path
 from lorebook.errors import InvalidFile
 from lorebook.replacing import remove_file, replace_file
 
+_FEW_FILES = 200
 FRESH_SECONDS = 0.9
 """How long a look at the files is trusted, so that an edit from outside shows within a second."""
+
+
+class Pace:
+    """When to look at files again: always while that is cheap, and at least once a second."""
+
+    def __init__(self) -> None:
+        self._next = 0.0
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._next
+
+    def looked(self, files: int, at: float) -> None:
+        self._next = at + FRESH_SECONDS if files > _FEW_FILES else 0
 
 
 def read_text(path: Path, limit: int | None = None) -> str:

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lorebook.errors import InvalidInput
+from lorebook.model.record import Record
+from lorebook.model.record_data import FIELDS, to_data
+from lorebook.model.values import as_mapping, as_text
 from lorebook.store.files import is_plain_path
-from lorebook.store.record import Record
-from lorebook.store.record_data import FIELDS, to_data
-from lorebook.store.values import as_mapping, as_text
 from lorebook.text.dates import format_time, now, parse_time
 
 _TEXTS = ("reason", "message", "agent")

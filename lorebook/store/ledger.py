@@ -15,10 +15,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from lorebook.model.record import TASK_STATUSES, Record, Stored
 from lorebook.store.files import signature_of
 from lorebook.store.history import read_history
 from lorebook.store.project import Project
-from lorebook.store.record import TASK_STATUSES, Record, Stored
 
 if TYPE_CHECKING:
     from lorebook.store.changeset import Changeset

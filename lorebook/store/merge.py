@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from lorebook.errors import InvalidFile
-from lorebook.store.record import Record
-from lorebook.store.record_data import from_data, to_data
+from lorebook.model.record import Record
+from lorebook.model.record_data import from_data, to_data
 from lorebook.store.scan import RECORD_ENDINGS
 
 _ABSENT = object()

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from lorebook.errors import InvalidFile
+from lorebook.model.record import FORMAT, Record
+from lorebook.model.record_data import FIELDS, InvalidField, from_data, to_data
+from lorebook.model.values import as_list, as_word
 from lorebook.store import yaml_text
 from lorebook.store.files import name_within
-from lorebook.store.record import FORMAT, Record
-from lorebook.store.record_data import FIELDS, InvalidField, from_data, to_data
-from lorebook.store.values import as_list, as_word
 from lorebook.store.yaml_text import Bare, Field, typed
 from lorebook.text.display import one_line
 from lorebook.text.markdown import split_front_matter

@@ -57,7 +57,7 @@ class Renames:
             listed = run_git(root, "ls-files", "-z", "--others", "--exclude-standard", *_OUTSIDE_STORE)
             self._untracked = listed.split("\0")[:-1]
         elif self._untracked is None:
-            from lorebook.store.sources import walk_files
+            from lorebook.store.access import walk_files
 
             self._untracked = list(walk_files(root, ("",)))
         return self._untracked

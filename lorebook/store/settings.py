@@ -12,10 +12,10 @@ from typing import Any
 from lorebook import limits
 from lorebook.embedding.profiles import DEFAULT_MODEL
 from lorebook.errors import InvalidFile, InvalidInput
+from lorebook.model.record import FORMAT
+from lorebook.model.values import as_choice, as_flag, as_mapping, as_names, as_text, as_word
 from lorebook.store.files import read_if_there, replace_text, user_path
 from lorebook.store.project import CONFIG, Folders, Project
-from lorebook.store.record import FORMAT
-from lorebook.store.values import as_choice, as_flag, as_mapping, as_names, as_text, as_word
 
 STAGES = ("spelling", "keyword", "vector", "graph", "rescore", "time", "abstain")
 VENDORED = (

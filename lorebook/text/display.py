@@ -30,3 +30,8 @@ def json_text(data: object, indent: int | None = None) -> str:
 
     text = json.dumps(data, ensure_ascii=False, indent=indent)
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def is_unicode(name: str) -> bool:
+    """An index holds only valid Unicode, and a file's name need not be."""
+    return name.isascii() or name == name.encode(errors="replace").decode()

@@ -5,7 +5,6 @@ import subprocess
 import pytest
 
 from lorebook import Lorebook
-from lorebook.index.source_list import SourceList
 from lorebook.store import journal
 from tests.support import COMMAND, commit_all, git, run, store, write, write_corpus
 
@@ -82,10 +81,10 @@ def test_without_a_model_keywords_answer_and_nothing_is_downloaded(known, repo, 
 
 def test_a_backlog_of_vectors_is_not_waited_for(known, repo):
     corpus = write_corpus(repo / "rows.jsonl", [(f"r{n}", f"Release note {n} on billing") for n in range(2000)])
-    SourceList(known.catalog).add([corpus])
-    pending = known.vectors.pending()
+    known.sources.add([corpus])
+    pending = known.views.index.pending()
     assert "Redis lost sessions" in ask(repo, QUESTION)
-    assert known.vectors.pending() == pending > 2000
+    assert known.views.index.pending() == pending > 2000
 
 
 def test_the_stores_lock_does_not_hold_a_hook_up(known, repo):
@@ -95,7 +94,7 @@ def test_the_stores_lock_does_not_hold_a_hook_up(known, repo):
 
 def test_a_hook_gives_up_on_a_locked_index(known, repo):
     write(repo / ".lorebook/memories/new.md", "A new note on Redis sessions.")
-    with known.catalog.db.transaction():
+    with known.views.index.db.transaction():
         assert process("prompt", "--seconds", "1", stdin=event(repo, QUESTION).encode()) == b""
 
 

@@ -217,7 +217,7 @@ def test_search_shows_the_noted_status(book, repo):
     planned(book, 1)
 
     def found(status):
-        return [hit.row.status for hit in book.search("Job 1", statuses=status, kinds="task")]
+        return [hit.entry.status for hit in book.search("Job 1", statuses=status, kinds="task")]
 
     with Lorebook(worktree(repo, "other")) as there:
         assert found("pending") == ["pending"]

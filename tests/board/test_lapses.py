@@ -78,11 +78,11 @@ def test_a_deleted_branch_and_its_return(board, repo, style):
     move_on(repo)
     assert_gone(board, "the branch cart was deleted")
     assert "the branch cart was deleted" in run(repo, "board").stdout
-    assert board.search("Cart", kinds="task")[0].row.status == "pending"
+    assert board.search("Cart", kinds="task")[0].entry.status == "pending"
     assert git(repo, "status", "--porcelain") == ""
     git(repo, "branch", "rescued", tip)
     assert_done(board)
-    assert board.search("Cart", kinds="task")[0].row.status == "done"
+    assert board.search("Cart", kinds="task")[0].entry.status == "done"
 
 
 @styles

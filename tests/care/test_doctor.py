@@ -3,7 +3,7 @@ import shutil
 
 from lorebook import Lorebook
 from lorebook.care.checks import CHECKS
-from lorebook.store.record import new_id
+from lorebook.model.record import new_id
 from tests.support import commit_all, git, new_repository, run, store, write
 
 
@@ -26,9 +26,9 @@ def test_a_backlog_of_vectors_is_filled_only_with_fix(book, repo):
     doctor(repo, ok=True)
     store(book, *({"title": f"Note {n}"} for n in range(59)))
     assert "`lorebook doctor --fix` mends 1" in run(repo, "doctor", "--text", ok=False).stdout
-    assert book.vectors.pending() == 60
+    assert book.views.index.pending() == 60
     assert doctor(repo, "--fix", ok=True)["index"]["fixed"] == ["60 entries have no vectors yet"]
-    assert book.vectors.pending() == 0
+    assert book.views.index.pending() == 0
 
 
 def test_a_missing_model_is_named_without_a_download(book, repo, monkeypatch, tmp_path):
@@ -53,7 +53,7 @@ def test_a_fix_that_fails_is_not_called_fixed(repo, monkeypatch):
 def test_damage_that_no_query_has_met_yet_is_found_and_repaired(book, repo):
     store(book, {"title": "Prices are in cents"})
     book.index()
-    db = book.catalog.db
+    db = book.views.index.db
     page, size = db.value("SELECT rootpage FROM sqlite_schema WHERE name = 'spellings'"), db.value("PRAGMA page_size")
     book.close()
     with db.path.open("r+b") as file:
@@ -98,7 +98,7 @@ def test_only_the_indexes_of_what_is_gone_are_removed(repo, tmp_path):
     for root in (linked, repo, new_repository(tmp_path / "gone"), new_repository(tmp_path / "kept")):
         with Lorebook(root) as book:
             book.search("anything", log_as="cli")
-            indexes[root.name] = book.catalog.db.path
+            indexes[root.name] = book.views.index.db.path
     git(repo, "worktree", "remove", linked)
     shutil.move(tmp_path / "gone", tmp_path / "elsewhere")
     assert len(faults(doctor(repo))["caches"]) == 2

@@ -33,10 +33,13 @@ def vectors_of(book, record_id):
     """The bytes that stand for the record in the vector cache."""
     book.index()
     sql = "SELECT vector FROM passages JOIN entries e ON e.id = entry WHERE key = ?"
-    cache, (vector,) = book.vectors.cache(book.vectors.model()), book.catalog.db.column(sql, record_id)
+    cache, (vector,) = (
+        book.views.index.vectors(book.catalog.view.model().profile.space),
+        book.views.index.db.column(sql, record_id),
+    )
     return [
         cache.db.value("SELECT pooled FROM vectors WHERE id = ?", vector)[:48],
-        cache.token_bits([vector])[vector][:48],
+        cache.tokens([vector])[vector][:48],
     ]
 
 
@@ -70,7 +73,9 @@ def test_no_byte_is_left_and_the_rest_is_unharmed(book, repo, monkeypatch):
     assert (len(report.removed), report.quoted_in, report.in_git) == (4, [], False)
     with pytest.raises(NotFound):
         book.catalog.get(record_id)
-    monkeypatch.setattr("lorebook.index.vectors._embed_all", lambda *arguments: pytest.fail("a vector was lost"))
+    monkeypatch.setattr(
+        "lorebook.index.sqlite.vectors.SqliteVectors.add", lambda *arguments: pytest.fail("a vector was lost")
+    )
     assert book.index().pending == 0
     assert book.search("money amounts in cents")[0].id == kept.record.id
 

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lorebook.care.quotes import Quotes
-from lorebook.store.record_data import from_data
+from lorebook.model.record_data import from_data
 
 prose = st.text("abİß数 \n.*(\\", max_size=40)
 

@@ -11,7 +11,7 @@ from lorebook.context.tokens import estimate_tokens
 from lorebook.errors import InvalidInput
 from lorebook.evals.dataset import FIXTURES
 from lorebook.memory.types import TYPES
-from lorebook.store.corpus import read_jsonl
+from lorebook.sources.corpus import read_jsonl
 from tests.support import agent_in_process, new_repository, run, run_json, store, write
 
 TASK = "Add an endpoint that refunds part of an order"

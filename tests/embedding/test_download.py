@@ -80,7 +80,8 @@ def changed(files):
 
 
 @pytest.fixture
-def hub(monkeypatch, repo):
+def hub(monkeypatch, repo, tmp_path):
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))  # A file that is there would not be asked for.
     write(repo / "login.md", "# Login\n\nLogin tokens expire hourly.\n")
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)

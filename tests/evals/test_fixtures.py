@@ -4,7 +4,7 @@ import pytest
 
 from lorebook.evals import evaluate
 from lorebook.evals.dataset import FIXTURES, fixture_folders, read_dataset
-from lorebook.store.corpus import read_corpus, read_jsonl
+from lorebook.sources.corpus import read_corpus, read_jsonl
 
 SET_FLOORS = {"bookmarks": (0.89, 0.94), "firmware": (0.80, 0.87), "ticketing": (0.81, 0.86)}
 CATEGORY_FLOORS = {"identifier": 0.97, "linked": 0.81, "one-word": 0.78, "paraphrase": 0.67, "time": 0.86, "typo": 0.96}

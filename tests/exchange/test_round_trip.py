@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from lorebook import Lorebook
 from lorebook.errors import NotFound
 from lorebook.memory.types import TYPES
+from lorebook.model.record import EVIDENCE_KINDS, MEMORY_STATUSES, PRIORITIES, TASK_STATUSES
+from lorebook.model.record_data import from_data
 from lorebook.store.history import Event
-from lorebook.store.record import EVIDENCE_KINDS, MEMORY_STATUSES, PRIORITIES, TASK_STATUSES
-from lorebook.store.record_data import from_data
 from tests.support import commit_all, git, new_repository, run, run_json, store, write
 
 AWKWARD = [

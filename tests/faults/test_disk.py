@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from lorebook import Lorebook
+from lorebook.catalog import Selection
 from lorebook.errors import StoreError
-from lorebook.index.records import Selection
 from lorebook.store.history import Event
 from tests.support import agent, commit_all, run_process, store, write
 

@@ -10,9 +10,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from lorebook import Lorebook, LorebookError, limits
+from lorebook.model.record_data import from_data
 from lorebook.retrieval.periods import find_period
 from lorebook.retrieval.report import results_text
-from lorebook.store.record_data import from_data
 from lorebook.store.record_file import parse_record, render_record
 from lorebook.text.dates import parse_time
 from tests.support import new_repository, run_process, store, write

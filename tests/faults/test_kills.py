@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from lorebook import Lorebook
-from lorebook.index.records import Selection
+from lorebook.catalog import Selection
 from tests.support import new_repository, store
 
 KILLS_PER_STORE = 20

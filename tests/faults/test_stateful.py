@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from lorebook import Lorebook
-from lorebook.index.catalog import EVERY_STATUS
-from lorebook.index.records import Selection
+from lorebook.catalog import Selection
+from lorebook.model.filter import EVERY_STATUS
 from lorebook.store.history import Event
 from lorebook.store.project import Folders
 from tests.support import commit_all, git, new_repository, store, write

@@ -5,8 +5,8 @@ import sys
 from dataclasses import replace
 
 from lorebook import Lorebook
+from lorebook.model.record_data import from_data
 from lorebook.store.history import Event
-from lorebook.store.record_data import from_data
 
 
 def write(book, name):
@@ -40,7 +40,7 @@ def index(book, name):
 if __name__ == "__main__":
     with Lorebook(sys.argv[1]) as opened:
         if sys.argv[2] == "index":
-            opened.vectors.model()
+            opened.catalog.view.model()
         print("ready", flush=True)
         for acknowledged in globals()[sys.argv[2]](opened, sys.argv[3]):
             print(acknowledged, flush=True)

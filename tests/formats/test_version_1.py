@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from lorebook.index.catalog import EVERY_STATUS
-from lorebook.index.records import Selection
-from lorebook.store.record_data import to_data
+from lorebook.catalog import Selection
+from lorebook.model.filter import EVERY_STATUS
+from lorebook.model.record_data import to_data
 from tests.support import commit_all, git, run_json
 
 V1 = Path(__file__).with_name("v1")

@@ -74,10 +74,10 @@ def test_deleted_and_renamed_files_are_gone_from_the_next_search(book, repo):
     assert found(book, "snapshots") == ["runbook.md:5-11"]
 
 
-def test_a_changed_file_is_not_served_even_before_the_next_look(book, repo):
+def test_a_changed_file_is_not_served_even_before_the_next_look(book, repo, monkeypatch):
     write(repo / "ops.md", GUIDE)
     assert found(book, "snapshots")
-    book.catalog._sources_pace.next = book.catalog._records_pace.next = float("inf")
+    monkeypatch.setattr("lorebook.store.files.Pace.due", False)
     write(repo / "ops.md", "# Empty now\n")
     assert found(book, "snapshots") == []
 

@@ -48,28 +48,28 @@ def test_indexing_takes_records_first_and_resumes_after_an_interrupt(book, tmp_p
     store(book, {"title": "Tokens expire"})
     with pytest.raises(KeyboardInterrupt):
         book.index(progress=interrupt)
-    assert embedded[0] == "Tokens expire" and 0 < book.vectors.pending() < 200
+    assert embedded[0] == "Tokens expire" and 0 < book.views.index.pending() < 200
     assert (book.index().pending, len(embedded)) == (0, 201)
 
 
 def test_an_entry_without_vectors_is_ranked_fairly_and_counted(book, tmp_path):
     book.index(write_corpus(tmp_path / "old.jsonl", [*FILLER[:20], ("loose", "The refund desk has a new chair.")]))
     book.sources.add([write_corpus(tmp_path / "new.jsonl", [("exact", "The refund window is thirty days.")])])
-    book.searcher.embedding_seconds = -1
-    results = book.search("refund window")
+    with Lorebook(book.project.root, embedding_seconds=0) as hurried:
+        results = hurried.search("refund window")
     assert (results[0].id, results[0].weak, results.pending) == ("exact", False, 1)
     assert "pending for 1 entry" in results.notices[0]
 
 
 def test_searches_answer_while_another_process_embeds(book, repo, tmp_path):
     book.sources.add([write_corpus(tmp_path / "rows.jsonl", [*FILLER, ("fee", "Late fees are waived once.")])])
-    book.searcher.fills_backlog = False
+    book = Lorebook(repo, background=True)
     indexer = threading.Thread(target=run_process, args=(repo, "index"))
     indexer.start()
     answers = set()
     while indexer.is_alive():
         answers.add(book.search("late fees")[0].id)
-    assert (answers, book.vectors.pending()) == ({"fee"}, 0)
+    assert (answers, book.views.index.pending()) == ({"fee"}, 0)
 
 
 class Reversed(OnnxModel):
@@ -120,7 +120,7 @@ def test_updates_do_not_bloat_the_index(book):
         with book.catalog.change() as change:
             stored = change.update(stored, replace(stored.record, statement=f"It stands at {n}."), Event("update"))
         if n % 4 == 0:
-            book.vectors.fill(book.vectors.model())
+            book.catch_up(lambda: False)
         if n == 200:
             settled = size()
     assert size() < settled * 1.25

@@ -236,7 +236,7 @@ def test_any_text_compares_the_same_both_ways_and_agrees_with_itself(one, other)
     assert claims.disagreement(one, one) is None
 
 
-@pytest.mark.parametrize("table", ["pairs_1", "watched_1", "profiles_1", "anchors_1_queue"])
+@pytest.mark.parametrize("table", ["pairs", "watched", "profiles", "queue"])
 def test_a_damaged_index_gives_the_same_conflicts(book, rivals, table):
-    book.catalog.db.rows(f"DROP TABLE {table}")
+    book.views.index.db.rows(f"DROP TABLE {table}")
     assert ([conflict.id for conflict in book.conflicts.open()], book.memories.stale_ids()) == ([rivals[2]], [])

@@ -154,7 +154,7 @@ def test_a_like_title_or_meaning_gives_a_warning_with_the_id(book):
 def test_creating_works_without_the_model(repo, monkeypatch, tmp_path):
     monkeypatch.setenv("LOREBOOK_MODEL_PATH", str(tmp_path / "no-model"))
     with Lorebook(repo) as book:
-        assert book.vectors.model_if_available() is None
+        assert book.catalog.view.model_if_available() is None
         first = book.memories.create("note", "Upload timeout", "Uploads time out after 30 s.")
         assert book.memories.create("note", "Upload timeouts", "See the proxy.").similar[0].record.id == first.id
         assert book.memories.create("note", "Slow", "Uploads time out after 300 s.").conflicts[0].rule == "number"

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lorebook.index.vector_cache import token_signs
-from lorebook.retrieval.fusion import Fusion
+from lorebook.embedding.packing import token_signs
 from lorebook.retrieval.late import QueryTokens
-from lorebook.retrieval.rescore import signal_weights
+from lorebook.retrieval.pool import signal_weights
+from lorebook.retrieval.retrievers import Fusion
 from tests.support import store
 
 
@@ -18,7 +18,7 @@ def test_an_explanation_pairs_words_and_adds_up(indexed):
     )
     assert [pair[:2] for pair in results[0].pairs] == [("doctor", "physician"), ("car", "automobile")]
     assert results[0].score == pytest.approx(results[0].parts["vector"] + results[0].parts["late"])
-    assert {"keyword", "vector", "graph", "rescore", "time"} <= set(results.timings)
+    assert {"keyword", "vector", "graph", "rescore"} <= set(results.timings)
 
 
 def test_why_not_names_each_stage(indexed):
@@ -57,7 +57,7 @@ def test_fusion_adds_reciprocal_ranks_and_ties_share_one():
 
 
 def test_the_vector_weighs_more_where_keywords_tell_nothing_apart():
-    sharp, flat = ([(0, 10.0), *((n, rest) for n in range(1, 50))] for rest in (1.0, 9.0))
+    sharp, flat = ([10.0, *[rest] * 49] for rest in (1.0, 9.0))
     weights = [signal_weights(ranking, frozenset()) for ranking in (sharp, flat, [])]
     assert weights[0]["vector"] < weights[1]["vector"] < weights[2]["vector"]
     assert [sum(each.values()) for each in weights] == pytest.approx([1, 1, 1])

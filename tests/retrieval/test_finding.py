@@ -138,7 +138,7 @@ def test_common_terms_still_count_where_only_entries_with_rare_ones_are_scored(i
     rows = [(f"r{n}", "queue " * (n < 210) + "worker " * (n % 2 or n >= 210) + "x " * (n % 7)) for n in range(450)]
     book = indexed(*rows, ("lone", "worker", {"tags": ["lone"]}))
     expected = [hit.signals["keyword"] for hit in book.search("queue worker", off=["vector", "rescore"])]
-    monkeypatch.setattr("lorebook.retrieval.keyword._MOST_SCORED", 10)
+    monkeypatch.setattr("lorebook.index.sqlite.reader._MOST_SCORED", 10)
     found = [hit.signals["keyword"] for hit in book.search("queue worker", off=["vector", "rescore"])]
     assert [signal.score for signal in found] == pytest.approx([signal.score for signal in expected])
     assert ids(book.search("queue worker", tags=["lone"], off=["vector", "rescore"])) == ["lone"]
@@ -182,7 +182,7 @@ def test_without_token_vectors_hits_are_weak_where_no_entry_has_a_word(indexed, 
 
 @pytest.mark.parametrize("garbage", ["UPDATE passages SET signs = x'01'", "UPDATE entries SET time = 'noon'"])
 def test_garbage_in_the_index_is_repaired(indexed, repo, garbage):
-    indexed(*BILLING.items()).catalog.db.rows(garbage)
+    indexed(*BILLING.items()).views.index.db.rows(garbage)
     with Lorebook(repo) as reopened:
         assert reopened.search("auth")[0].id == "tokens"
 

@@ -32,20 +32,20 @@ def test_search_follows_edits_while_the_server_runs(repo, mode):
 
 def test_the_handshake_waits_for_neither_the_model_nor_the_index(book, repo, tmp_path):
     book.project.cache.mkdir(parents=True)
-    with FileLock(book.catalog.db.path.with_suffix(".lock")):  # No index can be made while this is held.
+    with FileLock(book.views.index.db.path.with_suffix(".lock")):  # No index can be made while this is held.
         with agent(repo, env={"LOREBOOK_MODEL_PATH": str(tmp_path)}) as client:
             assert "search" in [tool.name for tool in client.tools()]
-        assert not book.catalog.db.path.exists()
+        assert not book.views.index.db.path.exists()
 
 
 def test_the_server_fills_vectors_in_the_background(book, repo, tmp_path):
     book.sources.add([write_corpus(tmp_path / "rows.jsonl", [(f"r{n}", f"Shelf {n}.") for n in range(100)])])
     with agent(repo):
         for _ in range(600):
-            if not book.vectors.pending():
+            if not book.views.index.pending():
                 break
             time.sleep(0.1)
-    assert book.vectors.pending() == 0
+    assert book.views.index.pending() == 0
 
 
 def test_stdout_has_only_the_protocol_even_during_a_download_in_an_ascii_locale(book, repo):

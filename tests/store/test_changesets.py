@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from lorebook import Lorebook, LorebookError
+from lorebook.catalog import Selection
 from lorebook.errors import EditConflict, NotFound, StoreError
-from lorebook.index.records import Selection
 from lorebook.store import journal, placing
 from lorebook.store.history import Event
 from tests.support import commit_all, git, new_repository, store, write
@@ -117,7 +117,7 @@ def test_eight_processes_write_fifty_records_each(book, repo):
     script = """
 import sys
 from lorebook import Lorebook
-from lorebook.store.record_data import from_data
+from lorebook.model.record_data import from_data
 with Lorebook(sys.argv[1]) as book:
     for n in range(50):
         with book.catalog.change() as change:

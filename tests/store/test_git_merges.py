@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lorebook import Lorebook
+from lorebook.model.record_data import from_data
 from lorebook.store.branch_merge import merge_branches
-from lorebook.store.record_data import from_data
 from tests.support import commit_all, git, run, store, write
 
 WAYS = {"merge": ["merge", "--no-edit"], "rebase": ["rebase"], "cherry-pick": ["cherry-pick"]}

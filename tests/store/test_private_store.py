@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from lorebook import Lorebook
-from lorebook.index.catalog import EVERY_STATUS
-from lorebook.index.records import Selection
+from lorebook.catalog import Selection
+from lorebook.model.filter import EVERY_STATUS
 from tests.support import commit_all, git, run, run_json, store, write
 
 VERSION_1 = Path(__file__).parents[1] / "formats/v1/store"

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lorebook.errors import InvalidFile
-from lorebook.store.record import Link
-from lorebook.store.record_data import from_data
+from lorebook.model.record import Link
+from lorebook.model.record_data import from_data
 from lorebook.store.record_file import parse_record, render_record
 
 STORE = Path("/store")

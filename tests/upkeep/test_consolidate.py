@@ -88,7 +88,7 @@ def test_other_boards_and_the_user_store_are_left_alone(book):
 def test_the_index_is_rebuilt_and_unreadable_files_are_named(book):
     book.learnings.add("Pin the base image")
     write(book.project.store / "memories/broken.md", "---\ntitle: [\n---\n")
-    book.catalog.db.rows("DELETE FROM records")
+    book.views.index.db.rows("DELETE FROM records")
     report = book.upkeep.consolidate()
     assert [hit.title for hit in book.search("base image")] == ["Pin the base image"]
     assert "broken.md" in report.problems[0]

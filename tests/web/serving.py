@@ -60,8 +60,8 @@ class Served:
 
 @contextmanager
 def serving(root, *, read_only=False, user_store=False, tools=("native", "totem", "agendum"), names=()):
-    with Lorebook(root, user_store=user_store) as book:
-        service = Service(SharedBook(book, read_only=read_only), "127.0.0.1", 0, tools, names)
+    with Lorebook(root, user_store=user_store, read_only=read_only, background=True) as book:
+        service = Service(SharedBook(book), "127.0.0.1", 0, tools, names)
         thread = threading.Thread(target=service.run)
         thread.start()
         served = Served(service.address, book.project)

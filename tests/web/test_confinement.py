@@ -6,9 +6,9 @@ from contextlib import suppress
 import pytest
 
 from lorebook import Lorebook
+from lorebook.model.record import new_id
 from lorebook.server.api import ENDPOINTS
 from lorebook.server.tools import tools_in
-from lorebook.store.record import new_id
 from tests.support import new_repository, store, write
 from tests.web.serving import serving, snapshot
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 import lorebook
-from lorebook.retrieval.rescore import signal_weights
+from lorebook.retrieval.ranker import shipped_weights
 from tests.support import git, store
 from tests.web.serving import serving
 
@@ -53,8 +53,7 @@ def test_a_task_hit_shows_its_status_and_a_commit_its_hash(ids, book, page):
 
 def test_the_score_bar_names_each_part_that_a_score_can_have():
     package = Path(lorebook.__file__).parent
-    code = "".join(path.read_text("utf-8") for path in (package / "retrieval").glob("*.py"))
-    produced = {*re.findall(r'parts\["(\w+)"\] = ', code), *signal_weights([], frozenset()), "graph"}
+    produced = {name.partition(".")[0] for name in shipped_weights()} - {"period"}
     script = (package / "server/inspector/parts/score.js").read_text("utf-8")
     assert set(re.findall(r'^  (\w+): \["', script, re.MULTILINE)) == produced
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from lorebook.board.plans.outline import BULLET, Heading, Item, Outline
 from lorebook.board.task import TYPES
-from lorebook.store.record import PRIORITIES
-from lorebook.store.values import as_names
+from lorebook.model.record import PRIORITIES
+from lorebook.model.values import as_names
 
 PART_OF = "Part of: "
 TITLE_WIDTH = 200

@@ -25,10 +25,10 @@ from lorebook.board.plans.matching import is_specific
 from lorebook.board.plans.order import Order
 from lorebook.board.plans.outline import GROUP, Heading, Item, Label, Outline, label_key, read_label
 from lorebook.errors import InvalidFile, InvalidInput
+from lorebook.model.values import as_text, as_word
 from lorebook.store.access import open_paths, relative_name
 from lorebook.store.files import read_text, user_path
 from lorebook.store.project import Project
-from lorebook.store.values import as_text, as_word
 from lorebook.text.display import counted, one_line
 from lorebook.text.secrets import mask_secrets
 

@@ -4,17 +4,18 @@ from operator import itemgetter
 from typing import Any
 
 from lorebook.book import Lorebook
+from lorebook.catalog import Selection
 from lorebook.errors import NotFound
-from lorebook.index.records import Selection
 from lorebook.memory.listing import Memory, sighted
 from lorebook.memory.shapes import item_json
+from lorebook.model.record import normalise_tag
+from lorebook.model.values import as_names
 from lorebook.records.reading import show
 from lorebook.server.api.cited_code import cited_code
 from lorebook.server.api.endpoint import reader
 from lorebook.server.api.neighbourhood import links, mention, topics
 from lorebook.server.tool import param
-from lorebook.store.record import normalise_tag
-from lorebook.store.values import as_names
+from lorebook.workspace import Workspace
 
 _RECORDS, _QUERIES, _CASES, _EVENTS = 50, 5, 30, 200
 
@@ -56,7 +57,7 @@ def record(book: Lorebook, id: str) -> Any:
     return data | {
         "kind": stored.record.kind,
         "path": book.project.show(stored.path),
-        "evidence": _evidence(book, sighted(book, [stored])[0]),
+        "evidence": _evidence(book, sighted(Workspace(book.views), [stored])[0]),
         "links": links(book, stored),
         "neighbours": topics(book, stored),
         "history": [event.to_data() for event in book.catalog.history(stored)[-_EVENTS:]],

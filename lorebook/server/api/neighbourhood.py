@@ -4,9 +4,10 @@ from collections import defaultdict
 from typing import Any
 
 from lorebook.book import Lorebook
-from lorebook.index.reader import Reader
-from lorebook.index.records import Selection
-from lorebook.store.record import Stored
+from lorebook.catalog import Selection
+from lorebook.index.interface import Reader
+from lorebook.model.filter import Filter
+from lorebook.model.record import Stored
 from lorebook.text.dates import format_time
 
 _LINKS, _TOPICS, _MEMBERS, _BROADEST = 50, 5, 4, 500
@@ -32,19 +33,18 @@ def links(book: Lorebook, stored: Stored) -> list[dict[str, Any]]:
 
 def topics(book: Lorebook, stored: Stored) -> list[dict[str, Any]]:
     """Its rarest topics, each with the entries that have most in common with it."""
-    reader = Reader(book.catalog.db)
 
-    def read() -> list[dict[str, Any]]:
+    def read(reader: Reader) -> list[dict[str, Any]]:
         members: dict[str, list[int]] = defaultdict(list)
         closeness: dict[int, float] = defaultdict(float)
-        with book.catalog.db.transaction(write=False):
-            for edge in reader.shared_topics(reader.named(stored.record.id)[:1], _BROADEST):
+        for edge in reader.neighbours(reader.within(Filter(ids=[stored.record.id])).numbers()[:1], _BROADEST):
+            if edge.topic:
                 members[edge.topic].append(edge.target)
                 closeness[edge.target] += 1 / edge.members
-            rarest = sorted(members, key=lambda topic: (len(members[topic]), topic))[:_TOPICS]
-            shown = {t: sorted(members[t], key=lambda entry: (-closeness[entry], -entry))[:_MEMBERS] for t in rarest}
-            rows = reader.rows([entry for entries in shown.values() for entry in entries])
+        rarest = sorted(members, key=lambda topic: (len(members[topic]), topic))[:_TOPICS]
+        shown = {t: sorted(members[t], key=lambda entry: (-closeness[entry], -entry))[:_MEMBERS] for t in rarest}
+        rows = reader.fetch([entry for entries in shown.values() for entry in entries])
         nodes = {entry: {"id": row.key, "kind": row.kind, "title": row.title} for entry, row in rows.items()}
         return [{"topic": t, "entries": len(members[t]) + 1, "members": [nodes[e] for e in shown[t]]} for t in rarest]
 
-    return book.catalog.guarded(read)
+    return book.views.index.read(read)

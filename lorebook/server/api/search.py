@@ -14,7 +14,7 @@ def search(
     """`pairs` is the costly part of an explanation: it runs the model on every hit."""
     options.pop("all", None)  # Only false comes this far.
     results = book.search(query, explain=explain and pairs, log_as="http" if log else None, **options)
-    hits = [hit_json(hit, explain=explain) | {"status": hit.row.status or None} for hit in results]
+    hits = [hit_json(hit, explain=explain) | {"status": hit.entry.status or None} for hit in results]
     return account_json(results) | {"hits": hits}
 
 

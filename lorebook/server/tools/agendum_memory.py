@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from lorebook.errors import InvalidInput
-from lorebook.store.values import as_choice
+from lorebook.model.values import as_choice
 from lorebook.text.display import counted, one_line
 
 if TYPE_CHECKING:
     from lorebook import Lorebook
     from lorebook.memory.learnings import Learned
-    from lorebook.store.record import Record
+    from lorebook.model.record import Record
 
 
 def action_in(action: str, *choices: str) -> str:

@@ -1,0 +1,21 @@
+"""Vectors in the small forms in which they are stored."""
+
+import numpy as np
+
+from lorebook.embedding.embedder import Floats
+
+
+def quantised(vector: Floats) -> bytes:
+    """One byte a dimension. A cosine ignores scale, so each vector uses the whole range."""
+    return bytes(np.rint(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8))
+
+
+def sign_bits(vector: bytes) -> bytes:
+    """The signs of a quantised vector, padded to whole 64-bit words."""
+    bits = np.packbits(np.frombuffer(vector, np.int8) > 0).tobytes()
+    return bits + bytes(-len(bits) % 8)
+
+
+def token_signs(tokens: Floats) -> bytes:
+    """All that is stored of a passage's token vectors: a bit a dimension."""
+    return np.packbits(tokens > 0).tobytes()

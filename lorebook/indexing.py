@@ -1,0 +1,156 @@
+"""Adding, listing, removing and rebuilding sources, and finishing their vectors."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lorebook.errors import InvalidFile, InvalidInput, ModelUnavailable, NotFound
+from lorebook.index.source_sync import Progress
+from lorebook.sources.documents import TEXT, NamedDocuments
+from lorebook.sources.registry import SOURCES, configured_sources
+from lorebook.sources.source import Source
+from lorebook.store.access import open_paths
+from lorebook.store.files import replace_text, signature_of, user_path
+from lorebook.store.journal import locked
+from lorebook.store.moved_clone import mark_clone
+from lorebook.store.project import CONFIG, Project
+from lorebook.store.settings import edited_config, user_file
+from lorebook.view import View, Views
+
+
+@dataclass(frozen=True)
+class SourceInfo:
+    name: str
+    saved_in: str
+    """`project` (committed), `user` (this machine only) or `default`."""
+    files: int
+    entries: int
+
+
+@dataclass(frozen=True)
+class IndexReport:
+    written: int
+    """Entries of sources that were new or had changed."""
+    entries: int
+    pending: int
+    problems: tuple[str, ...]
+
+
+class Sources:
+    def __init__(self, views: Views) -> None:
+        self._views, self._project = views, views.project
+
+    def all(self) -> list[SourceInfo]:
+        with self._views.open() as view:
+            view.look_again(sources=True)
+            sizes = view.index.sizes()
+            return [SourceInfo(s.name, s.saved_in, *sizes.get(s.name, (0, 0))) for s in self._configured(view)]
+
+    def index(self, paths: Iterable[Path], *, git_log: bool = False, progress: Progress | None = None) -> IndexReport:
+        """`add`, and then every vector that is missing."""
+        from lorebook.index.vector_sync import fill_vectors
+
+        with self._views.open() as view:
+            written = self.add(paths, git_log=git_log, progress=progress)
+            problems = [str(problem) for problem in view.problems()]
+            try:
+                fill_vectors(view.index, view.model(retry=True), wait=True, progress=progress)
+            except ModelUnavailable as error:
+                problems.insert(0, f"Vectors are missing: {error}")
+            return IndexReport(written, view.index.size(), view.index.pending(), tuple(problems))
+
+    def add(self, paths: Iterable[Path], *, git_log: bool = False, progress: Progress | None = None) -> int:
+        """Add and read the paths, and whatever else has changed. Returns how many entries were written."""
+        with self._views.open() as view:
+            names = list(dict.fromkeys(self._checked(view, path) for path in paths))
+            if git_log and not self._project.checkout:
+                raise InvalidInput(f"{self._project.root} is not in a git repository, so it has no log")
+            before = view.settings
+            new = [name for name in names if name not in (*before.sources, *before.user_sources)]
+            # What a clone would not have, or may not read, is remembered for this user alone.
+            shared = {} if self._project.is_user_store else open_paths(self._project, new)
+            self._edit_shared(view, {"git_log": True} if git_log and not before.git_log else {}, add=list(shared))
+            self._edit_own(add=[name for name in new if name not in shared])
+            written = view.look_again(sources=True, wait=True, progress=progress)
+            for problem in view.problems():
+                if problem.path in names:
+                    self._drop(view, new)
+                    raise InvalidInput(str(problem))
+            return written
+
+    def remove(self, name: str) -> None:
+        with self._views.open() as view:
+            if (source := self._named(view, name)).setting:
+                self._edit_shared(view, {source.setting: False})
+            else:
+                self._drop(view, [source.name])
+            view.look_again(sources=True)
+
+    def forget(self, name: str | None = None) -> None:
+        """Drop what is indexed of a source, or the whole index, so that it is read again."""
+        if name is None:
+            self._views.index.discard()
+            return
+        with self._views.open() as view:
+            wanted, units = self._named(view, name).name, view.index.versions(records=False)
+            view.index.remove([path for path, (source, _, _) in units.items() if source == wanted], records=False)
+
+    def _configured(self, view: View) -> list[Source]:
+        return configured_sources(self._project, view.settings)
+
+    def _named(self, view: View, name: str) -> Source:
+        sources = self._configured(view)
+        for wanted in (name, self._name(Path(name))):
+            if source := next((source for source in sources if source.name == wanted), None):
+                return source
+        raise NotFound(f"no source is named {name!r}; there are: {', '.join(s.name for s in sources) or 'none'}")
+
+    def _name(self, path: Path) -> str:
+        """A relative path is taken from the working directory, or else from the project."""
+        path = user_path(path)
+        from_project = signature_of(path) is None and signature_of(self._project.root / path) is not None
+        name = self._project.show(os.path.realpath(self._project.root / path if from_project else path))
+        return f"./{name}" if name in (source.setting.replace("_", "-") for source in SOURCES) else name
+
+    def _checked(self, view: View, given: Path) -> str:
+        path = self._project.root / (name := self._name(given))
+        if signature_of(path) is None or not (path.is_file() or path.is_dir()):
+            raise InvalidFile(given, "no such file or folder")
+        if not NamedDocuments(self._project, view.settings, name, "user").listing().units:
+            raise InvalidFile(
+                given, f"has no {', '.join(TEXT)} file that is not ignored or excluded; name a JSONL file itself"
+            )
+        return name
+
+    def _drop(self, view: View, names: list[str]) -> None:
+        self._edit_shared(view, {}, drop=[name for name in names if name in view.settings.sources])
+        self._edit_own(drop=[name for name in names if name in view.settings.user_sources])
+
+    def _edit_shared(
+        self, view: View, changes: dict[str, Any], add: Sequence[str] = (), drop: Sequence[str] = ()
+    ) -> None:
+        if add or drop or changes:
+            with view.change() as change:
+                store = self._project.store
+                changes |= _sources(self._views.settings.sources, add, drop) if add or drop else {}
+                if self._project.is_private and changes.get("sources", ()) is None:
+                    changes["sources"] = []  # Or those of a config that git tracks would show through.
+                change.create_store(store)
+                change.write(store, CONFIG, edited_config(store / CONFIG, changes))
+
+    def _edit_own(self, add: Sequence[str] = (), drop: Sequence[str] = ()) -> None:
+        if add or drop:
+            path, root = user_file(self._project), {"root": str(self._project.main_root)}
+            with locked(Project.user_store(self._project.folders)):
+                text = edited_config(path, root | _sources(self._views.settings.user_sources, add, drop))
+                try:
+                    replace_text(path, text)
+                except OSError as error:
+                    raise InvalidFile(path, f"cannot be written ({error.strerror})") from error
+            mark_clone(self._project)
+
+
+def _sources(names: Sequence[str], add: Sequence[str], drop: Sequence[str]) -> dict[str, Any]:
+    return {"sources": [name for name in dict.fromkeys((*names, *add)) if name not in drop] or None}

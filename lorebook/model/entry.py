@@ -1,0 +1,127 @@
+"""An entry: what a search returns, whether it is a record, a section, a commit or a row."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from lorebook.model.record import Link, Record, short_id
+from lorebook.model.record_data import from_checked_data
+from lorebook.model.values import texts_in
+from lorebook.text.passages import passage_texts
+from lorebook.text.terms import identifiers
+
+RECORD_KINDS = ("memory", "task")
+FILE_TOPIC = "file:"
+"""Tags, topics and identifiers share one space of names, in which a file is `file:<path>`."""
+_NAMES_PER_ENTRY = 8
+_CODE_SPAN = re.compile(r"`([^`\n]{3,80})`")
+
+
+@dataclass(slots=True)
+class Entry:
+    """A source fills in what it knows. The sync and the index add the fields from `position` on."""
+
+    key: str
+    kind: str
+    title: str
+    body: str
+    context: str = ""
+    """The headings above a section."""
+    type: str = ""
+    status: str = ""
+    board: str = ""
+    tags: tuple[str, ...] = ()
+    topics: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    links: tuple[Link, ...] = ()
+    """Followed through `Reader.neighbours`, so an entry that comes from an index has none here."""
+    time: datetime | None = None
+    thread: str = ""
+    """Entries of one file with the same thread are adjacent, in the order in which they come."""
+    line: int = 0
+    """The line of its file on which it starts, if it has one."""
+    body_line: int = 0
+    """The line on which its body starts, if the body is a run of the file's lines."""
+
+    position: int = 0
+    """In its thread."""
+    digest: int = 0
+    """Of its content. An entry whose content changes is replaced."""
+    number: int = 0
+    """Names it in its index, and is never used again."""
+    path: str = ""
+    source: str = ""
+    origin: str = ""
+    version: int = 0
+    """These four describe the unit that it was read from."""
+    data: str | None = None
+    """Its record as JSON, which is parsed only when it is needed."""
+    has_evidence: bool = False
+
+    @classmethod
+    def of(cls, record: Record) -> "Entry":
+        said = [record.statement, record.details, *record.criteria, *record.constraints]
+        if record.kind == "memory":
+            # Single words in metadata are mostly enumerated values, which would match far too much.
+            said += [text for text in texts_in(record.metadata) if not text.isalpha() or not text.islower()]
+        return cls(
+            key=record.id,
+            kind=record.kind,
+            title=record.title,
+            body="\n".join(filter(None, dict.fromkeys(said))),
+            context=record.handle,
+            type=record.type,
+            status=record.status,
+            board=record.board,
+            tags=record.tags,
+            topics=record.topics,
+            files=tuple(dict.fromkeys((*record.files, *(evidence.path for evidence in record.evidence)))),
+            links=record.links,
+            time=record.event_at or record.created,
+        )
+
+    @property
+    def is_record(self) -> bool:
+        return self.kind in RECORD_KINDS
+
+    @property
+    def short_id(self) -> str:
+        return short_id(self.key) if self.is_record else self.key[:10] if self.kind == "commit" else self.key
+
+    @property
+    def heading(self) -> str:
+        """The title, after the headings above it."""
+        return " › ".join(filter(None, ("" if self.is_record else self.context, self.title)))
+
+    @property
+    def file(self) -> str:
+        """The file that it lies in. A commit lies in none."""
+        return self.path if self.line or self.is_record else ""
+
+    def record(self) -> Record | None:
+        return from_checked_data(json.loads(self.data)) if self.data else None
+
+    def passages(self) -> list[str]:
+        """The texts that are embedded for it."""
+        return passage_texts(self.title, self.context, self.body)
+
+    def lines(self, start: int = 0, end: int | None = None) -> tuple[int, int] | None:
+        """The first and last line in its file of a span of the body, or of all of it."""
+        if not self.body_line:
+            return (self.line, self.line) if self.line else None
+        first = self.body_line + self.body.count("\n", 0, start) if start else self.line
+        return first, self.body_line + self.body[:end].rstrip().count("\n") if self.body else self.line
+
+    def location(self, lines: tuple[int, int] | None) -> str:
+        """Its file with these lines, as it is printed and as every command takes it."""
+        if lines is None:
+            return self.file
+        return f"{self.path}:{lines[0]}" + (f"-{lines[1]}" if self.body_line else "")
+
+    def subjects(self) -> list[str]:
+        """Every topic that it has: its tags, topics and files, and the identifiers that it puts on show."""
+        shown = " ".join([self.title, *_CODE_SPAN.findall(self.body)]) if "`" in self.body else self.title
+        names = [name.lower() for name in identifiers(shown)[:_NAMES_PER_ENTRY]]
+        files = [FILE_TOPIC + " ".join(path.split("\n")) for path in self.files]
+        return list(dict.fromkeys((*self.tags, *self.topics, *files, *names)))

@@ -1,0 +1,92 @@
+"""The candidates of one search, with the measurements that several features share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lorebook.model.entry import Entry
+from lorebook.retrieval.meaning import Closeness, Column
+from lorebook.retrieval.retrievers import Inquiry, K, Retrieved, Signal
+
+_LEAST_VECTOR = 0.2
+_MOST_VECTOR = 0.9
+_KEYWORD = 0.1  # Of what the vector leaves. Late interaction has the rest.
+_RUNNER_UP = 20
+_FEW = 0.3  # The flatness assumed where there are too few matches to measure it.
+
+
+@dataclass
+class Pool:
+    inquiry: Inquiry
+    retrieved: Retrieved
+    entries: list[Entry]
+    closeness: Closeness
+    stale: Sequence[bool]
+
+    def column(self, value: Callable[[Entry], float]) -> Column:
+        return np.fromiter(map(value, self.entries), np.float64, len(self.entries))
+
+    @cached_property
+    def places(self) -> dict[int, int]:
+        """Each entry's place in the pool, by its number."""
+        return {entry.number: at for at, entry in enumerate(self.entries)}
+
+    @cached_property
+    def signals(self) -> list[dict[str, Signal]]:
+        return [self.retrieved.fusion.signals(entry.number) for entry in self.entries]
+
+    @cached_property
+    def literal(self) -> Column:
+        """The share of the query that each entry holds word for word."""
+        query = self.inquiry.query
+        if not (query.literals and self.inquiry.uses("keyword")):
+            return np.zeros(len(self.entries))
+        return self.column(query.literal_share)
+
+    @property
+    def rescored(self) -> bool:
+        """Whether matches are judged token by token. If not, the ranks of the fusion stand in."""
+        return self.inquiry.uses("rescore") and bool(self.closeness.weights.size)
+
+    @cached_property
+    def mix(self) -> dict[str, float]:
+        """The weights of `keyword`, `vector` and `late`, scaled so that the best match has 1."""
+        keyword = [score for _, score in self.retrieved.fusion.rankings.get("keyword", [])]
+        weights = signal_weights(keyword, self.inquiry.request.off)
+        best = (self._raw @ list(weights.values())).max() or 1
+        return {name: weight / best for name, weight in weights.items()}
+
+    @cached_property
+    def _raw(self) -> Column:
+        keyword = np.array([found["keyword"].score if "keyword" in found else 0.0 for found in self.signals])
+        scores = np.column_stack((keyword / (keyword.max() or 1), self.closeness.cosine, self.closeness.late)).clip(0)
+        # An entry that has no vectors yet is taken to stand as high by them as it does by keyword.
+        return np.where(np.isnan(scores), scores[:, :1] * np.nanmax(scores, axis=0), scores)
+
+    @cached_property
+    def matches(self) -> dict[str, Column]:
+        """How well each entry's own text matches the query, in parts."""
+        if self.rescored:
+            return {name: column * weight for (name, weight), column in zip(self.mix.items(), self._raw.T, strict=True)}
+        # Two first places make 1.
+        return {
+            f"{name}.rank": np.array([s[name].share if name in s else 0.0 for s in self.signals]) * (K + 1) / 2
+            for name, ranking in self.retrieved.fusion.rankings.items()
+            if ranking
+        }
+
+    @cached_property
+    def match(self) -> Column:
+        return sum(self.matches.values(), np.zeros(len(self.entries)))
+
+
+def signal_weights(keyword: Sequence[float], off: frozenset[str]) -> dict[str, float]:
+    """Where BM25 singles out a few entries, the words decide; where it cannot tell them apart, the meaning does."""
+    if len(keyword) > _RUNNER_UP:
+        flatness = keyword[_RUNNER_UP] / keyword[0]
+    else:
+        flatness = _FEW if keyword or "keyword" in off else 1.0
+    vector = 0.0 if "vector" in off else _LEAST_VECTOR + (_MOST_VECTOR - _LEAST_VECTOR) * flatness
+    return {"keyword": (1 - vector) * _KEYWORD, "vector": vector, "late": (1 - vector) * (1 - _KEYWORD)}

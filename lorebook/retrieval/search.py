@@ -1,0 +1,153 @@
+"""A search from start to finish: bring sources and vectors up to date, run the pipeline, check the hits' files."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from lorebook.embedding.embedder import Embedder
+from lorebook.embedding.profiles import profile_of
+from lorebook.errors import ModelUnavailable
+from lorebook.index.interface import Reader
+from lorebook.index.vector_sync import embed_entries, fill_vectors
+from lorebook.model.entry import Entry
+from lorebook.retrieval.meaning import Meaning
+from lorebook.retrieval.pipeline import Ranked, rank
+from lorebook.retrieval.query import Query, analyse
+from lorebook.retrieval.query_log import QueryLog
+from lorebook.retrieval.request import Request, make_request
+from lorebook.retrieval.results import Hit, Results, verdict
+from lorebook.retrieval.retrievers import CANDIDATES, Inquiry, Stopwatch
+from lorebook.retrieval.why_not import why_not
+from lorebook.store.evidence import is_stale
+from lorebook.store.settings import needs_model
+from lorebook.text.display import counted, one_line
+from lorebook.view import View
+
+_SHORT = 200
+_ATTEMPTS = 3
+_PROBLEMS_NAMED = 5
+
+
+def search(view: View, text: str, *, log_as: str | None = None, **options: Any) -> Results:
+    """Takes the arguments of `Lorebook.search`."""
+    request = make_request(view.project, text, **options)
+    results = Search(view, request).results()
+    if log_as and view.settings.query_log:
+        QueryLog(view.project).add(request, log_as)
+    return results
+
+
+@dataclass
+class Search:
+    view: View
+    request: Request
+    _model: Embedder | None = None
+    _meaning: Meaning | None = None
+    _watch: Stopwatch = field(default_factory=Stopwatch)
+
+    def results(self) -> Results:
+        view, watch = self.view, self._watch
+        missing = self._prepare()
+        for attempt in range(1, _ATTEMPTS + 1):
+            pending = self._catch_up(self._model) if self._model else view.index.pending()
+            watch.lap("pending vectors")
+            results = view.index.read(self._answer, self._space)
+            current = tuple(hit for hit in results if view.is_current(hit.entry))
+            # A repaired index, or vectors lost from the cache, leave entries to embed that were not there before.
+            requeued = self._model is not None and view.index.pending() > pending
+            if (len(current) == len(results) and not requeued) or attempt == _ATTEMPTS:
+                break
+            view.look_again(sources=True)
+        if self._model and pending:
+            hint = " while they are filled in" if view.options.background else "; `lorebook index` finishes them"
+            missing = f"Vectors are pending for {counted(pending, 'entry', 'entries')}, found by keyword{hint}."
+        notices = (*self._verdict(current), *filter(None, [missing]), *self._problems())
+        watch.lap("hits")
+        return replace(results, hits=current, notices=notices, pending=pending, about_vectors=missing)
+
+    @property
+    def _space(self) -> str | None:
+        return self._model.profile.space if self._model else None
+
+    def _prepare(self) -> str:
+        """Load the model and take in the sources. Returns what to say if there is no model."""
+        view, request, missing = self.view, self.request, ""
+        # A memory cites a file by the name that it had then.
+        files, paths = (view.with_former_names(names) for names in (request.files, request.filter.paths))
+        off = request.off | view.settings.off
+        self.request = replace(request, off=off, files=files, filter=replace(request.filter, paths=paths))
+        try:
+            self._model = view.model() if needs_model(off) else None
+        except ModelUnavailable as error:
+            missing = f"Vectors are missing, so only keyword and graph were used: {error}."
+        # Most queries are embedded as they are written, so the model need not wait for their analysis.
+        if self._model and len(request.text) <= _SHORT:
+            self._meaning = Meaning(self._model, " ".join(request.text.split()))
+        self._watch.lap("model")
+        view.include_sources(tasks="task" in (request.filter.kinds or ["task"]))
+        self._watch.lap("sync")
+        return missing
+
+    def _catch_up(self, model: Embedder) -> int:
+        """Spend a little time on pending vectors, first on those that this query is likely to rank."""
+        index, options = self.view.index, self.view.options
+        vectors = index.vectors(model.profile.space)
+        if not (pending := index.pending()):
+            return 0
+        deadline = time.monotonic() + options.embedding_seconds
+
+        def late() -> bool:
+            return time.monotonic() >= deadline
+
+        def likely(reader: Reader) -> list[int]:
+            best = reader.within(self.request.filter).keyword(self._analyse(reader).words, CANDIDATES)
+            return [entry for entry, _ in best]
+
+        if pending > CANDIDATES:
+            embed_entries(index, model, vectors.pending(CANDIDATES, index.read(likely)), late)
+            if options.background:
+                return index.pending()
+        return fill_vectors(index, model, stop=late)
+
+    def _analyse(self, reader: Reader) -> Query:
+        request = self.request
+        return analyse(request.text, request.now, reader, request.off, self._model.knows if self._model else None)
+
+    def ranked(self, reader: Reader) -> Ranked:
+        query = self._analyse(reader)
+        self._watch.lap("analyse")
+        if self._model and query.terms and not (self._meaning and self._meaning.text == query.meaning):
+            self._meaning = Meaning(self._model, query.meaning)
+        meaning = self._meaning if query.terms else None
+        calibration = profile_of(self.view.settings.model).calibration
+        try:
+            return rank(Inquiry(self.request, query, reader, meaning, self._watch), calibration, self._stale)
+        finally:
+            if meaning:
+                meaning.finish()
+
+    def _answer(self, reader: Reader) -> Results:
+        ranked, request = self.ranked(reader), self.request
+        hits = tuple(map(ranked.hit, ranked.order[: request.limit]))
+        why = why_not(request.why_not, self.view, ranked) if request.why_not else None
+        calibration = profile_of(self.view.settings.model).calibration
+        return Results(hits, ranked.pool.inquiry.query, self._watch.laps, why, calibration)
+
+    def _stale(self, entries: Sequence[Entry]) -> list[bool]:
+        records = [record for entry in entries if entry.has_evidence and (record := entry.record())]
+        changed = {r.id for r, seen in zip(records, self.view.sightings(records), strict=True) if is_stale(r, seen)}
+        return [entry.status == "potentially_stale" or entry.key in changed for entry in entries]
+
+    def _verdict(self, hits: Sequence[Hit]) -> list[str]:
+        if not hits and not self.view.index.size():
+            return ["Nothing is stored or indexed yet. Add a memory, or a source with `lorebook index PATH`."]
+        if not hits and self.request.filter.conditions():
+            return ["Nothing relevant is stored within these filters."]
+        return verdict(hits)
+
+    def _problems(self) -> list[str]:
+        problems = self.view.problems()
+        named = [f"Not searched: {one_line(str(problem))}" for problem in problems[:_PROBLEMS_NAMED]]
+        more = len(problems) - len(named)
+        return named + ([f"Not searched: {counted(more, 'more file')}; `lorebook index` lists them."] if more else [])
