@@ -19,7 +19,7 @@ def doctor_command(fix: bool) -> None:
 
     Each fault comes with its fix. Exits with 1 while any remains.
     """
-    from lorebook.care.doctor import examine
+    from lorebook.admin.doctor import examine
 
     report = examine(open_book(), fix=fix)
     emit(report.to_data, lambda: report.text(paint), painted=True)
@@ -36,7 +36,7 @@ def purge_command(name: str, yes: bool) -> None:
 
     This cannot be undone; `delete` can. It says if git still has the record.
     """
-    from lorebook.care.purge import identify, purge
+    from lorebook.admin.purge import identify, purge
     from lorebook.model.record import short_id
 
     book = open_book()

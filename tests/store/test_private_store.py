@@ -41,7 +41,7 @@ def add(root, title):
 
 
 def store_faults(root, *options):
-    from lorebook.care.doctor import examine
+    from lorebook.admin.doctor import examine
 
     with Lorebook(root, off="vector, rescore") as book:
         return next(found.faults for found in examine(book, fix=bool(options)).findings if found.check == "store")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def _init(book: Lorebook) -> Any:
-    from lorebook.agents.setup import set_up
+    from lorebook.admin.setup import set_up
 
     return set_up(book).to_data()
 

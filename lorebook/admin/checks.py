@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lorebook.agents.checkup import Checkup, Fault, check_set_up
-from lorebook.care.caches import abandoned
-from lorebook.care.merges import check_driver, check_handles, conflict_fault
-from lorebook.care.purge import purge, unfinished_purges
-from lorebook.care.secrets import check_secrets
-from lorebook.care.store_safety import check_store
+from lorebook.admin.caches import abandoned
+from lorebook.admin.checkup import Checkup, Fault, check_set_up
+from lorebook.admin.merges import check_driver, check_handles, conflict_fault
+from lorebook.admin.purge import purge, unfinished_purges
+from lorebook.admin.secrets import check_secrets
+from lorebook.admin.store_safety import check_store
 from lorebook.catalog import Selection
 from lorebook.embedding.models import can_run_models
 from lorebook.errors import ModelUnavailable

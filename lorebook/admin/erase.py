@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from lorebook import limits
-from lorebook.care.quotes import PROSE, PURGED, Quotes
+from lorebook.admin.quotes import PROSE, PURGED, Quotes
 from lorebook.errors import InvalidFile
 from lorebook.model.record import Record, Stored, short_id
 from lorebook.replacing import remove_file

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import yaml
 
-import lorebook.agents
+import lorebook.admin
 from lorebook.memory.types import TYPES
 from lorebook.server.tools import tools_in
 from tests.support import agent_in_process, write
 
-TEXTS = Path(lorebook.agents.__file__).parent / "texts"
+TEXTS = Path(lorebook.admin.__file__).parent / "texts"
 BLOCK, SKILL = ((TEXTS / name).read_text("utf-8") for name in ("block.md", "skill.md"))
 TOOLS = tools_in(["native"])
 

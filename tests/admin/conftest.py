@@ -20,4 +20,4 @@ def user_home(monkeypatch, tmp_path_factory):
 def no_handshake(monkeypatch):
     """For tests of the files alone: each real handshake takes a second."""
     for module in ("setup", "checkup"):
-        monkeypatch.setattr(f"lorebook.agents.{module}.why_not_starting", lambda command, folder: None)
+        monkeypatch.setattr(f"lorebook.admin.{module}.why_not_starting", lambda command, folder: None)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from lorebook import Lorebook
-from lorebook.care.purge import purge
+from lorebook.admin.purge import purge
 from lorebook.errors import NotFound, StoreError
 from lorebook.store.history import Event
 from tests.support import agent, commit_all, git, new_repository, run, run_json, store, write
@@ -240,7 +240,7 @@ def test_a_purge_that_was_cut_short_is_finished_by_doctor(book, repo, monkeypatc
         raise StoreError("the cache is in use")
 
     with monkeypatch.context() as patch, pytest.raises(StoreError, match=f"lorebook purge {record_id}"):
-        patch.setattr("lorebook.care.purge.scrub_cache", fail)
+        patch.setattr("lorebook.admin.purge.scrub_cache", fail)
         purge(book, record_id)
     assert files_with(book, *WORDS)
     assert "cut short" in run(repo, "doctor", ok=False).stdout

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lorebook import limits
-from lorebook.agents.checkup import Checkup, Fault
+from lorebook.admin.checkup import Checkup, Fault
 from lorebook.board.rows import written_needs
 from lorebook.errors import EditConflict, InvalidFile
 from lorebook.index.changes import Problem

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lorebook.agents import jsonc
-from lorebook.agents.edits import Part, naming, read_body, real_path
+from lorebook.admin import jsonc
+from lorebook.admin.edits import Part, naming, read_body, real_path
 from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.store.project import Project
 from lorebook.text.display import one_line

@@ -3,8 +3,8 @@
 import shlex
 from contextlib import suppress
 
-from lorebook.agents.blocks import Block
-from lorebook.agents.edits import LeavesProject, Part, real_path
+from lorebook.admin.blocks import Block
+from lorebook.admin.edits import LeavesProject, Part, real_path
 from lorebook.store.git import run_git
 from lorebook.store.private import OWN_RULE, exclude_rule
 from lorebook.store.project import STORE, Project

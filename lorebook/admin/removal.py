@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from lorebook.agents.clients import CLIENTS, PROGRAM, clients_named
-from lorebook.agents.edits import LeavesProject, Part, plan_removing, write_edits
-from lorebook.agents.hook_settings import hooks_part
-from lorebook.agents.instructions import instruction_parts
-from lorebook.agents.merge_driver import set_merge_driver
-from lorebook.agents.privacy import privacy_parts
-from lorebook.agents.report import Change, SetUpReport
+from lorebook.admin.clients import CLIENTS, PROGRAM, clients_named
+from lorebook.admin.edits import LeavesProject, Part, plan_removing, write_edits
+from lorebook.admin.hook_settings import hooks_part
+from lorebook.admin.instructions import instruction_parts
+from lorebook.admin.merge_driver import set_merge_driver
+from lorebook.admin.privacy import privacy_parts
+from lorebook.admin.report import Change, SetUpReport
 from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.store import journal
 from lorebook.store.private import publish

@@ -9,14 +9,14 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lorebook.agents import privacy
-from lorebook.agents.clients import CLIENTS, PROGRAM, Client, clients_named, own_command
-from lorebook.agents.edits import Edit, Part, keep_receipts, plan_adding, write_edits
-from lorebook.agents.handshake import why_not_starting
-from lorebook.agents.hook_settings import hooks_part
-from lorebook.agents.instructions import instruction_parts, linked_outside
-from lorebook.agents.merge_driver import set_merge_driver
-from lorebook.agents.report import Change, PrintedEntry, SetUpReport
+from lorebook.admin import privacy
+from lorebook.admin.clients import CLIENTS, PROGRAM, Client, clients_named, own_command
+from lorebook.admin.edits import Edit, Part, keep_receipts, plan_adding, write_edits
+from lorebook.admin.handshake import why_not_starting
+from lorebook.admin.hook_settings import hooks_part
+from lorebook.admin.instructions import instruction_parts, linked_outside
+from lorebook.admin.merge_driver import set_merge_driver
+from lorebook.admin.report import Change, PrintedEntry, SetUpReport
 from lorebook.errors import InvalidInput
 from lorebook.store import journal
 from lorebook.store.moved_clone import mark_clone

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from lorebook.agents.edits import Part
-from lorebook.agents.jsonc import newline_of
+from lorebook.admin.edits import Part
+from lorebook.admin.jsonc import newline_of
 from lorebook.errors import InvalidFile
 
 

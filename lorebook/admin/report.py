@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from lorebook.agents.edits import Edit
+from lorebook.admin.edits import Edit
 from lorebook.store.project import Project
 from lorebook.text.display import json_text
 

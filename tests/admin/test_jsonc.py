@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lorebook.agents import jsonc
+from lorebook.admin import jsonc
 
 ENTRY = {"command": "lorebook", "args": ["serve"]}
 PLACE = ["servers", "lorebook"]

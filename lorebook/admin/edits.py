@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lorebook import limits
-from lorebook.agents.jsonc import BadJson
+from lorebook.admin.jsonc import BadJson
 from lorebook.errors import InvalidFile, StoreError
 from lorebook.replacing import remove_file
 from lorebook.store.files import is_plain_path, read_if_there, read_text, replace_text, short_digest

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
-from lorebook.agents.clients import CLIENTS, PROGRAM, Client
-from lorebook.agents.edits import LeavesProject, Part, plan_adding, plan_removing, write_edits
-from lorebook.agents.handshake import why_not_starting
-from lorebook.agents.hook_settings import hooks_part
-from lorebook.agents.instructions import instruction_parts
-from lorebook.agents.setup import INSTALL_HINT
+from lorebook.admin.clients import CLIENTS, PROGRAM, Client
+from lorebook.admin.edits import LeavesProject, Part, plan_adding, plan_removing, write_edits
+from lorebook.admin.handshake import why_not_starting
+from lorebook.admin.hook_settings import hooks_part
+from lorebook.admin.instructions import instruction_parts
+from lorebook.admin.setup import INSTALL_HINT
 from lorebook.errors import InvalidFile
 from lorebook.store.project import Project
 

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from lorebook.agents import jsonc
-from lorebook.agents.edits import Part, real_path
-from lorebook.agents.hook_process import EVENTS
+from lorebook.admin import jsonc
+from lorebook.admin.edits import Part, real_path
+from lorebook.admin.hook_process import EVENTS
 from lorebook.store.project import Project
 
 _TIMEOUT_SECONDS = 10

@@ -11,11 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lorebook.care.caches import cache_folders, live_projects
-from lorebook.care.erase import StoreFiles, erase_notes
-from lorebook.care.git_traces import git_traces
-from lorebook.care.purge_report import PurgeReport
-from lorebook.care.quotes import Quotes
+from lorebook.admin.caches import cache_folders, live_projects
+from lorebook.admin.erase import StoreFiles, erase_notes
+from lorebook.admin.git_traces import git_traces
+from lorebook.admin.purge_report import PurgeReport
+from lorebook.admin.quotes import Quotes
 from lorebook.catalog import Catalog
 from lorebook.errors import LorebookError, NotFound, StoreError
 from lorebook.index.sqlite.caches import holds_record, scrub_cache

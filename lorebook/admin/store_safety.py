@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lorebook.agents.checkup import Checkup, Fault
+from lorebook.admin.checkup import Checkup, Fault
 from lorebook.store import journal
 from lorebook.store.private import exposed_files
 from lorebook.store.sharing import hidden_parts, share_whole_store

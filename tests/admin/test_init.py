@@ -9,8 +9,8 @@ from click.testing import CliRunner
 from mcp import StdioServerParameters
 
 from lorebook import Lorebook
-from lorebook.agents import jsonc
-from lorebook.agents.handshake import why_not_starting
+from lorebook.admin import jsonc
+from lorebook.admin.handshake import why_not_starting
 from lorebook.cli.main import cli
 from tests.support import commit_all, connect, git, run, run_json, store, write
 

@@ -1,6 +1,6 @@
 """The part of `init` that has git merge records by their fields."""
 
-from lorebook.agents.report import SetUpReport
+from lorebook.admin.report import SetUpReport
 from lorebook.errors import LorebookError
 from lorebook.store.git_merge import register_driver, unregister_driver
 from lorebook.store.project import Project

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from lorebook.agents.checkup import Checkup, Fault
+from lorebook.admin.checkup import Checkup, Fault
 from lorebook.catalog import Selection
 from lorebook.model.record import MEMORY_STATUSES, TASK_STATUSES, Stored
 from lorebook.model.record_data import to_data

@@ -71,7 +71,7 @@ def _root(event: dict[str, Any]) -> Path:
 
 
 def _context(name: str, event: dict[str, Any], where: dict[str, Any]) -> str:
-    from lorebook.agents import hooks
+    from lorebook.admin import hooks
     from lorebook.book import Lorebook
 
     with Lorebook(**where) as book:

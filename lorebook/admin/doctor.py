@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from lorebook.agents.checkup import Checkup, Fault
-from lorebook.care.checks import CHECKS
+from lorebook.admin.checks import CHECKS
+from lorebook.admin.checkup import Checkup, Fault
 from lorebook.errors import LorebookError
 from lorebook.text.display import counted, printable
 

@@ -1,1 +1,0 @@
-"""Setting agents up to use Lorebook: instructions, client entries and hooks."""

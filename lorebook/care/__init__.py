@@ -1,1 +1,0 @@
-"""Looking after a store: finding and fixing faults, and removing a record for good."""
