@@ -5,7 +5,7 @@ from statistics import fmean
 
 from benchmarks.stores import Bench, family_of
 from benchmarks.timing import table
-from lorebook.evals.books import Setup
+from lorebook.evals.runner import Setup
 
 
 def run(bench: Bench) -> None:

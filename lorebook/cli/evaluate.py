@@ -43,8 +43,7 @@ def eval_command(
     """
     from lorebook.evals import Setup, evaluate
     from lorebook.evals.context import score_context
-    from lorebook.evals.report import report_data, report_text
-    from lorebook.evals.trec import write_runs
+    from lorebook.evals.report import report_data, report_text, write_runs
 
     setup = Setup(chosen("project"), bool(chosen("home")), off, model)
     with progress_bars() as progress:

@@ -1,7 +1,6 @@
 """Relevance evaluation of the shipped pipeline."""
 
-from lorebook.evals.books import Setup
 from lorebook.evals.results import Evaluation
-from lorebook.evals.runner import evaluate
+from lorebook.evals.runner import Setup, evaluate
 
 __all__ = ["Evaluation", "Setup", "evaluate"]

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from lorebook.book import Lorebook
-from lorebook.catalog import Selection
 from lorebook.context.candidates import Candidate
 from lorebook.context.packer import Group, Packer
 from lorebook.context.relevance import totem_score
 from lorebook.context.result import Context
 from lorebook.context.sections import IN_ORDER, OF_TYPE
 from lorebook.context.tokens import estimate_tokens
-from lorebook.evals.books import Setup
 from lorebook.evals.dataset import FIXTURES
+from lorebook.evals.runner import Setup
+from lorebook.model.filter import Filter
 from lorebook.model.record import Stored
 from lorebook.model.record_data import from_data
 from lorebook.sources.corpus import read_jsonl
@@ -55,12 +55,13 @@ def _score(book: Lorebook, memories: Sequence[Stored], tasks: Sequence[dict[str,
 
 
 def _load_memories(book: Lorebook) -> list[Stored]:
-    with book.catalog.change() as change:
-        if not book.catalog.size():
+    with book.views.open() as view, view.change() as change:
+        if not view.index.size():
             for row in _rows(_CORPUS):
                 change.add(from_data(_fields(row)))
     book.index()
-    return book.catalog.select(Selection(kind="memory"))
+    with book.views.open() as view:
+        return view.select(Filter(kinds=["memory"]))
 
 
 def _rows(path: Path) -> list[dict[str, Any]]:

@@ -1,12 +1,17 @@
-"""An evaluation as text for people and as data for programs."""
+"""An evaluation as text for people, as data for programs, and as TREC runs for trec_eval, ir-measures or ranx."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
+from lorebook.errors import StoreError
 from lorebook.evals.context import ContextScore
 from lorebook.evals.metrics import DEPTH, Difference, Scores
 from lorebook.evals.results import Abstention, Evaluation, Outcome, Run
+from lorebook.store.files import replace_text
 from lorebook.text.display import one_line
 
 _MEASURES = (f"nDCG@{DEPTH}", f"Recall@{DEPTH}", f"MRR@{DEPTH}")
@@ -159,3 +164,31 @@ def _worst_text(outcomes: Sequence[Outcome]) -> str:
             f"       first   {one_line(f'{hits[0].id} {hits[0].title}', 92) if hits else 'no hits'}",
         ]
     return "\n".join([f"Worst queries, by {_MEASURES[0]}", *lines]) if lines else ""
+
+
+def write_runs(evaluation: Evaluation, folder: Path) -> list[Path]:
+    """Write `SET.trec` for each set, and `SET.CONFIGURATION.trec` for each ablation."""
+    files = {}
+    for configuration, run in {"": evaluation.run, **evaluation.ablations}.items():
+        suffix = f".{configuration}" if configuration else ""
+        for name, part in run.by_dataset().items():
+            files[folder / f"{name}{suffix}.trec"] = _run_text(part, f"lorebook{suffix}")
+    try:
+        for path, text in files.items():
+            replace_text(path, text)
+    except OSError as error:
+        raise StoreError(f"cannot write run files in {folder} ({error.strerror}); name another folder") from error
+    return list(files)
+
+
+def _run_text(run: Run, tag: str) -> str:
+    # TREC tools order by score and break ties by id, so only a score made from the rank keeps our order.
+    return "".join(
+        f"{_column(outcome.query.id)} Q0 {_column(hit.id)} {rank} {DEPTH + 1 - rank} {tag}\n"
+        for outcome in run.outcomes
+        for rank, hit in enumerate(outcome.hits, 1)
+    )
+
+
+def _column(text: str) -> str:
+    return re.sub(r"\s", lambda space: quote(space[0]), text)

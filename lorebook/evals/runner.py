@@ -1,20 +1,26 @@
-"""Putting each set's queries to the shipped pipeline."""
+"""Putting each set's queries to the shipped pipeline, in a store kept for its corpus or in the user's project."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import product
+from pathlib import Path
 
 from lorebook import limits
 from lorebook.book import Lorebook
-from lorebook.evals.books import Setup
+from lorebook.errors import NotFound, StoreError
 from lorebook.evals.dataset import QRELS, Dataset, Query, fixture_folders, read_datasets
-from lorebook.evals.labels import as_labelled, resolve_labels
 from lorebook.evals.metrics import DEPTH
-from lorebook.evals.results import Evaluation, Outcome, Run
+from lorebook.evals.results import Evaluation, Found, Outcome, Run
 from lorebook.index.source_sync import Progress
-from lorebook.model.values import AnyPath
-from lorebook.store.files import user_path
-from lorebook.store.settings import STAGES, needs_model
+from lorebook.model.values import AnyPath, Names
+from lorebook.retrieval.query_log import answer_id
+from lorebook.retrieval.results import Hit
+from lorebook.sources.corpus import read_corpus
+from lorebook.store.files import replace_text, short_digest, user_path
+from lorebook.store.project import CONFIG, STORE, Folders
+from lorebook.store.settings import STAGES, USER_KEYS, edited_config, needs_model, read_config
 from lorebook.text.display import counted, one_line
 
 ABLATIONS: dict[str, Sequence[str]] = {
@@ -22,6 +28,43 @@ ABLATIONS: dict[str, Sequence[str]] = {
     **{f"{signal}-only": [stage for stage in STAGES if stage != signal] for signal in ("keyword", "vector")},
 }
 """The stages that each configuration switches off."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Arguments for `Lorebook`. `project` and `home` matter only to sets without a corpus."""
+
+    project: AnyPath | None = None
+    home: bool = False
+    off: Names = None
+    model: str | None = None
+
+    def open(self, dataset: Dataset) -> Lorebook:
+        if dataset.corpus:
+            return self.open_for(dataset.corpus)
+        store = dataset.folder.resolve().parent
+        project = self.project or (store.parent if store.name == STORE else None)
+        return Lorebook(project, home=self.home, off=self.off, model=self.model)
+
+    def open_for(self, corpus: Path) -> Lorebook:
+        return Lorebook(home=True, folders=_folders_for(corpus), off=self.off, model=self.model)
+
+
+def _folders_for(corpus: Path) -> Folders:
+    """An empty store in the cache, which has only the model in common with the user's.
+
+    It is the same one on every run, so the corpus is embedded once.
+    """
+    user = Folders.default()
+    home = user.cache / "evals" / short_digest(str(corpus.resolve()))
+    settings = read_config(user.home / CONFIG, USER_KEYS)
+    model = {key: str(settings[key]) if key in settings else None for key in ("model", "model_path")}
+    try:
+        replace_text(home / CONFIG, edited_config(home / CONFIG, model))
+    except OSError as error:
+        cause = f"cannot write in {user.cache} ({error.strerror})"
+        raise StoreError(f"{cause}; set LOREBOOK_CACHE to a writable folder") from error
+    return Folders(home, user.cache)
 
 
 def evaluate(
@@ -39,7 +82,7 @@ def evaluate(
     for dataset in datasets:
         with (setup or Setup()).open(dataset) as book:
             problems = _index(book, dataset, progress)
-            queries, unknown = resolve_labels(book, dataset)
+            queries, unknown = _resolve_labels(book, dataset)
             warnings += [f"{dataset.name}: {note}" for note in (*_notes(book, dataset, unknown), *problems)]
             _ask(book, dataset, queries[0], ())  # What a first search loads is no part of a query's latency.
             searches = list(product(configurations, queries))
@@ -51,8 +94,9 @@ def evaluate(
 
 
 def _index(book: Lorebook, dataset: Dataset, progress: Progress) -> Sequence[str]:
-    if needs_model(book.catalog.settings.off):
-        book.catalog.view.model(retry=True)  # A search would go on without it, and the scores would mislead.
+    with book.views.open() as view:
+        if needs_model(view.settings.off):
+            view.model(retry=True)  # A search would go on without it, and the scores would mislead.
     paths = [dataset.corpus.resolve()] if dataset.corpus else []
     return book.index(*paths, progress=lambda stage, *counts: progress(f"{dataset.name}: {stage}", *counts)).problems
 
@@ -62,13 +106,13 @@ def _ask(book: Lorebook, dataset: Dataset, query: Query, off: Sequence[str]) -> 
     start = time.perf_counter()
     hits = book.search(query.text, limit, query.asked_at, off=off)
     milliseconds = (time.perf_counter() - start) * 1000
-    return Outcome(dataset.name, query, as_labelled(hits, query), milliseconds)
+    return Outcome(dataset.name, query, _as_labelled(hits, query), milliseconds)
 
 
 def _notes(book: Lorebook, dataset: Dataset, unknown: Sequence[str]) -> Iterator[str]:
     if not dataset.corpus:
         yield f"there is no corpus.jsonl, so the queries went to {book.project.root}"
-    if off := book.catalog.settings.off:
+    if off := book.views.settings.off:
         yield f"stages switched off: {', '.join(stage for stage in STAGES if stage in off)}"
     if not any(query.relevant or query.unanswerable for query in dataset.queries):
         yield f"there is no {QRELS}, so only latency was measured"
@@ -77,3 +121,35 @@ def _notes(book: Lorebook, dataset: Dataset, unknown: Sequence[str]) -> Iterator
     if unknown:
         missing = counted(len(unknown), "labelled answer")
         yield f"{missing} could not be found, and counted as missed: {one_line(', '.join(unknown), 120)}"
+
+
+def _resolve_labels(book: Lorebook, dataset: Dataset) -> tuple[list[Query], list[str]]:
+    """The queries with whole ids for short ones and handles, and the answers that name no single entry."""
+    answers = {name for query in dataset.queries for name in query.relevant}
+    if dataset.corpus:
+        return list(dataset.queries), sorted(answers - {entry.key for entry in read_corpus(dataset.corpus)})
+    ids = {}
+    with book.views.open() as view:
+        for name in answers.union(*(query.exclude for query in dataset.queries)):
+            with suppress(NotFound):
+                ids[name] = answer_id(view, name)
+    queries = [
+        replace(
+            query,
+            relevant={ids.get(name, name): grade for name, grade in query.relevant.items()},
+            exclude=tuple(ids.get(name, name) for name in query.exclude),
+        )
+        for query in dataset.queries
+    ]
+    return queries, sorted(answers - ids.keys())
+
+
+def _as_labelled(hits: Iterable[Hit], query: Query) -> list[Found]:
+    """The hits to score. Where a label names a document, its sections count as one hit, at the first's place."""
+    labels = {*query.relevant, *query.exclude}
+    found: dict[str, Found] = {}
+    for hit in hits:
+        name = hit.path if hit.kind == "document" and hit.path in labels and hit.id not in labels else hit.id
+        if name not in query.exclude:
+            found.setdefault(name, Found(name, hit.title or hit.text, hit.weak))
+    return list(found.values())[:DEPTH]
