@@ -44,7 +44,7 @@ def write_corpus(path, rows):
 
 def store(book, *records, user=False):
     """Store records, given as their fields, in one changeset and without any rule of memories or tasks."""
-    with book.catalog.change() as change:
+    with book.views.open() as view, view.change() as change:
         return [change.add(from_data({"id": new_id(), **fields}), user=user) for fields in records]
 
 

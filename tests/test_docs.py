@@ -72,7 +72,7 @@ def test_the_example_files_are_read(book, repo):
     write(repo / ".lorebook/memories/webhooks.md", blocks(ROOT / "docs/format.md", "markdown")[0])
     write(repo / ".lorebook/config.yaml", blocks(ROOT / "docs/search.md", "yaml")[0])
     assert book.search("duplicate webhook events")[0].record.details == "Seen in production after a timeout."
-    assert book.catalog.settings.off == {"graph"}
+    assert book.views.settings.off == {"graph"}
 
 
 def test_the_reference_is_current():

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from lorebook import Lorebook
-from lorebook.catalog import Selection
 from lorebook.errors import StoreError
+from lorebook.model.filter import Filter
 from lorebook.store.history import Event
 from tests.support import agent, commit_all, run_process, store, write
 
@@ -49,8 +49,8 @@ def test_a_disk_that_fills_at_any_step_leaves_a_change_whole_or_absent(filled, m
     for step in range(1, 45):
         countdown[0], said = step, "done"
         try:
-            with filled.catalog.change() as change:
-                old = filled.catalog.get("tokens")
+            with filled.views.open() as view, view.change() as change:
+                old = view.record("tokens")
                 change.update(old, replace(old.record, statement=str(step)), Event("update"))
                 change.add(replace(old.record, id=f"copy{step}x"))
         except StoreError as error:
@@ -58,11 +58,8 @@ def test_a_disk_that_fills_at_any_step_leaves_a_change_whole_or_absent(filled, m
             assert "nothing was changed" in str(error)
             said = "absent"
         countdown[0] = 0
-        filled.catalog.refresh()
-        applied = (
-            filled.catalog.get("tokens").record.statement == str(step),
-            bool(filled.catalog.by_id([f"copy{step}x"])),
-        )
+        with filled.views.open() as view:
+            applied = (view.record("tokens").record.statement == str(step), bool(view.by_id([f"copy{step}x"])))
         assert applied == (said != "absent",) * 2
         outcomes.add(said)
     assert outcomes == {"absent", "done"}
@@ -96,7 +93,7 @@ def test_a_read_only_checkout_is_searched_and_refuses_writes_clearly(filled, rep
         command = [*prefix, sys.executable, "-m", "lorebook", *arguments]
         return subprocess.run(command, cwd=repo, capture_output=True, text=True)
 
-    filled.catalog.discard()
+    filled.sources.forget()
     subprocess.run(["chmod", "-R", "a-w", repo], check=True)
     try:
         assert "Login tokens expire" in lorebook("search", "authentication").stdout
@@ -128,7 +125,8 @@ def test_a_damaged_index_repairs_itself(filled, repo, long, damage, suffix):
         path.write_bytes(DAMAGES[damage](path.read_bytes(), chance))
         with Lorebook(repo) as book:
             assert [(hit.id, hit.score) for hit in book.search("when do logins expire?", now="2030-01-01")] == expected
-            assert len(book.catalog.select(Selection())) == 31
+            with book.views.open() as view:
+                assert len(view.select(Filter())) == 31
     assert files_of(repo / ".lorebook") == before
 
 

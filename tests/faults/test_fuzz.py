@@ -118,8 +118,8 @@ def test_evidence_and_paths(shared, text):
         shared.search("cache", paths=[text], files=[text])
     with suppress(LorebookError):
         evidence = from_data({"id": "a", "title": "a", "evidence": [text]}).evidence
-        assert all(seen.stale or seen.path.strip("/").endswith("a.py") for seen in shared.tree.check(evidence))
-        assert all(captured.path == "a.py" for captured in shared.tree.capture(evidence))
+        assert all(seen.stale or seen.path.strip("/").endswith("a.py") for seen in shared.views.tree.check(evidence))
+        assert all(captured.path == "a.py" for captured in shared.views.tree.capture(evidence))
 
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in range(1, 12))

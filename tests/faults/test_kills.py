@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from lorebook import Lorebook
-from lorebook.catalog import Selection
+from lorebook.model.filter import Filter
 from tests.support import new_repository, store
 
 KILLS_PER_STORE = 20
@@ -27,9 +27,9 @@ def kill_at_random(repo, work, name, chance):
 
 
 def groups_of(book):
-    book.catalog.refresh()
-    assert book.catalog.problems() == []
-    records = [stored.record for stored in book.catalog.select(Selection()) if stored.record.id != "counter"]
+    with book.views.open() as view:
+        assert view.problems() == []
+        records = [stored.record for stored in view.select(Filter()) if stored.record.id != "counter"]
     histories = list(book.project.store.glob("history/*.jsonl"))
     assert len(list(book.project.store.glob("memories/*"))) == len(histories) == len(records) + 1
     assert all(json.loads(line) for path in histories for line in path.read_text().splitlines())
@@ -37,9 +37,9 @@ def groups_of(book):
 
 
 def check_write(book, acknowledged):
-    groups, counter = groups_of(book), book.catalog.get("counter")
+    groups, counter = groups_of(book), book.memories.get("counter")
     assert set(acknowledged) <= groups.keys() and set(groups.values()) <= {2}
-    assert int(counter.record.statement) == len(groups) == len(book.catalog.history(counter)) - 1
+    assert int(counter.record.statement) == len(groups) == len(book.memories.history("counter")) - 1
 
 
 def check_import(book, acknowledged):
@@ -72,6 +72,6 @@ def test_a_process_killed_at_random_loses_and_tears_nothing(tmp_path, long, work
         with Lorebook(repo) as book:
             journals += (book.project.state / "journal").exists()
             check(book, acknowledged)
-            with book.catalog.change():  # No lock is stuck.
+            with book.views.open() as view, view.change():  # No lock is stuck.
                 pass
     print(f"{work}: {kill + 1} kills, of which {journals} left a journal")

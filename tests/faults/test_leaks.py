@@ -51,7 +51,7 @@ def everything_under(*folders):
 @pytest.mark.parametrize("secret", SECRETS, ids=lambda secret: secret[:14])
 def test_a_secret_is_masked_before_it_reaches_any_file(book, repo, secret):
     (stored,) = store(book, {"title": secret, "statement": f"Run {secret} first.", "metadata": {"log": [secret]}})
-    with book.catalog.change() as change:
+    with book.views.open() as view, view.change() as change:
         change.update(stored, replace(stored.record, details=secret), Event("update", reason=secret, message=secret))
     book.search(secret, log_as="cli", off="vector,rescore")
     assert change.warnings[0].startswith("Masked before storing")
@@ -66,9 +66,8 @@ def test_what_only_looks_like_a_secret_stays(text):
 
 def test_a_token_in_a_tag_or_an_old_value_is_masked_too(book, repo):
     path = write(repo / ".lorebook/memories/a.md", f"---\nid: a1\n---\nghp_{FILL}\n")
-    book.catalog.refresh()
-    with book.catalog.change() as change:
-        old = book.catalog.get("a1")
+    with book.views.open() as view, view.change() as change:
+        old = view.record("a1")
         change.update(
             old, replace(old.record, statement="Gone.", tags=(f"cmd:login AIza{FILL[:35]}",)), Event("update")
         )

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from lorebook import Lorebook
-from lorebook.catalog import Selection
-from lorebook.model.filter import EVERY_STATUS
+from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.store.history import Event
 from lorebook.store.project import Folders
 from tests.support import commit_all, git, new_repository, store, write
@@ -46,8 +45,8 @@ class Store(RuleBasedStateMachine):
         return sorted(key for key in self.here if self.there.get(key) == self.base.get(key))
 
     def pick(self, number):
-        self.book.catalog.refresh(force=True)
-        return self.book.catalog.get(self.editable()[number % len(self.editable())])
+        with self.book.views.open(force=True) as view:
+            return view.record(self.editable()[number % len(self.editable())])
 
     @rule(title=sentences, statement=sentences, by_hand=st.booleans(), tag=st.sampled_from("ab"))
     def create(self, title, statement, by_hand, tag):
@@ -66,7 +65,7 @@ class Store(RuleBasedStateMachine):
         stored = self.pick(number)
         change = {name: f"{text} v{self.made}" for name, text in change.items()}
         self.made += 1
-        with self.book.catalog.change() as changeset:
+        with self.book.views.open() as view, view.change() as changeset:
             changeset.update(stored, replace(stored.record, **change), Event("update"))
         self.here[stored.record.id] |= change
 
@@ -76,7 +75,7 @@ class Store(RuleBasedStateMachine):
         stored = self.pick(number)
         self.made += 1
         change = {"status": "deleted" if stored.record.status == "active" else "active", "title": f"v{self.made}"}
-        with self.book.catalog.change() as changeset:
+        with self.book.views.open() as view, view.change() as changeset:
             changeset.update(stored, replace(stored.record, **change), Event("update"))
         self.here[stored.record.id] |= change
 
@@ -115,8 +114,8 @@ class Store(RuleBasedStateMachine):
     @invariant()
     def the_store_matches_the_model(self):
         operations["steps"] += 1
-        self.book.catalog.refresh(force=True)
-        records = [stored.record for stored in self.book.catalog.select(Selection(statuses=EVERY_STATUS))]
+        with self.book.views.open(force=True) as view:
+            records = [stored.record for stored in view.select(Filter(statuses=EVERY_STATUS))]
         assert {r.id: {"title": r.title, "statement": r.statement, "status": r.status} for r in records} == self.here
         holding = {
             k for k, r in self.here.items() if r["status"] == "active" and "queue" in r["title"] + r["statement"]
@@ -129,7 +128,8 @@ class Store(RuleBasedStateMachine):
 
         def answers(book):
             hits = [(hit.id, round(hit.score, 4)) for hit in book.search(query, 100, "2030-01-01")]
-            return hits, book.catalog.select(Selection(statuses=EVERY_STATUS))
+            with book.views.open() as view:
+                return hits, view.select(Filter(statuses=EVERY_STATUS))
 
         fresh = Folders(self.book.project.folders.home, Path(tempfile.mkdtemp(dir=self.folder)))
         with Lorebook(self.repo, folders=fresh) as rebuilt:

@@ -12,8 +12,8 @@ from lorebook.store.history import Event
 def write(book, name):
     """Each changeset adds two records and counts itself in a third."""
     for number in itertools.count():
-        with book.catalog.change() as change:
-            counter = book.catalog.get("counter")
+        with book.views.open() as view, view.change() as change:
+            counter = view.record("counter")
             for half in "ab":
                 change.add(from_data({"id": f"{name}-{number}-{half}", "title": "Half", "statement": "Text. " * 200}))
             count = str(int(counter.record.statement) + 1)
@@ -40,7 +40,8 @@ def index(book, name):
 if __name__ == "__main__":
     with Lorebook(sys.argv[1]) as opened:
         if sys.argv[2] == "index":
-            opened.catalog.view.model()
+            with opened.views.open() as warming:
+                warming.model()
         print("ready", flush=True)
         for acknowledged in globals()[sys.argv[2]](opened, sys.argv[3]):
             print(acknowledged, flush=True)

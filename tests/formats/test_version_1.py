@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from lorebook.catalog import Selection
-from lorebook.model.filter import EVERY_STATUS
+from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.model.record_data import to_data
 from tests.support import commit_all, git, run_json
 
@@ -19,17 +18,17 @@ def opened(book, repo):
     shutil.copytree(V1, repo, dirs_exist_ok=True, ignore=shutil.ignore_patterns("expected.json"))
     (repo / "store").rename(repo / ".lorebook")
     commit_all(repo)
-    book.catalog.refresh()
     return book
 
 
 def contents(book):
-    everything = book.catalog.select(Selection(statuses=EVERY_STATUS, order="oldest"))
-    return [to_data(s.record) | {"history": [event.to_data() for event in book.catalog.history(s)]} for s in everything]
+    with book.views.open() as view:
+        assert view.problems() == []
+        everything = view.select(Filter(statuses=EVERY_STATUS), "oldest")
+        return [to_data(s.record) | {"history": [event.to_data() for event in view.history(s)]} for s in everything]
 
 
 def test_every_record_and_event_is_read(opened):
-    assert opened.catalog.problems() == []
     assert contents(opened) == json.loads((V1 / "expected.json").read_text("utf-8"))
 
 
@@ -42,7 +41,7 @@ def test_what_follows_from_the_records_still_does_and_reading_changes_nothing(op
     assert "Keep one currency a cart" in opened.packages.next("checkout", peek=True).text
     assert "The checkout flow." in opened.tasks.status("checkout").text()
     assert "Money is cents" in [hit.title for hit in opened.search("how is money stored?", 3)]
-    assert opened.catalog.settings.off == {"spelling"}
+    assert opened.views.settings.off == {"spelling"}
     assert run_json(repo, "eval", repo / ".lorebook/evals", "--fail-under", "0.5")
     assert git(repo, "status", "--porcelain") == ""
 

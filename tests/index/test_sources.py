@@ -247,7 +247,8 @@ def test_others_work_while_a_corpus_is_read_and_an_interrupt_keeps_what_is_done(
 
     with pytest.raises(KeyboardInterrupt):
         book.sources.add([corpus], progress=meanwhile)
-    assert (book.sources.add([]), book.catalog.size(), book.catalog.problems()) == (3000, 5001, [])
+    with book.views.open() as view:
+        assert (book.sources.add([]), view.index.size(), view.problems()) == (3000, 5001, [])
 
 
 def test_a_cloned_eval_set_cannot_lead_outside(repo, tmp_path):

@@ -117,7 +117,7 @@ def test_updates_do_not_bloat_the_index(book):
 
     (stored,) = store(book, {"title": "Counter"})
     for n in range(1000):
-        with book.catalog.change() as change:
+        with book.views.open() as view, view.change() as change:
             stored = change.update(stored, replace(stored.record, statement=f"It stands at {n}."), Event("update"))
         if n % 4 == 0:
             book.catch_up(lambda: False)
