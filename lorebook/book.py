@@ -155,7 +155,7 @@ class Lorebook:
         return Views(self.project, self.views.options, self._task_statuses)
 
     def _task_statuses(self, view: View) -> TaskStatuses:
-        from lorebook.board.view import View as BoardView
+        from lorebook.board.state import View as BoardView
 
         return BoardView(Catalog(view.views))
 

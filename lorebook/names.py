@@ -14,6 +14,7 @@ from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.model.record import Stored, normalise_tag
 from lorebook.store.access import relative_name
 from lorebook.store.files import short_digest
+from lorebook.store.git import COMMIT
 from lorebook.text.display import one_line
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from lorebook.view import View
 
 _LOCATION = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:[-–]L?\d+)?")
-_COMMIT = re.compile(r"(?:commit[ :] ?)?([0-9a-f]{7,64})")
+_COMMIT = re.compile(f"(?:commit[ :] ?)?({COMMIT.pattern})")
 _CHOICES = 10
 
 

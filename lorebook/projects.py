@@ -33,7 +33,7 @@ class Overview:
         return {"projects": [status.data() for status in self.statuses], "problems": self.problems}
 
     def text(self) -> str:
-        from lorebook.board.report import bounded
+        from lorebook.board.display import bounded
 
         lines = bounded([status.line() for status in self.statuses], _STATUS_CHARACTERS)
         return "\n".join([f"{counted(len(self.statuses), 'project')}:", *lines, *self.problems[:_NOTICES]])

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from lorebook.admin.git_traces import GitTraces
-from lorebook.board.report import some
+from lorebook.board.display import some
 from lorebook.model.record import short_id
 from lorebook.text.display import counted
 

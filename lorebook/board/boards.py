@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from lorebook import limits
-from lorebook.board.view import View
+from lorebook.board.state import View
 from lorebook.catalog import Catalog
 from lorebook.errors import InvalidFile, InvalidInput, NotFound
 from lorebook.model.record import DEFAULT_BOARD, board_name

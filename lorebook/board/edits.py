@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from lorebook.board.state import View
 from lorebook.board.task import TYPES
-from lorebook.board.view import View
 from lorebook.errors import InvalidInput
 from lorebook.model.record import PRIORITIES, Link, Record
 from lorebook.model.values import as_choice, as_list, as_names, as_text
@@ -65,7 +65,7 @@ def refuse_cycles(view: View, changed: Mapping[str, Sequence[str]], names: Mappi
     """`changed` has the new dependencies of some tasks, and `names` what to call those tasks."""
     if not any(changed.values()):
         return
-    from lorebook.graph.dependencies import find_cycle
+    from lorebook.board.cycles import find_cycle
 
     needs, known = view.graph({key for needed in changed.values() for key in needed} - changed.keys())
     if cycle := find_cycle({**needs, **changed}, through=changed):

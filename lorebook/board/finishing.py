@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from lorebook.board.display import bounded, change_text, conflict_line, label, needs_text, some, task_json, task_line
 from lorebook.board.moves import Mover, check_move, without_blanks
-from lorebook.board.report import bounded, change_text, conflict_line, label, needs_text, some, task_json, task_line
+from lorebook.board.state import View
 from lorebook.board.task import Task
 from lorebook.board.twins import fold_twins
-from lorebook.board.view import View
 from lorebook.board.work import Work, work_since
 from lorebook.memory.fragments import strip_fragments
 from lorebook.memory.learnings import Learnings

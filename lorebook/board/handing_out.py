@@ -4,13 +4,13 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import replace
 
+from lorebook.board.ledger import OPEN
 from lorebook.board.moves import Mover, agent_name, claim_place
+from lorebook.board.state import View
 from lorebook.board.task import Next, Task
 from lorebook.board.twins import fold_twins
-from lorebook.board.view import View
 from lorebook.catalog import Catalog
 from lorebook.store.journal import read_stamp
-from lorebook.store.ledger import OPEN
 
 _WAITING_SHOWN = 40
 releases: ContextVar[list[Callable[[], None]] | None] = ContextVar("releases", default=None)
@@ -62,7 +62,7 @@ def _why_none(catalog: Catalog, board: str) -> Next:
     view = View(catalog)
     rows, cycle = view.rows(board, OPEN), []
     if rows and rows[0].status != "in_progress":  # Nothing will move by itself.
-        from lorebook.graph.dependencies import find_cycle
+        from lorebook.board.cycles import find_cycle
 
         needs, names = view.graph(row.id for row in rows)
         cycle = [names[key] for key in find_cycle(needs, through=[row.id for row in rows])]

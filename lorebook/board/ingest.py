@@ -12,22 +12,22 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from lorebook.board.display import bounded, some, words
 from lorebook.board.edits import refuse_cycles, with_fields, with_needs
+from lorebook.board.ledger import OPEN
 from lorebook.board.moves import Mover, without_blanks
 from lorebook.board.plans.fields import PART_OF, Planned
 from lorebook.board.plans.matching import Sketch, is_specific, match, same_subject, same_work
 from lorebook.board.plans.plan import Plan
-from lorebook.board.report import bounded, some, words
+from lorebook.board.state import View, handle_order
 from lorebook.board.task import Task, plan_source
 from lorebook.board.twins import fold_twins
-from lorebook.board.view import View, handle_order
 from lorebook.catalog import Catalog
 from lorebook.errors import InvalidFile, InvalidInput, NotFound
 from lorebook.model.record import TASK_STATUSES, Record, new_id
 from lorebook.names import next_handles
 from lorebook.store.files import short_digest
 from lorebook.store.history import Event
-from lorebook.store.ledger import OPEN
 from lorebook.text.display import counted, one_line
 
 if TYPE_CHECKING:

@@ -23,16 +23,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from lorebook.board.commits import Branches, committed_changes, opposite, refs_signature, uncommitted_change
+from lorebook.board.ledger import OPEN, Ledger, finished_at
 from lorebook.board.rows import TaskIndex
 from lorebook.board.task import Task
 from lorebook.board.traces import Effect, Trace
 from lorebook.catalog import Catalog
-from lorebook.store.branches import Branches, refs_signature
-from lorebook.store.changes import committed_changes, opposite, uncommitted_change
 from lorebook.store.files import replace_text, signature_of
 from lorebook.store.git import Checkout, GitError
 from lorebook.store.history import event_times, history_name
-from lorebook.store.ledger import OPEN, Ledger, finished_at
 from lorebook.store.project import STORE, Project
 from lorebook.text import dates
 from lorebook.text.display import one_line

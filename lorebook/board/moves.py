@@ -6,13 +6,13 @@ from dataclasses import asdict, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lorebook.board.report import words
+from lorebook.board.display import words
+from lorebook.board.ledger import OPEN, Ledger, finished_at
 from lorebook.board.task import STATUSES, Task
 from lorebook.errors import InvalidInput
-from lorebook.model.record import Record, Stored
+from lorebook.model.record import STATE_KEYS, Record, Stored
 from lorebook.store.git import head_commit
 from lorebook.store.history import Event
-from lorebook.store.ledger import OPEN, STATE_KEYS, Ledger, finished_at
 from lorebook.store.project import Project
 from lorebook.text import dates
 from lorebook.text.display import one_line

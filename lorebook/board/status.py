@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from lorebook.board.report import ago, bounded, conflict_line, counts_text, label, progress_json, state_text, task_line
+from lorebook.board.display import ago, bounded, conflict_line, counts_text, label, progress_json, state_text, task_line
+from lorebook.board.ledger import ACTIVE
 from lorebook.board.task import STATUSES, Task
 from lorebook.model.record import Record
 from lorebook.store.history import Event
-from lorebook.store.ledger import ACTIVE
 from lorebook.text.display import counted, one_line
 
 if TYPE_CHECKING:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from lorebook.board.boards import Boards
+from lorebook.board.ledger import ACTIVE
+from lorebook.board.state import View, status_order
 from lorebook.board.status import Status
 from lorebook.board.task import Task
-from lorebook.board.view import View, status_order
 from lorebook.catalog import Selection
 from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.upkeep import Upkeep
 from lorebook.store.history import Event
-from lorebook.store.ledger import ACTIVE
 
 if TYPE_CHECKING:
     from lorebook.memory.conflicts import Conflicts

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from lorebook.board.ledger import ACTIVE, OPEN
 from lorebook.errors import InvalidInput
 from lorebook.model.record import Record, Stored, short_id
 from lorebook.model.values import as_list
-from lorebook.store.ledger import ACTIVE, OPEN
 from lorebook.text import dates
 
 TYPES = ("dev", "docs", "ops", "research", "review", "planning", "personal", "email")

@@ -22,12 +22,12 @@ from typing import TYPE_CHECKING, Any
 
 from lorebook.board import moves
 from lorebook.board.boards import Boards
+from lorebook.board.display import change_text
 from lorebook.board.edits import Sentences, as_paths, as_sentences, refuse_cycles, with_fields, with_needs
 from lorebook.board.handing_out import hand_out
-from lorebook.board.report import change_text
+from lorebook.board.state import View
 from lorebook.board.task import STATUSES, TYPES, Changed, Next, Task
 from lorebook.board.twins import fold_twins
-from lorebook.board.view import View
 from lorebook.errors import InvalidInput
 from lorebook.memory.conflicts import Conflicts
 from lorebook.memory.memories import Memories

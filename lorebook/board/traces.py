@@ -6,8 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from lorebook.store.branches import Commit
-from lorebook.store.changes import Change, opposite
+from lorebook.board.commits import Change, Commit, opposite
 from lorebook.store.files import short_digest
 
 _FILES, _MARKS_A_FILE, _REPLACED = 40, 12, 400

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from lorebook.board.edits import with_needs
 from lorebook.board.moves import Mover
+from lorebook.board.state import DUPLICATE, View
 from lorebook.board.task import Task
-from lorebook.board.view import DUPLICATE, View
 from lorebook.catalog import Catalog
 from lorebook.model.record import Record, short_id
 from lorebook.store.history import Event

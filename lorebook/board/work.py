@@ -8,14 +8,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from lorebook.board.commits import AUTHORSHIP, committed_changes, uncommitted_change
 from lorebook.board.traces import Trace
-from lorebook.store.branches import AUTHORSHIP
-from lorebook.store.changes import committed_changes, uncommitted_change
 from lorebook.store.files import short_digest
-from lorebook.store.git import head_commit, run_git
+from lorebook.store.git import COMMIT, head_commit, run_git
 from lorebook.store.project import STORE, Project
 
-_COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _PATHS = ("--", ".", f":(exclude){STORE}")
 _LOG = ("log", "--no-show-signature", "--encoding=UTF-8")
 _CLOCK_SLACK = 0.02  # A file's time comes from a coarser clock than a claim's.
@@ -83,7 +81,7 @@ def work_since(project: Project, start: datetime, commit: str | None, named: Seq
 
 def _own_commits(root: Path, since: int, base: str, *, dirty: bool) -> list[_Commit]:
     """Those that were made in this worktree. If it shows no work at all, the user's own that were merged into it."""
-    span = [f"--since=@{since}", "--ignore-missing", "HEAD", *([f"^{base}"] if _COMMIT.fullmatch(base) else [])]
+    span = [f"--since=@{since}", "--ignore-missing", "HEAD", *([f"^{base}"] if COMMIT.fullmatch(base) else [])]
     if not (commits := _log(root, *span)):
         return []
     steps = _reflog(root, since, base)

@@ -85,7 +85,7 @@ def list_command(**filters: Any) -> None:
 
 
 def _show_board(board: str | None, limit: int | None, **filters: Any) -> None:
-    from lorebook.board.report import task_json
+    from lorebook.board.display import task_json
 
     tasks = open_book().tasks
 
@@ -101,7 +101,7 @@ def _show_board(board: str | None, limit: int | None, **filters: Any) -> None:
 
 
 def _table(tasks: Sequence[Task]) -> str:
-    from lorebook.board.report import label, state_text, words
+    from lorebook.board.display import label, state_text, words
 
     rows = [("TASK", "STATUS", "PRIORITY", "TYPE")]
     rows += [(label(t), words(t.status), t.record.priority, one_line(t.record.type, 12)) for t in tasks]
@@ -118,7 +118,7 @@ def _table(tasks: Sequence[Task]) -> str:
 
 
 def _show_change(changed: Changed) -> None:
-    from lorebook.board.report import task_json
+    from lorebook.board.display import task_json
 
     warn(changed.warnings)
     emit(lambda: task_json(changed.task), lambda: changed.message)
@@ -149,7 +149,7 @@ def edit_command(task: str, **fields: Any) -> None:
 @_common
 def show_command(task: str, board: str | None, package: bool) -> None:
     """Show a task with its progress log."""
-    from lorebook.board.report import task_json, task_text
+    from lorebook.board.display import task_json, task_text
 
     book = open_book()
     if package:
@@ -247,7 +247,7 @@ _add_move("reopen", "Return a done or cancelled task to the queue.")
 @shared_options
 def boards_command() -> None:
     """List the boards."""
-    from lorebook.board.report import board_json, board_line
+    from lorebook.board.display import board_json, board_line
 
     boards = open_book().tasks.boards.all()
     emit(lambda: list(map(board_json, boards)), lambda: "\n".join(map(board_line, boards)) or "No boards yet.")
@@ -259,7 +259,7 @@ def boards_command() -> None:
 @shared_options
 def create_command(name: str, description: str) -> None:
     """Make an empty board, or describe one."""
-    from lorebook.board.report import board_json, board_line
+    from lorebook.board.display import board_json, board_line
 
     book = open_book()
     board = book.tasks.boards.create(name, description)

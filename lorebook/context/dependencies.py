@@ -1,16 +1,13 @@
 """What a task's dependencies decided and changed, and whether their commits have arrived here."""
 
-import re
 from collections.abc import Iterable, Sequence
 
-from lorebook.board.report import label, some, words
+from lorebook.board.display import label, some, words
 from lorebook.board.task import Task
 from lorebook.context.quoting import lines, quoted, reference, shrinking
-from lorebook.store.git import Checkout, GitError, run_git
+from lorebook.store.git import COMMIT, Checkout, GitError, run_git
 from lorebook.store.project import Project
 from lorebook.text.display import counted, one_line
-
-_COMMIT = re.compile(r"[0-9a-f]{7,64}")
 
 
 def dependency_forms(task: Task) -> tuple[str, ...]:
@@ -33,7 +30,7 @@ def missing_work(project: Project, dependencies: Sequence[Task]) -> list[str]:
     """A warning for each dependency whose work the caller's branch does not have."""
     if not project.checkout:
         return []
-    commits = {task.id: list(filter(_COMMIT.fullmatch, task.outcome.commits)) for task in dependencies}
+    commits = {task.id: list(filter(COMMIT.fullmatch, task.outcome.commits)) for task in dependencies}
     wanted = {commit for found in commits.values() for commit in found}
     try:
         absent = _not_in_head(project, wanted) if wanted else set()

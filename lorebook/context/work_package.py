@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from lorebook.board.report import label, needs_text, next_json, waiting_text, words
+from lorebook.board.display import label, needs_text, next_json, waiting_text, words
 from lorebook.board.task import Next, Task
 from lorebook.board.tasks import Tasks
 from lorebook.context import alerts

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from lorebook.board.boards import Boards
-from lorebook.board.view import View
+from lorebook.board.state import View
 from lorebook.catalog import Catalog, Selection
 from lorebook.memory.shapes import TOTEM_SCHEMA, conflict_json, item_json
 from lorebook.model.filter import EVERY_STATUS

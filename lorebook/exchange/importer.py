@@ -124,7 +124,7 @@ def _cycle_warning(tasks: list[Record]) -> list[str]:
     needs = {task.id: needed for task in tasks if (needed := task.linked("depends_on"))}
     if not needs:
         return []
-    from lorebook.graph.dependencies import find_cycle
+    from lorebook.board.cycles import find_cycle
 
     names = {task.id: f"{task.board}/{task.handle or task.short_id}" for task in tasks}
     path = " -> ".join(names[key] for key in find_cycle(needs)[:_SHOWN])

@@ -14,6 +14,8 @@ DEFAULT_BOARD = "default"
 
 MEMORY_STATUSES = ("active", "potentially_stale", "invalidated", "resolved", "superseded", "deleted")
 TASK_STATUSES = ("pending", "in_progress", "blocked", "review", "done", "cancelled", "deleted")
+STATE_KEYS = ("claim", "outcome", "reason")
+"""The keys of a task's `metadata` that change along with its status."""
 RETIRED = ("invalidated", "superseded", "deleted")
 """Statuses whose records are kept, and left out of every search."""
 PRIORITIES = ("critical", "high", "medium", "low")

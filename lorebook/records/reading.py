@@ -63,7 +63,7 @@ def listing(book: Lorebook, kind: str | None = None, *, limit: int = 50, **filte
     board = filters.pop("board", None)
     if kind == "memory":
         return memories_answer(book.memories.list(boards=board, limit=limit + 1, **filters), limit)
-    from lorebook.board.report import task_json, task_line
+    from lorebook.board.display import task_json, task_line
 
     _allow_only(filters, {"statuses", "types", "tags"}, kind)
     tasks = book.tasks.list(board, limit=limit + 1, **filters)
@@ -102,7 +102,7 @@ def _events_json(events: Sequence[Event]) -> list[dict[str, Any]]:
 
 def _record(book: Lorebook, stored: Stored, check: bool) -> Answer:
     if stored.record.kind == "task":
-        from lorebook.board.report import task_json, task_text
+        from lorebook.board.display import task_json, task_text
 
         task = book.tasks.get(stored.record.id)
         progress, blocks = book.tasks.progress(task), book.tasks.dependents(task)

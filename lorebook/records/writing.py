@@ -74,7 +74,7 @@ def _update(
 ) -> tuple[Answer, Record]:
     status = as_word(status or "")
     if record.kind == "task":
-        from lorebook.board.report import task_json
+        from lorebook.board.display import task_json
 
         action = "reopen" if status == "restore" else status
         changed = book.tasks.update(record.id, status=action, reason=reason, **fields)

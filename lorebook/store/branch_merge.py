@@ -8,9 +8,8 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from lorebook.model.record import PRIORITIES, Record
+from lorebook.model.record import PRIORITIES, STATE_KEYS, Record
 from lorebook.model.record_data import from_data, to_data
-from lorebook.store.ledger import STATE_KEYS
 from lorebook.text.dates import parse_time
 
 _Data = dict[str, Any]

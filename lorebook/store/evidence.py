@@ -11,9 +11,9 @@ from lorebook.model.record import Evidence, Record
 from lorebook.store.access import open_paths, relative_name
 from lorebook.store.code_lines import Code, noted, read_code
 from lorebook.store.files import short_digest, signature_of
-from lorebook.store.git import Checkout, head_commit, run_git
+from lorebook.store.git import COMMIT, Checkout, head_commit, run_git
 from lorebook.store.project import Project
-from lorebook.store.renames import COMMIT, Renames
+from lorebook.store.renames import Renames
 from lorebook.text.dates import now
 from lorebook.text.display import one_line
 

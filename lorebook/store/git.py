@@ -1,6 +1,7 @@
 """A git checkout: its layout, read from its files, and the git program for everything else."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -8,6 +9,8 @@ from pathlib import Path, PurePosixPath
 from lorebook.errors import StoreError
 from lorebook.store.programs import find_program, safe_path
 
+COMMIT = re.compile(r"[0-9a-f]{7,64}")
+"""A commit's hash, whole or shortened."""
 # Other GIT_ variables name another repository, as in git's hooks, or change how paths are read and diffs are shown.
 _KEPT_VARIABLES = ("GIT_CONFIG_", "GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_EXEC_PATH", "GIT_TEST_")
 _VARIABLES = {

@@ -1,14 +1,12 @@
 """Which files a missing file may have become."""
 
-import re
 import time
 from pathlib import PurePosixPath
 
 from lorebook.store.files import FRESH_SECONDS
-from lorebook.store.git import GitError, absent_submodules, run_git, visible_files
+from lorebook.store.git import COMMIT, GitError, absent_submodules, run_git, visible_files
 from lorebook.store.project import STORE, Project
 
-COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _SEARCHED = 200
 _OUTSIDE_STORE = ("--", ".", f":(exclude){STORE}")
 

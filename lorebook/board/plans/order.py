@@ -294,7 +294,7 @@ class Order:
         fixed = {(task, need) for task in self._tasks for need in task.needs}
         new = {edge: line for edge, line in new.items() if edge not in fixed}
         for only_upward in (True, False) if new and any(map(_is_upward, (*fixed, *new))) else ():
-            from lorebook.graph.dependencies import edges_in_cycles
+            from lorebook.board.cycles import edges_in_cycles
 
             for edge in edges_in_cycles([*fixed, *new]):
                 if edge in new and (_is_upward(edge) or not only_upward):

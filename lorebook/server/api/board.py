@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lorebook.board.report import board_json, task_json
+from lorebook.board.display import board_json, task_json
 from lorebook.book import Lorebook
 from lorebook.errors import InvalidInput
 from lorebook.server.api.endpoint import like_tool, reader

@@ -23,7 +23,7 @@ def init(book: Lorebook, name: str = "") -> str:
 
 
 def project(book: Lorebook, action: str, name: str = "", description: str = "") -> str:
-    from lorebook.board.report import board_line, bounded, counts_text
+    from lorebook.board.display import board_line, bounded, counts_text
 
     boards, action = book.tasks.boards, memory.action_in(action, "create", "list", "get")
     if action == "list":
@@ -50,7 +50,7 @@ def add(
 
 
 def board(book: Lorebook, project: str, status: str = "", tag: str = "", type: str = "") -> str:
-    from lorebook.board.report import bounded, task_line
+    from lorebook.board.display import bounded, task_line
 
     tasks = book.tasks.list(project, statuses=status, tags=tag, types=type, limit=_LISTED)
     lines = [f"- {task_line(task)}" for task in tasks]

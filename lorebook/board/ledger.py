@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from lorebook.model.record import TASK_STATUSES, Record, Stored
+from lorebook.model.record import STATE_KEYS, TASK_STATUSES, Record, Stored
 from lorebook.store.files import signature_of
 from lorebook.store.history import read_history
 from lorebook.store.project import Project
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
 ACTIVE = ("in_progress", "review", "blocked")
 OPEN = (*ACTIVE, "pending")
-STATE_KEYS = ("claim", "outcome", "reason")
-"""The keys of a task's `metadata` that change along with its status."""
 _OPEN, _CLOSED = "claims", "completions"
 
 

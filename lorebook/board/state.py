@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 
 from lorebook.board.lapses import find_lapses
+from lorebook.board.ledger import ACTIVE, OPEN, Ledger
 from lorebook.board.rows import TaskIndex, TaskRow, written_needs
 from lorebook.board.task import STATUSES, Need, Task, task_name
 from lorebook.catalog import Catalog
 from lorebook.errors import InvalidInput, NotFound
 from lorebook.model.record import Record, Stored, board_name, short_id
 from lorebook.store.history import Event, event_times, read_history
-from lorebook.store.ledger import ACTIVE, OPEN, Ledger
 
 DUPLICATE = "a duplicate of "
 _FURTHEST = ("done", "review", "in_progress", "blocked", "pending")
