@@ -42,7 +42,7 @@ def record_ids(view: View, name: str, board: str | None = None) -> list[str]:
         return [row.id for row in _preferred(view, rows)]
     if ids := [row.id for row in index.summaries(Filter(id_prefix=name.lower(), statuses=EVERY_STATUS), None, 50)]:
         return [name.lower()] if name.lower() in ids else sorted(ids)[:_CHOICES]
-    return list({unit.record: None for unit in index.units(paths=_paths(view, name)[0]) if unit.record})
+    return list({unit.record: None for unit in index.units(paths=paths_and_line(view, name)[0]) if unit.record})
 
 
 def _preferred(view: View, rows: list[Summary]) -> list[Summary]:
@@ -67,7 +67,7 @@ def entries(view: View, name: str) -> list[Entry]:
         return keyed
     if ids := record_ids(view, name):
         return index.entries(Filter(ids=ids))
-    paths, line = _paths(view, name)
+    paths, line = paths_and_line(view, name)
     for path in paths:
         if found := index.entries_in(path, None if path == name else line, 10_000):
             return found
@@ -80,7 +80,7 @@ def is_key_of_source(view: View, name: str) -> bool:
     return any(not entry.is_record for entry in view.index.entries(Filter(ids=[bare(name)]), _CHOICES))
 
 
-def _paths(view: View, name: str) -> tuple[list[str], int | None]:
+def paths_and_line(view: View, name: str) -> tuple[list[str], int | None]:
     """The files that a name could mean, and the line that it gives."""
     located = _LOCATION.fullmatch(name)
     path = located[1] if located else name

@@ -1,88 +1,61 @@
-"""`doctor`: run every check, apply the safe fixes if asked, and report what is left."""
+"""`doctor`: running every check and the safe fixes. The checks of the installation and the set-up are here too."""
 
-from __future__ import annotations
+import shutil
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from lorebook.admin.clients import CLIENTS, PROGRAM, Client, why_not_starting
+from lorebook.admin.diagnosis import Checkup, Diagnosis, Fault, Finding
+from lorebook.admin.edits import LeavesProject, Part, plan_adding, plan_removing, write_edits
+from lorebook.admin.hooks import hooks_part
+from lorebook.admin.instructions import instruction_parts
+from lorebook.admin.setup import INSTALL_HINT
+from lorebook.admin.store_checks import (
+    check_driver,
+    check_files,
+    check_handles,
+    check_links,
+    check_secrets,
+    check_store,
+)
+from lorebook.book import Lorebook
+from lorebook.embedding.models import can_run_models
+from lorebook.errors import InvalidFile, LorebookError, ModelUnavailable
+from lorebook.index.sqlite.caches import discard_index, indexed_root
+from lorebook.index.vector_sync import fill_vectors
+from lorebook.indexing import Sources
+from lorebook.replacing import remove_file
+from lorebook.store.project import Folders, Project
+from lorebook.store.settings import known_projects, needs_model
+from lorebook.text.display import counted
+from lorebook.view import View
 
-from lorebook.admin.checks import CHECKS
-from lorebook.admin.checkup import Checkup, Fault
-from lorebook.errors import LorebookError
-from lorebook.text.display import counted, printable
-
-if TYPE_CHECKING:
-    from lorebook import Lorebook
-
-_SHOWN = 10
 _ROUNDS = 2  # One repair can call for another: a rebuilt index needs its vectors.
-
-
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    summary: str
-    faults: list[Fault]
-    fixed: list[str]
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    findings: list[Finding]
-
-    @property
-    def healthy(self) -> bool:
-        return not any(finding.faults for finding in self.findings)
-
-    def to_data(self) -> dict[str, Any]:
-        checks = {
-            found.check: {
-                "summary": found.summary,
-                "faults": [{"problem": f.problem, "fix": f.fix, "safe": bool(f.repair)} for f in found.faults],
-                "fixed": found.fixed,
-            }
-            for found in self.findings
-        }
-        return {"healthy": self.healthy, "checks": checks}
-
-    def text(self, paint: Callable[[str, str], str]) -> str:
-        lines = []
-        for found in self.findings:
-            name = f"{found.check:8}"
-            lines += [f"fixed  {name} {printable(problem)}" for problem in found.fixed]
-            for fault in found.faults[:_SHOWN]:
-                lines += [f"{paint('FAULT', 'warning')}  {name} {printable(fault.problem)}"]
-                lines += [" " * 16 + paint(fault.fix, "dim")]
-            if len(found.faults) > _SHOWN:
-                lines.append(f"       {name} and {len(found.faults) - _SHOWN:,} more; --json lists them")
-            if not found.faults:
-                lines.append(f"ok     {name} {printable(found.summary)}")
-        faults = [fault for found in self.findings for fault in found.faults]
-        if faults:
-            safe = sum(bool(fault.repair) for fault in faults)
-            offer = f" `lorebook doctor --fix` mends {safe}." if safe else ""
-            lines += ["", f"{counted(len(faults), 'fault')}.{offer}"]
-        return "\n".join(lines)
+_BACKLOG = 50  # The next search embeds this many by itself.
 
 
 def examine(book: Lorebook, *, fix: bool = False) -> Diagnosis:
     """Without `fix`, only the index is written to, and nothing is downloaded."""
     try:
-        book.catalog.refresh(sources=True, force=True)
+        with book.views.open() as view:
+            view.look_again(sources=True)
+            return Diagnosis([_run(name, view, fix) for name in CHECKS])
     except LorebookError as error:
         fault = Fault(str(error), "Put that right first: the other checks need the settings and the index.")
         return Diagnosis([Finding("store", "", [fault], [])])
-    return Diagnosis([_run(name, book, fix) for name in CHECKS])
 
 
-def _run(name: str, book: Lorebook, fix: bool) -> Finding:
+def _run(name: str, view: View, fix: bool) -> Finding:
     """A fault counts as fixed only if the check no longer finds it."""
-    checkup = _checked(name, book)
+    checkup = _checked(name, view)
     tried: dict[str, str] = {}
     for _ in range(_ROUNDS if fix else 0):
         if repairs := {f.problem: f.repair for f in checkup.faults if f.repair and f.problem not in tried}:
             tried |= {problem: _failure_of(repair) for problem, repair in repairs.items()}
-            checkup = _checked(name, book)
+            view.look_again(sources=True)
+            checkup = _checked(name, view)
     faults = [
         Fault(f.problem, f"The fix failed: {why}") if (why := tried.get(f.problem)) else f for f in checkup.faults
     ]
@@ -90,9 +63,9 @@ def _run(name: str, book: Lorebook, fix: bool) -> Finding:
     return Finding(name, checkup.summary, faults, [problem for problem in tried if problem not in left])
 
 
-def _checked(name: str, book: Lorebook) -> Checkup:
+def _checked(name: str, view: View) -> Checkup:
     try:
-        return CHECKS[name](book)
+        return CHECKS[name](view)
     except LorebookError as error:
         return Checkup("", [Fault(str(error), "Put that right, and run `lorebook doctor` again.")])
 
@@ -103,3 +76,139 @@ def _failure_of(repair: Callable[[], object]) -> str:
     except (LorebookError, OSError) as error:
         return str(error)
     return ""
+
+
+def check_model(view: View) -> Checkup:
+    settings = view.settings
+    if not needs_model(settings.off):
+        return Checkup("switched off in the settings")
+    try:
+        view.model(download=False)
+    except ModelUnavailable as error:
+        if not can_run_models():
+            return Checkup("", [Fault(str(error), "Use the install command in the README.")])
+        if settings.model_path:
+            return Checkup("", [Fault(str(error), "Point model_path or LOREBOOK_MODEL_PATH at a copy, or unset it.")])
+        problem = f"{settings.model} is missing or broken, so search has only keywords and the graph"
+        download = partial(view.model, retry=True)
+        return Checkup("", [Fault(problem, "Run `lorebook index` to download it.", download)])
+    return Checkup(settings.model)
+
+
+def check_index(view: View) -> Checkup:
+    index = view.index
+    if model := view.model_if_available(download=False):
+        index.vectors(model.profile.space)
+    if damaged := index.damage():
+        problem = f"{' and '.join(damaged)} in {view.project.cache} failed SQLite's check"
+        return Checkup("", [Fault(problem, "Run `lorebook sources rebuild`.", Sources(view.views).forget)])
+    faults = []
+    if model and (pending := index.pending()) > _BACKLOG:
+        problem = f"{pending:,} entries have no vectors yet"
+        faults.append(Fault(problem, "Run `lorebook index`.", partial(fill_vectors, index, model, wait=True)))
+    return Checkup(counted(index.size(), "entry", "entries"), faults)
+
+
+def check_caches(view: View) -> Checkup:
+    faults = [
+        Fault(f"{root} is gone, but its index is not", f"Delete {cache}.", partial(_remove_cache, cache))
+        for cache, root in _abandoned(view.project.folders).items()
+    ]
+    return Checkup("none of a project that is gone", faults)
+
+
+def _abandoned(folders: Folders) -> dict[Path, Path]:
+    """The cache folder of each clone that is gone, and the index of each worktree that is, with where that was."""
+    noted = {note.stem: root for note, root in known_projects(folders).items()}
+    found = {}
+    for folder in folders.caches():
+        roots = {index: root for index in sorted(folder.glob("*.index")) if (root := indexed_root(index))}
+        places = [*filter(None, [noted.get(folder.name)]), *roots.values()]
+        if places and not any(place.is_dir() for place in places):
+            found[folder] = places[0]
+        else:
+            found |= {index: root for index, root in roots.items() if not root.is_dir()}
+    return found
+
+
+def _remove_cache(cache: Path) -> None:
+    if cache.is_dir():
+        shutil.rmtree(cache)
+    else:
+        discard_index(cache)
+        remove_file(cache.with_suffix(".queries"))
+
+
+def check_set_up(view: View) -> Checkup:
+    """Only the entries that `init` writes are started: any other may have come with a cloned repository."""
+    if (project := view.project).is_user_store:
+        return Checkup("the user store has no set-up")
+    starting = cache(lambda *command: why_not_starting(list(command), project.root))
+    connected, faults = [], list(_instruction_faults(project))
+    for client in CLIENTS:
+        try:
+            if client.files and (entry := client.found(project)) is not None:
+                connected.append(client.title)
+                faults += _entry_faults(project, client, entry, starting)
+        except LeavesProject:
+            continue
+        except InvalidFile as error:
+            faults.append(Fault(str(error), f"Mend the file, then run `lorebook init {client.name}`."))
+    try:
+        if _is_installed(project, hooks_part(project)):
+            connected.append("hooks")
+            if cause := starting(PROGRAM, "serve"):
+                faults.append(Fault(f"the hooks cannot run: {cause}", f"{INSTALL_HINT}."))
+    except LeavesProject:
+        pass  # `init` writes nothing there.
+    except InvalidFile as error:
+        faults.append(Fault(str(error), "Mend the file."))
+    return Checkup(", ".join(connected) or "no client in this project; `lorebook init CLIENT` connects one", faults)
+
+
+def _is_installed(project: Project, part: Part) -> bool:
+    edit = plan_removing(project, part)
+    return edit.before != edit.after
+
+
+def _instruction_faults(project: Project) -> Iterator[Fault]:
+    try:
+        parts = instruction_parts(project)
+        for part, installed in [(part, _is_installed(project, part)) for part in parts]:
+            name = project.show(part.path)
+            if installed and (edit := plan_adding(part)).action != "unchanged":
+                repair = partial(write_edits, project, [edit])
+                yield Fault(f"{name} has {part.what} of another version", "Run `lorebook init`.", repair)
+            elif not installed and part.path.name == "CLAUDE.md" and _is_installed(project, parts[0]):
+                yield Fault(f"Claude Code reads {name}, which does not import AGENTS.md", "Run `lorebook init`.")
+    except InvalidFile as error:
+        yield Fault(str(error), "Mend the file, then run `lorebook init`.")
+
+
+def _entry_faults(project: Project, client: Client, entry: Any, starting: Callable[..., str | None]) -> Iterator[Fault]:
+    name = project.show(client.part(project).path)
+    if client.is_standard(entry):
+        if cause := starting(*client.command_in(project.root)):
+            yield Fault(f"the entry in {name} does not start: {cause}", f"{INSTALL_HINT}.")
+        return
+    command = entry.get("command") if isinstance(entry, dict) else None
+    program = command[0] if isinstance(command, list) and command else command
+    if not isinstance(program, str) or "${" in program or "\0" in program:
+        return  # A remote server, or a path that only the client can fill in.
+    if not (shutil.which(program) or shutil.which(project.root / program)):
+        fix = f"Correct it; or remove it, and run `lorebook init {client.name}`."
+        yield Fault(f"the entry in {name} runs {program}, which is not there", fix)
+
+
+CHECKS: dict[str, Callable[[View], Checkup]] = {
+    "model": check_model,
+    "store": check_store,
+    "files": check_files,
+    "index": check_index,
+    "handles": check_handles,
+    "merges": check_driver,
+    "links": check_links,
+    "secrets": check_secrets,
+    "caches": check_caches,
+    "agents": check_set_up,
+}

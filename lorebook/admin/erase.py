@@ -1,19 +1,20 @@
-"""Taking a record out of the files of a store: its copies, its history, and what other files say of it."""
+"""Taking a record out of the files of a store: its copies, its history, and what other files quote of it."""
 
 import glob
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from lorebook import limits
-from lorebook.admin.quotes import PROSE, PURGED, Quotes
 from lorebook.errors import InvalidFile
 from lorebook.model.record import Record, Stored, short_id
+from lorebook.model.record_data import to_data
+from lorebook.model.values import map_texts, texts_in
 from lorebook.replacing import remove_file
 from lorebook.store.changeset import Changeset
 from lorebook.store.files import is_plain_path, read_text
@@ -22,20 +23,61 @@ from lorebook.store.project import RECORD_FOLDERS, Origin
 from lorebook.store.record_file import parse_record, render_record
 from lorebook.text import dates
 
+PURGED = "[purged]"
+PROSE = ("title", "statement", "details", "criteria", "constraints", "metadata")
+"""The fields of a record that hold text, as opposed to ids, paths and labels."""
+_SHORTEST = 12  # Anything shorter turns up in unrelated text by chance.
+_SENTENCE_END = re.compile(r"\n|(?<=[.!?])\s+|(?<=[。！？])")
+_WORD = re.compile(r"\w+")
+
+
+class Quotes:
+    """Each text that the record has or once had, and each of their sentences, in any letter case and spacing."""
+
+    def __init__(self, copies: Iterable[Record], history: Iterable[Event]) -> None:
+        versions = [(name, value) for copy in copies for name, value in to_data(copy).items()]
+        versions += [(name, value) for e in history for name, change in e.changes.items() for value in change.values()]
+        texts = {
+            text
+            for name, value in versions
+            for text in texts_in(value)
+            if name in PROSE and (name != "metadata" or " " in text)  # A lone word there is a path, a date or a label.
+        }
+        pieces = {_plain(piece).strip(".!?。！？…") for text in texts for piece in (text, *_SENTENCE_END.split(text))}
+        # Filed under a word that any quotation has whole, so that a text is compared with only a few of them.
+        self._by_word: dict[str, list[str]] = defaultdict(list)
+        for piece in pieces:
+            if len(piece) >= _SHORTEST and _WORD.search(piece):
+                self._by_word[max(_WORD.findall(piece)[1:-1], key=len, default="")].append(piece)
+
+    def found_in(self, text: str) -> list[str]:
+        """Longest first."""
+        plain = _plain(text)
+        likely = (piece for word in {"", *_WORD.findall(plain)} for piece in self._by_word.get(word, ()))
+        return sorted((piece for piece in likely if piece in plain), key=len, reverse=True)
+
+    def redacted(self, text: str) -> str:
+        for piece in self.found_in(text):
+            pattern = r"\s+".join(map(re.escape, piece.split()))
+            text = re.sub(pattern, PURGED, text, flags=re.IGNORECASE)
+        return PURGED if self.found_in(text) else text  # A few letters lower their case in ways that `re` does not.
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.lower().split())
+
 
 class StoreFiles:
     """One store's files, read from disk: the index knows neither every copy nor every broken file."""
 
-    def __init__(self, origin: Origin, record_id: str) -> None:
+    def __init__(self, origin: Origin, record_id: str, known_name: str = "") -> None:
+        """`known_name` is the record's file in its own store, which need not spell out the id."""
         self.origin, self._store, self._id = origin, origin.store, record_id
         self.history = self._store / history_name(record_id)
         self.copies: dict[Path, Record] = {}
         self.strays: list[Path] = []
         """Copies that cannot be read, and those that an editor or a merge left beside the record."""
         self._linking: dict[Path, Record] = {}
-
-    def look(self, known_name: str) -> "StoreFiles":
-        """`known_name` is the record's file in its own store, which need not spell out the id."""
         id_line = re.compile(rf"\bid: *[\"']?{re.escape(self._id)}(?![\w-])")
         for path in (path for folder in RECORD_FOLDERS for path in self._files(folder)):
             named = bool(known_name) and self._name(path).startswith(known_name)
@@ -48,7 +90,6 @@ class StoreFiles:
                 self._linking[path] = record
             elif not record and (named or (short_id(self._id) in path.name and id_line.search(text))):
                 self.strays.append(path)
-        return self
 
     @property
     def own(self) -> list[Path]:
@@ -82,7 +123,7 @@ class StoreFiles:
         redacted = []
         for path in self._files("boards"):
             if any(key in _loosely(path) for key in task_ids) and (task := self._record(path)) and task.id in task_ids:
-                metadata = {k: _mapped(v, quotes.redacted) if k == "outcome" else v for k, v in task.metadata.items()}
+                metadata = {k: map_texts(v, quotes.redacted) if k == "outcome" else v for k, v in task.metadata.items()}
                 if metadata != task.metadata:
                     text = render_record(replace(task, metadata=metadata), path, (read_text(path), task))
                     change.write(self._store, self._name(path), text)
@@ -123,9 +164,9 @@ class StoreFiles:
 
         short, cleaned = short_id(self._id), dict(event)
         about_it = f'"{self._id}"' in line or (short != self._id and short in line)
-        cleaned |= {key: _mapped(event[key], commentary) for key in ("reason", "message", "data") if key in event}
+        cleaned |= {key: map_texts(event[key], commentary) for key in ("reason", "message", "data") if key in event}
         if isinstance(changes := event.get("changes"), dict):
-            cleaned["changes"] = {k: _mapped(v, quotes.redacted) if k in PROSE else v for k, v in changes.items()}
+            cleaned["changes"] = {k: map_texts(v, quotes.redacted) if k in PROSE else v for k, v in changes.items()}
         return line if cleaned == event else json.dumps(cleaned, ensure_ascii=False)
 
     def _record(self, path: Path) -> Record | None:
@@ -152,7 +193,7 @@ def erase_notes(change: Changeset, state: Path, record_id: str, quotes: Quotes, 
             name, text = f"{path.parent.name}/{key}", None
             with suppress(ValueError):
                 if key != record_id:
-                    text = json.dumps(_mapped(json.loads(read_text(path)), quotes.redacted))
+                    text = json.dumps(map_texts(json.loads(read_text(path)), quotes.redacted))
             change.write(state, name, text)
 
 
@@ -161,11 +202,3 @@ def _loosely(path: Path) -> str:
     with suppress(OSError), path.open("rb") as file:
         return file.read(limits.DOCUMENT_BYTES).replace(b"\0", b"").decode(errors="replace")
     return ""
-
-
-def _mapped(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _mapped(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_mapped(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value

@@ -4,8 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from lorebook.admin.blocks import Block
-from lorebook.admin.edits import LeavesProject, Part, read_body, real_path
+from lorebook.admin.edits import Block, LeavesProject, Part, read_body, real_path
 from lorebook.admin.jsonc import newline_of
 from lorebook.sources.documents import OWN_END, OWN_START
 from lorebook.store.project import Project

@@ -1,33 +1,90 @@
-"""`init`: the store, instructions, client entries and hooks of a project."""
-
-from __future__ import annotations
+"""`init`: the store, instructions, client entries and hooks of a project; and `init --undo`, which takes them out."""
 
 import os
+import shlex
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from lorebook.admin import privacy
-from lorebook.admin.clients import CLIENTS, PROGRAM, Client, clients_named, own_command
-from lorebook.admin.edits import Edit, Part, keep_receipts, plan_adding, write_edits
-from lorebook.admin.handshake import why_not_starting
-from lorebook.admin.hook_settings import hooks_part
+from lorebook.admin.clients import CLIENTS, PROGRAM, Client, clients_named, own_command, why_not_starting
+from lorebook.admin.edits import (
+    Block,
+    Edit,
+    LeavesProject,
+    Part,
+    keep_receipts,
+    plan_adding,
+    plan_removing,
+    real_path,
+    write_edits,
+)
+from lorebook.admin.hooks import hooks_part
 from lorebook.admin.instructions import instruction_parts, linked_outside
-from lorebook.admin.merge_driver import set_merge_driver
-from lorebook.admin.report import Change, PrintedEntry, SetUpReport
-from lorebook.errors import InvalidInput
+from lorebook.book import Lorebook
+from lorebook.errors import InvalidFile, InvalidInput, LorebookError
 from lorebook.store import journal
+from lorebook.store.git import Checkout, run_git
+from lorebook.store.git_merge import register_driver, unregister_driver
 from lorebook.store.moved_clone import mark_clone
-from lorebook.store.project import CONFIG, Project
+from lorebook.store.private import OWN_RULE, exclude_rule, publish
+from lorebook.store.project import CONFIG, STORE, Project
+from lorebook.store.settings import PROJECT_KEYS, read_config
 from lorebook.store.sharing import share_whole_store
 from lorebook.store.spare_copies import keep_copies
-
-if TYPE_CHECKING:
-    from lorebook import Lorebook
+from lorebook.text.display import json_text
+from lorebook.view import View
 
 INSTALL_HINT = "Put Lorebook on PATH, as `uv tool install .` or `pipx install .` in its source folder does"
+_PRIVATE = "the store stays out of git"
+
+
+@dataclass(frozen=True)
+class Change:
+    action: str
+    """`created`, `updated`, `moved`, `removed` or `unchanged`."""
+    path: str
+    what: str
+
+
+@dataclass(frozen=True)
+class PrintedEntry:
+    """An entry for the user to paste."""
+
+    client: str
+    where: str
+    config: dict[str, Any]
+
+
+@dataclass
+class SetUpReport:
+    project: str
+    store: str
+    changes: list[Change] = field(default_factory=list)
+    entries: list[PrintedEntry] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """What was asked for and could not be done."""
+
+    def add_edits(self, project: Project, edits: Iterable[Edit]) -> None:
+        self.changes += [Change(edit.action, project.show(edit.part.path), edit.part.what) for edit in edits]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def text(self) -> str:
+        width = max((len(change.path) for change in self.changes), default=0)
+        rows = [f"  {change.action:9}  {change.path:{width}}  {change.what}" for change in self.changes]
+        paragraphs = [
+            "\n".join([f"In {self.project}:", *rows]) if rows else "",
+            *self.problems,
+            *(f"For {e.client}, add this to {e.where}:\n{json_text(e.config, indent=2)}" for e in self.entries),
+            "\n".join(self.notes),
+        ]
+        return "\n\n".join(filter(None, paragraphs))
 
 
 def set_up(book: Lorebook, clients: Iterable[str] = (), *, hooks: bool = False, private: bool = False) -> SetUpReport:
@@ -38,18 +95,18 @@ def set_up(book: Lorebook, clients: Iterable[str] = (), *, hooks: bool = False, 
     project, chosen = book.project, clients_named(clients)
     if project.is_user_store and (hooks or private):
         raise InvalidInput("--hooks and --private are for a project, not for the user store")
-    book.catalog.refresh()
     report = SetUpReport(str(project.root), str(project.store))
-    parts = [] if project.is_user_store else instruction_parts(project)
-    edits = [plan_adding(part) for part in parts + _client_parts(project, chosen, hooks, report)]
-    _apply(project, edits, report)
-    if private and project.checkout:
-        _make_private(project, report)
-    _create_store(book, report)
-    if private and not project.checkout:
-        _make_private(project, report)
-    set_merge_driver(project, report)
-    keep_receipts(project, edits)
+    with book.views.open() as view:
+        parts = [] if project.is_user_store else instruction_parts(project)
+        _add(project, parts + _client_parts(project, chosen, hooks, report), report)
+        # A clone's rule decides where the store is made. Without a clone, the rule goes inside the store.
+        if private and project.checkout:
+            _add(project, [_exclude_part(project, project.checkout)], report)
+            report.notes += _tracking_notes(project)
+        _create_store(view, report)
+        if private and not project.checkout:
+            _add(project, [_ignore_part(project)], report)
+    _set_merge_driver(project, report, register_driver)
     report.notes += [f"{name} was passed over: a link takes it out of the project." for name in linked_outside(project)]
     report.notes += _importable(project)
     if not (chosen or project.is_user_store or any(client.is_connected(project) for client in CLIENTS)):
@@ -95,22 +152,17 @@ def _client_parts(project: Project, chosen: list[Client], hooks: bool, report: S
     return parts
 
 
-def _apply(project: Project, edits: list[Edit], report: SetUpReport) -> None:
+def _add(project: Project, parts: list[Part], report: SetUpReport) -> None:
+    edits = [plan_adding(part) for part in parts]
     write_edits(project, edits)
+    keep_receipts(project, edits)
     report.add_edits(project, edits)
 
 
-def _make_private(project: Project, report: SetUpReport) -> None:
-    edits = [plan_adding(privacy.privacy_part(project))]
-    _apply(project, edits, report)
-    keep_receipts(project, edits)
-    report.notes += privacy.tracking_notes(project)
-
-
-def _create_store(book: Lorebook, report: SetUpReport) -> None:
-    project = book.project
+def _create_store(view: View, report: SetUpReport) -> None:
+    project = view.project
     before, existed = project.store, (project.store / CONFIG).exists()
-    with book.catalog.change() as change:  # Like any write, this moves a private store to its place.
+    with view.change() as change:  # Like any write, this moves a private store to its place.
         change.create_store(project.store)
         share_whole_store(project, change)
     with journal.locked(project):
@@ -133,3 +185,121 @@ def _importable(project: Project) -> list[str]:
         for what, path, option in places
         if path.exists()
     ]
+
+
+def undo_set_up(
+    book: Lorebook, clients: Iterable[str] = (), *, hooks: bool = False, private: bool = False
+) -> SetUpReport:
+    """Take out the parts that are named, or with none all of them. A store that holds anything stays as it is."""
+    project, chosen = book.project, clients_named(clients)
+    if project.is_user_store:
+        raise InvalidInput("--undo is for a project; init adds nothing to the user store")
+    everything = not (chosen or hooks or private)
+    unused = everything and _is_unused(project)
+    only_public = not project.is_private
+    report = SetUpReport(str(project.root), str(project.store))
+    written = [client for client in (CLIENTS if everything else chosen) if client.files]
+    makers: list[Callable[[Project], Part]] = [client.part for client in written]
+    if hooks or everything:
+        makers.append(hooks_part)
+    parts = instruction_parts(project, everywhere=True) if everything else []
+    for make_part in makers:
+        with suppress(LeavesProject):  # Nothing was ever written there.
+            parts.append(make_part(project))
+    _remove(project, parts, report)
+    if everything:
+        _set_merge_driver(project, report, unregister_driver)
+    if private or unused:
+        _make_public(project, report, unused=unused)
+    if unused and only_public and project.store.is_dir():
+        shutil.rmtree(project.store)
+        report.changes.append(Change("removed", f"{project.show(project.store)}/", "the store, which was empty"))
+    elif everything and not unused and project.store.is_dir():
+        report.notes.append(f"The store stays, with its records: {project.show(project.store)}/")
+    report.notes += [client.kept_note(project) for client in written if client.is_connected(project)]
+    report.notes += [f"Remove the entry from {client.own_config} yourself." for client in chosen if not client.files]
+    if not (report.changes or report.notes or report.problems):
+        report.notes.append("Nothing to undo.")
+    return report
+
+
+def _make_public(project: Project, report: SetUpReport, *, unused: bool) -> None:
+    """The rules go last and under the lock, so a store that is left halfway is still private."""
+    rules = [_exclude_part(project, project.checkout)] if project.checkout else []
+    with suppress(LeavesProject):  # The store may have been made private before its folder became a repository.
+        rules.append(_ignore_part(project))
+    if not project.is_private:
+        _remove(project, rules, report)
+        return
+    with journal.locked(project):
+        if unused:
+            shutil.rmtree(project.private_store)
+            change = Change("removed", f"{project.show(project.private_store)}/", "the store, which was empty")
+        else:
+            publish(project)
+            change = Change("moved", f"{STORE}/", "the store")
+        _remove(project, rules, report)
+    report.store = str(project.root / STORE)
+    report.changes.append(change)
+
+
+def _remove(project: Project, parts: list[Part], report: SetUpReport) -> None:
+    """A broken file is a problem only if it may hold something of Lorebook's."""
+    edits = []
+    for part in parts:
+        try:
+            edits.append(plan_removing(project, part))
+        except InvalidFile as error:
+            if _may_name_lorebook(part):
+                report.problems.append(f"Not undone: {error}")
+    edits = [edit for edit in edits if edit.before != edit.after]
+    write_edits(project, edits)
+    report.add_edits(project, edits)
+
+
+def _may_name_lorebook(part: Part) -> bool:
+    try:
+        return not part.path.is_file() or PROGRAM.encode() in part.path.read_bytes()
+    except OSError:
+        return True
+
+
+def _is_unused(project: Project) -> bool:
+    """Whether the store has nothing but what a new one has."""
+    own = (CONFIG, ".gitattributes", ".gitignore", ".state")
+    names = [path.name for path in project.store.iterdir()] if project.store.is_dir() else []
+    others = [origin.store for origin in project.origins()[1:] if origin.name != "user"]
+    borrowed = not project.is_private and project.store != project.root / STORE
+    shared = borrowed or any(any(store.glob("*/**/*.md")) for store in others)
+    return not shared and set(names) <= set(own) and not read_config(project.store / CONFIG, PROJECT_KEYS)
+
+
+def _exclude_part(project: Project, checkout: Checkout) -> Part:
+    """The rule of a private store, in the clone's own excludes: all worktrees follow it, and it is not committed."""
+    excludes, pattern, title = exclude_rule(checkout, project.root)
+    return Block(excludes, f"# {title}", f"# end of {title}", pattern).part(_PRIVATE)
+
+
+def _ignore_part(project: Project) -> Part:
+    """The rule of a private store in a folder that is no repository yet."""
+    path = real_path(project, f"{STORE}/.gitignore")
+    return Block(path, f"# {OWN_RULE}", f"# end of {OWN_RULE}", "*").part(_PRIVATE)
+
+
+def _tracking_notes(project: Project) -> list[str]:
+    if not run_git(project.root, "ls-files", "--", STORE):
+        return []
+    command = shlex.join(["git", "rm", "-r", "--cached", STORE])
+    return [
+        f"git already tracks files in {STORE}/. They stay there, and so do changes to them. "
+        f"To make them private too, run: {command} && lorebook init"
+    ]
+
+
+def _set_merge_driver(project: Project, report: SetUpReport, step: Callable[[Checkout], None]) -> None:
+    """Everything else works without the driver, so a refusal is only noted."""
+    try:
+        if project.checkout:
+            step(project.checkout)
+    except LorebookError as error:
+        report.notes.append(f"Git's merge driver for records was left as it is: {error}")

@@ -31,12 +31,11 @@ def init_command(named: tuple[str, ...], clients: list[str] | None, hooks: bool,
     Adds a block to AGENTS.md, a skill, and the MCP entry of each CLIENT: claude-code, cursor, vscode or opencode.
     For claude-desktop, windsurf, cline and roo-code the entry is printed. It is safe to repeat.
     """
-    from lorebook.admin.removal import undo_set_up
-    from lorebook.admin.setup import set_up
+    from lorebook.admin.setup import set_up, undo_set_up
 
     run = undo_set_up if undo else set_up
     report = run(_book_here(), [*named, *(clients or ())], hooks=hooks, private=private)
-    emit(report.to_data, report.text)
+    emit(report.to_json, report.text)
     if report.problems:
         raise SystemExit(1)
 
@@ -67,6 +66,6 @@ def hook_command(event: str | None, seconds: float, verbose: bool) -> None:
 
     Reads the hook's JSON from stdin. It always exits with 0, and prints nothing rather than fail or be late.
     """
-    from lorebook.admin.hook_process import run_hook
+    from lorebook.admin.hooks import run_hook
 
     run_hook(event, chosen("project"), home=bool(chosen("home")), seconds=seconds, verbose=verbose)

@@ -22,7 +22,7 @@ def doctor_command(fix: bool) -> None:
     from lorebook.admin.doctor import examine
 
     report = examine(open_book(), fix=fix)
-    emit(report.to_data, lambda: report.text(paint), painted=True)
+    emit(report.to_json, lambda: report.text(paint), painted=True)
     if not report.healthy:
         raise SystemExit(1)
 
@@ -45,7 +45,7 @@ def purge_command(name: str, yes: bool) -> None:
         what = repr(one_line(stored.record.title, 70)) if stored else "(its file is broken or gone)"
         click.confirm(f"Erase {short_id(name)} {what} for good?", abort=True, err=True)
     report = purge(book, name)
-    emit(report.to_data, report.text)
+    emit(report.to_json, report.text)
 
 
 @click.command("premerge")

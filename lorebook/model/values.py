@@ -1,7 +1,7 @@
 """Loosely written values, from files and from callers, read as the type that a field needs."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from os import PathLike
 from typing import Any
@@ -105,3 +105,12 @@ def texts_in(value: Any) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from texts_in(item)
+
+
+def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
+    """A copy of JSON-like data with every string changed, apart from the keys."""
+    if isinstance(value, dict):
+        return {key: map_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

@@ -45,6 +45,10 @@ class Folders:
         """A file for each project that Lorebook has been used in, with the user's own sources for it."""
         return self.home / "projects"
 
+    def caches(self) -> list[Path]:
+        """The cache folder of each clone."""
+        return sorted(path for path in self.indexes.glob("*") if path.is_dir())
+
     def token(self, key: str) -> Path:
         """The file with the token of a project's HTTP server."""
         return self.home / ".state" / "servers" / f"{key}.token"

@@ -2,7 +2,7 @@ import json
 import shutil
 
 from lorebook import Lorebook
-from lorebook.admin.checks import CHECKS
+from lorebook.admin.doctor import CHECKS
 from lorebook.model.record import new_id
 from tests.support import commit_all, git, new_repository, run, store, write
 

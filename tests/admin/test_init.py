@@ -10,7 +10,7 @@ from mcp import StdioServerParameters
 
 from lorebook import Lorebook
 from lorebook.admin import jsonc
-from lorebook.admin.handshake import why_not_starting
+from lorebook.admin.clients import why_not_starting
 from lorebook.cli.main import cli
 from tests.support import commit_all, connect, git, run, run_json, store, write
 

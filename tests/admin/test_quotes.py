@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lorebook.admin.quotes import Quotes
+from lorebook.admin.erase import Quotes
 from lorebook.model.record_data import from_data
 
 prose = st.text("abİß数 \n.*(\\", max_size=40)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def _init(book: Lorebook) -> Any:
     from lorebook.admin.setup import set_up
 
-    return set_up(book).to_data()
+    return set_up(book).to_json()
 
 
 def _create(book: Lorebook, related_memory_ids: Any = None, **fields: Any) -> Any:
