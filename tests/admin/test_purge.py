@@ -8,10 +8,11 @@ from lorebook import Lorebook
 from lorebook.admin.purge import purge
 from lorebook.errors import NotFound, StoreError
 from lorebook.store.history import Event
+from tests.store.helpers import events_of, named
 from tests.support import agent, commit_all, git, new_repository, run, run_json, store, write
 
 # Made-up words that no stemmer changes, so that any file which keeps one has these bytes.
-TITLE, OLD, NEW = "The zyqwox vault", "Its passphrase is qixjolv, says Ops.", "The passphrase became vruxkaz in May."
+TITLE, OLD, NEW = "The zyqwox vault", "Its nickname is qixjolv, says Ops.", "The passphrase became vruxkaz in May."
 WORDS = ("zyqwox", "qixjolv", "vruxkaz")
 
 
@@ -33,10 +34,8 @@ def vectors_of(book, record_id):
     """The bytes that stand for the record in the vector cache."""
     book.index()
     sql = "SELECT vector FROM passages JOIN entries e ON e.id = entry WHERE key = ?"
-    cache, (vector,) = (
-        book.views.index.vectors(book.catalog.view.model().profile.space),
-        book.views.index.db.column(sql, record_id),
-    )
+    with book.views.open() as view:
+        cache, (vector,) = view.index.vectors(view.model().profile.space), view.index.db.column(sql, record_id)
     return [
         cache.db.value("SELECT pooled FROM vectors WHERE id = ?", vector)[:48],
         cache.tokens([vector])[vector][:48],
@@ -47,8 +46,8 @@ def leak(book, **options):
     """A record that was edited, searched for and checked for conflicts. Returns its id and its vectors."""
     record_id = book.memories.create("gotcha", TITLE, OLD, tags=["ops"], **options).stored.record.id
     vectors = vectors_of(book, record_id)
-    with book.catalog.change() as change:
-        stored = book.catalog.get(record_id)
+    with book.views.open() as view, view.change() as change:
+        stored = named(book, record_id)
         change.update(stored, replace(stored.record, statement=NEW), Event("update"))
     vectors += vectors_of(book, record_id)
     assert book.search("zyqwox passphrase", log_as="cli")[0].id == record_id
@@ -62,7 +61,7 @@ def test_no_byte_is_left_and_the_rest_is_unharmed(book, repo, monkeypatch):
     record_id, vectors = leak(book)
     write(repo / f".lorebook/.staging-{book.project.key}/0", OLD)
     write(book.project.state / "journal.new", OLD)
-    path = book.catalog.get(record_id).path
+    path = named(book, record_id).path
     shutil.copy(path, f"{path}.unmerged")
     write(path.with_name(f"{path.name}~"), path.read_text().encode("utf-16"))
     assert all(files_with(book, needle) for needle in (*WORDS, *vectors))
@@ -72,7 +71,7 @@ def test_no_byte_is_left_and_the_rest_is_unharmed(book, repo, monkeypatch):
     assert files_with(book, *WORDS, *vectors, record_id) == []
     assert (len(report.removed), report.quoted_in, report.in_git) == (4, [], False)
     with pytest.raises(NotFound):
-        book.catalog.get(record_id)
+        named(book, record_id)
     monkeypatch.setattr(
         "lorebook.index.sqlite.vectors.SqliteVectors.add", lambda *arguments: pytest.fail("a vector was lost")
     )
@@ -83,7 +82,7 @@ def test_no_byte_is_left_and_the_rest_is_unharmed(book, repo, monkeypatch):
 def test_other_records_lose_their_links_and_the_quotes_in_their_history(book):
     record_id, _ = leak(book)
     (other,) = store(book, {"title": "Vault access", "statement": f"Note: {OLD.upper()}", "links": [record_id]})
-    with book.catalog.change() as change:
+    with book.views.open() as view, view.change() as change:
         other = change.update(other, replace(other.record, statement="Ask Ops."), Event("update", "tidied the text"))
         other = change.log(other, Event("note", message=f"Copied from\n{NEW.replace(' ', '  ')} Done."))
         change.log(other, Event("resolve", "qixjolv is out of date", data={"between": [record_id], "rule": "title"}))
@@ -91,9 +90,9 @@ def test_other_records_lose_their_links_and_the_quotes_in_their_history(book):
     report = purge(book, record_id)
 
     assert files_with(book, *WORDS, "QIXJOLV") == []
-    after = book.catalog.get(other.record.id)
+    after = named(book, other.record.id)
     assert (after.record.statement, after.record.links, len(report.edited)) == ("Ask Ops.", (), 2)
-    _, update, note, resolve, unlink = book.catalog.history(after)
+    _, update, note, resolve, unlink = events_of(book, after)
     assert (update.reason, update.changes["statement"]["from"]) == ("tidied the text", "Note: [purged].")
     assert (note.message, resolve.data["rule"], unlink.action) == ("Copied from\n[purged]. Done.", "title", "unlink")
 
@@ -140,7 +139,7 @@ def test_a_users_record_leaves_every_project(book, repo, tmp_path):
     second_root = new_repository(tmp_path / "second")
     with Lorebook(second_root) as second, Lorebook(home=True) as home:
         (other,) = store(second, {"title": "Vault access"})
-        with second.catalog.change() as change:
+        with second.views.open() as view, view.change() as change:
             change.log(other, Event("note", NEW))
         for reader in (second, home):
             assert reader.search("zyqwox", log_as="cli")
@@ -215,7 +214,7 @@ def test_saved_eval_cases_go_with_it(book):
 @pytest.mark.parametrize("state", ["deleted", "broken", "gone"])
 def test_a_record_in_any_state_can_be_purged(book, repo, state):
     record_id, vectors = leak(book)
-    path = book.catalog.get(record_id).path
+    path = named(book, record_id).path
     if state == "deleted":
         run(repo, "delete", record_id, "--reason", "leaked")
     elif state == "broken":
@@ -224,6 +223,22 @@ def test_a_record_in_any_state_can_be_purged(book, repo, state):
         path.unlink()
     purge(book, record_id[:8])
     assert files_with(book, *WORDS, *vectors) == []
+
+
+@pytest.mark.parametrize("broken", [False, True])
+@pytest.mark.parametrize("form", ["[{short}]", "{path}", "{path}:3"])
+def test_a_record_is_purged_by_any_name_that_is_printed(book, form, broken):
+    kept, doomed = store(book, {"title": "Prices are in cents"}, {"title": TITLE})
+    if broken:
+        write(doomed.path, "<<<<<<< HEAD\n" + doomed.path.read_text())
+    purge(book, form.format(short=doomed.record.short_id, path=book.project.show(doomed.path)))
+    assert files_with(book, *WORDS) == [] and kept.path.exists()
+
+
+def test_a_handle_is_purged_on_its_own_board(book):
+    tasks = [{"title": TITLE, "type": "task", "board": board, "handle": "item-001"} for board in ("media", "shop")]
+    doomed, kept = store(book, *tasks)
+    assert purge(book, "media/item-001").id == doomed.record.id and kept.path.exists()
 
 
 def test_a_hand_written_record_in_a_plain_folder(tmp_path):
@@ -252,4 +267,4 @@ def test_an_unknown_id_is_an_error_and_changes_nothing(book, repo):
     record_id, _ = leak(book)
     for name in ("item-999", "../x", "*", "00000000-0000-4000-8000-000000000000"):
         assert "no record has the id" in run(repo, "purge", name, ok=False).stderr
-    assert book.catalog.get(record_id) and book.queries.recent()
+    assert named(book, record_id) and book.queries.recent()

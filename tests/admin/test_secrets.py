@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.store.helpers import named
 from tests.support import run, write
 
 SECRET = "zq7x" + "k2mv9p"
@@ -57,10 +58,10 @@ def test_doctor_names_a_stored_secret_without_showing_it_and_masks_it(book, repo
     assert SECRET not in said and traces(repo)
     run(repo, "doctor", "--fix")
     assert traces(repo) == []
-    assert book.catalog.get("a1").record.title == "Database"
+    assert named(book, "a1").record.title == "Database"
 
 
 def test_a_link_whose_kind_reads_like_a_label_keeps_its_target(book):
     target = book.memories.create("note", "Signing", "Keys are rotated monthly").id
     made = book.memories.create("note", "Rotation", "Run the script", links=f"rotates_key:{target}")
-    assert [link.to for link in book.catalog.get(made.id).record.links] == [target]
+    assert [link.to for link in named(book, made.id).record.links] == [target]

@@ -8,21 +8,20 @@ from dataclasses import replace
 import pytest
 
 from lorebook import Lorebook, LorebookError
-from lorebook.catalog import Selection
 from lorebook.errors import EditConflict, NotFound, StoreError
 from lorebook.store import journal, placing
 from lorebook.store.history import Event
+from tests.store.helpers import events_of, named, problems_of, selected
 from tests.support import commit_all, git, new_repository, store, write
 
 
 def update(book, stored, **fields):
-    with book.catalog.change() as change:
+    with book.views.open() as view, view.change() as change:
         return change.update(stored, replace(stored.record, **fields), Event("update"))
 
 
 def titles(book):
-    book.catalog.refresh()
-    return sorted(stored.record.title for stored in book.catalog.select(Selection()))
+    return sorted(stored.record.title for stored in selected(book))
 
 
 def test_a_block_that_fails_writes_nothing(book, repo):
@@ -37,16 +36,16 @@ def test_history_notes_each_change_and_stays_out_of_the_file(book):
     before = stored.path.read_text()
     update(book, stored, statement="One minute.")
     assert stored.path.read_text() == before.replace("Ten seconds.", "One minute.")
-    created, updated = book.catalog.history(stored)
+    created, updated = events_of(book, stored)
     assert updated.changes == {"statement": {"from": "Ten seconds.", "to": "One minute."}}
-    assert created.at < updated.at == book.catalog.get(stored.record.id).updated
+    assert created.at < updated.at == named(book, stored.record.id).updated
 
 
 def test_an_update_keeps_an_edit_made_since_the_record_was_read(book):
     (stored,) = store(book, {"title": "Cache", "statement": "Ten seconds."})
     write(stored.path, stored.path.read_text().replace("Ten", "Twenty"))
     update(book, stored, title="Cache lifetime")
-    record = book.catalog.get(stored.record.id).record
+    record = named(book, stored.record.id).record
     assert (record.title, record.statement) == ("Cache lifetime", "Twenty seconds.")
     with pytest.raises(EditConflict, match="statement"):
         update(book, stored, statement="One minute.")
@@ -81,12 +80,12 @@ def test_an_edit_between_the_last_look_and_the_rename_is_kept(book, monkeypatch)
 
     monkeypatch.setattr(placing, "_rename_over", edit_first)
     update(book, stored, title="Cache lifetime")
-    record = book.catalog.get(stored.record.id).record
+    record = named(book, stored.record.id).record
     assert (record.title, record.statement) == ("Cache lifetime", "Ten seconds.\nOr less.")
     assert list(stored.path.parent.iterdir()) == [stored.path]
     edits.append("<<<<<<< HEAD\n")
     with pytest.raises(EditConflict, match="unmerged"):
-        update(book, book.catalog.get(record.id), title="Cache age")
+        update(book, named(book, record.id), title="Cache age")
     assert stored.path.with_suffix(".md.unmerged").read_text().endswith("<<<<<<< HEAD\n")
 
 
@@ -97,7 +96,7 @@ def test_a_broken_file_is_named_and_the_rest_works(book, repo):
     assert [hit.id for hit in results] == [good.record.id]
     assert f"{bad.path.name}:" in results.notices[-1] and "merge markers" in results.notices[-1]
     with pytest.raises(NotFound, match="cannot be read"):
-        book.catalog.get(bad.record.id)
+        named(book, bad.record.id)
     with pytest.raises(LorebookError, match="merge markers"):
         update(book, bad, title="Overwritten")
     assert bad.path.read_text() == broken
@@ -107,10 +106,10 @@ def test_a_copied_file_is_reported_as_a_twin(book):
     (stored,) = store(book, {"title": "Original"})
     copy = write(stored.path.with_name(f"{stored.path.stem} copy.md"), stored.path.read_text())
     assert titles(book) == ["Original"]
-    assert "has the same id" in str(book.catalog.problems()[0])
+    assert "has the same id" in str(problems_of(book)[0])
     stored.path.unlink()
     assert titles(book) == ["Original"]
-    assert (book.catalog.get(stored.record.id).path, book.catalog.problems()) == (copy, [])
+    assert (named(book, stored.record.id).path, problems_of(book)) == (copy, [])
 
 
 def test_eight_processes_write_fifty_records_each(book, repo):
@@ -120,7 +119,7 @@ from lorebook import Lorebook
 from lorebook.model.record_data import from_data
 with Lorebook(sys.argv[1]) as book:
     for n in range(50):
-        with book.catalog.change() as change:
+        with book.views.open() as view, view.change() as change:
             change.add(from_data({"id": f"w{sys.argv[2]}-{n}", "title": "Note"}))
 """
     writers = [subprocess.Popen([sys.executable, "-c", script, repo, str(n)]) for n in range(8)]
@@ -135,12 +134,12 @@ def test_edits_on_two_branches_merge(book, repo):
     update(book, stored, statement="One minute.")
     commit_all(repo)
     git(repo, "checkout", "-q", "main")
-    update(book, book.catalog.get(stored.record.id), title="Cache lifetime")
+    update(book, named(book, stored.record.id), title="Cache lifetime")
     commit_all(repo)
     git(repo, "merge", "-q", "other")
-    merged = book.catalog.get(stored.record.id)
+    merged = named(book, stored.record.id)
     assert (merged.record.title, merged.record.statement) == ("Cache lifetime", "One minute.")
-    assert [event.action for event in book.catalog.history(merged)] == ["create", "update", "update"]
+    assert [event.action for event in events_of(book, merged)] == ["create", "update", "update"]
 
 
 def test_worktrees_share_their_records(book, repo, tmp_path):
@@ -149,7 +148,7 @@ def test_worktrees_share_their_records(book, repo, tmp_path):
     with Lorebook(tmp_path / "linked") as linked:
         (stored,) = store(linked, {"title": "Webhooks repeat"})
     assert [(hit.id, hit.origin) for hit in book.search("webhooks")] == [(stored.record.id, "worktree:feature")]
-    assert update(book, book.catalog.get(stored.record.id), statement="Often.").path == stored.path
+    assert update(book, named(book, stored.record.id), statement="Often.").path == stored.path
     commit_all(tmp_path / "linked")
     git(repo, "merge", "-q", "feature")
     assert [(hit.origin, hit.text) for hit in book.search("webhooks")] == [("project", "Often.")]
@@ -195,8 +194,7 @@ def test_nothing_is_read_or_written_through_a_link(book, repo, tmp_path, folder)
 
 def test_a_file_saved_on_windows_keeps_its_line_ends(book, repo):
     path = write(repo / ".lorebook/memories/a.md", b"\xef\xbb\xbf---\r\nid: a1\r\ntitle: Old\r\n---\r\nOne\r\nTwo\r\n")
-    book.catalog.refresh()
-    assert update(book, book.catalog.get("a1"), title="New").record.statement == "One\nTwo"
+    assert update(book, named(book, "a1"), title="New").record.statement == "One\nTwo"
     assert path.read_bytes().count(b"\n") == path.read_bytes().count(b"\r\n")
 
 
@@ -210,4 +208,4 @@ def test_two_projects_that_update_one_user_record_lose_nothing(book, tmp_path):
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(add_keys, "ab"))
-    assert len(book.catalog.get(stored.record.id).record.metadata) == 40
+    assert len(named(book, stored.record.id).record.metadata) == 40

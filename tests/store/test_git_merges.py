@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from lorebook import Lorebook
 from lorebook.model.record_data import from_data
 from lorebook.store.branch_merge import merge_branches
+from tests.store.helpers import named
 from tests.support import commit_all, git, run, store, write
 
 WAYS = {"merge": ["merge", "--no-edit"], "rebase": ["rebase"], "cherry-pick": ["cherry-pick"]}
@@ -58,8 +59,7 @@ class Team:
 
     def record(self, name="memo", clone=None):
         with Lorebook(clone or self.ours) as book:
-            book.catalog.refresh()
-            return book.catalog.get(name).record
+            return named(book, name).record
 
 
 def doctor(repo, *options, ok=True):
@@ -183,8 +183,7 @@ def test_a_live_record_keeps_the_handle_and_other_kinds_are_renumbered_too(book,
     store(book, task | {"id": "live", "title": "Live"}, learning | {"id": "l2", "title": "B"})
     store(book, task | {"id": "third", "title": "Third"}, task | {"id": "away", "title": "Away", "board": "docs"})
     doctor(repo, "--fix")
-    book.catalog.refresh()
-    handles = [book.catalog.get(key).record.handle for key in ("live", "third", "old", "away", "l1", "l2")]
+    handles = [named(book, key).record.handle for key in ("live", "third", "old", "away", "l1", "l2")]
     assert handles == ["item-001", "item-002", "item-003", "item-001", "learning-007", "learning-008"]
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from lorebook import Lorebook
-from lorebook.catalog import Selection
 from lorebook.model.filter import EVERY_STATUS
+from tests.store.helpers import events_of, named, problems_of, selected
 from tests.support import commit_all, git, run, run_json, store, write
 
 VERSION_1 = Path(__file__).parents[1] / "formats/v1/store"
@@ -19,16 +19,14 @@ OLD_RULE = "# lorebook: '.lorebook'\n/.lorebook/\n# end of lorebook: '.lorebook'
 
 def titles(root):
     with Lorebook(root) as book:
-        book.catalog.refresh()
-        return sorted(stored.record.title for stored in book.catalog.select(Selection()))
+        return sorted(stored.record.title for stored in selected(book))
 
 
 def everything(root):
     with Lorebook(root) as book:
-        book.catalog.refresh()
-        assert book.catalog.problems() == []
-        found = book.catalog.select(Selection(statuses=EVERY_STATUS))
-        return {stored.record.id: (stored.record, book.catalog.history(stored)) for stored in found}
+        assert problems_of(book) == []
+        found = selected(book, statuses=EVERY_STATUS)
+        return {stored.record.id: (stored.record, events_of(book, stored)) for stored in found}
 
 
 def contents(folder):
@@ -144,7 +142,7 @@ def test_each_worktrees_older_store_is_merged(bare, tmp_path):
     assert not any((root / ".lorebook").exists() for root in bare)
     assert titles(bare[1]) == ["From one", "From two", "New"]
     with Lorebook(bare[1]) as book:
-        assert book.catalog.settings.git_log and {"a/", "b/"} <= set(book.catalog.settings.exclude)
+        assert book.views.settings.git_log and {"a/", "b/"} <= set(book.views.settings.exclude)
 
 
 _steps_left = []
@@ -208,7 +206,7 @@ def test_an_open_project_follows_the_store_both_ways(old):
         assert store(server, {"title": "Private"})[0].store == old / ".git/lorebook/store"
         run(old, "init", "--undo", "--private")
         assert store(server, {"title": "Public"})[0].store == old / ".lorebook"
-        assert server.catalog.get("7f4d8682").store == old / ".lorebook"
+        assert named(server, "7f4d8682").store == old / ".lorebook"
 
 
 def test_a_record_can_be_written_by_hand_and_saved_again(repo):
@@ -233,7 +231,7 @@ def test_what_git_tracks_stays_until_it_is_untracked(repo):
     add(repo, "Mine")
     assert titles(repo) == ["Mine", "The team's"] and ".lorebook" not in git(repo, "status", "--porcelain")
     with Lorebook(repo) as book:
-        assert book.catalog.settings.git_log
+        assert book.views.settings.git_log
     git(repo, "rm", "-rq", "--cached", ".lorebook")
     run(repo, "init")
     git(repo, "clean", "-fdxq")

@@ -12,6 +12,7 @@ import pytest
 
 from lorebook import Lorebook
 from lorebook.store import journal, placing
+from tests.store.helpers import named
 from tests.support import run, run_json, store, write
 
 EDIT = {"memory": ["update"], "task": ["board", "edit"]}
@@ -41,8 +42,7 @@ def test_an_update_waits_for_an_editor_to_finish_saving(book, repo, kind, so_far
     editor.start()
     run(repo, *EDIT[kind], stored.record.id, "--title", "Cache age")
     editor.join()
-    book.catalog.refresh()
-    record = book.catalog.get(stored.record.id).record
+    record = named(book, stored.record.id).record
     assert (record.title, record.statement) == ("Cache age", "Twenty seconds, then it expires.")
 
 
@@ -105,8 +105,7 @@ def test_the_time_of_an_update_is_the_same_in_a_rebuilt_index(book):
         history_of(stored).unlink()
         write(history_of(stored), "\n".join(lines) + chance.choice(["\n", "\n", ""]))
         time.sleep(0.005)
-        book.catalog.refresh()
-        assert book.catalog.get(stored.record.id).updated.year == int(max(lines)[8:12])
+        assert named(book, stored.record.id).updated.year == int(max(lines)[8:12])
 
 
 @pytest.mark.parametrize("damage", [b"\r\n", b"", b"\n\xff\xfe\n", b'\n{"at": "20'])
