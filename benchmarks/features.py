@@ -16,8 +16,6 @@ from typing import Any
 from benchmarks.stores import Bench, git
 from benchmarks.timing import LOREBOOK, Call, over_mcp, process_time, ratio, table, timed, times, tool_times
 from lorebook import Lorebook
-from lorebook.records import reading
-from lorebook.records.check import check
 
 SIZES = (1000, 10_000)
 _SERVER = [LOREBOOK, "serve", "--tools", "native", "--tools", "totem", "--tools", "agendum"]
@@ -82,7 +80,7 @@ def _features(bench: Bench, folder: Path) -> dict[str, Feature]:
             lambda n: ("next_task", {"peek": True}),
         ),
         "get": Feature(
-            lambda book, n: reading.show(book, "item-002"),
+            lambda book, n: book.get("item-002"),
             lambda n: ["get", "item-002"],
             lambda n: ("get", {"id": "item-002"}),
         ),
@@ -93,7 +91,7 @@ def _features(bench: Bench, folder: Path) -> dict[str, Feature]:
             lambda n: ["create", "--type=note", f"--title=Note {n}", f"--statement={query(n)}"],
             lambda n: ("remember", {"type": "note", "title": f"Note {n}", "statement": query(n)}),
         ),
-        "check": Feature(lambda book, n: check(book), lambda n: ["check"], None, runs=3),
+        "check": Feature(lambda book, n: book.check(), lambda n: ["check"], None, runs=3),
         "export": Feature(
             lambda book, n: book.exchange.export(), lambda n: ["export"], lambda n: ("memory_export_tool", {}), runs=3
         ),

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from lorebook import records
+from lorebook.answer import Answer
 from lorebook.catalog import Catalog
+from lorebook.index.changes import Problem
+from lorebook.model.record import Stored
 from lorebook.model.values import AnyPath, Names
 from lorebook.store.project import Folders, Project, find_root
-from lorebook.store.settings import as_stages
+from lorebook.store.settings import Settings, as_stages
 from lorebook.view import Options, TaskStatuses, View, Views
 
 if TYPE_CHECKING:
@@ -19,8 +23,10 @@ if TYPE_CHECKING:
     from lorebook.context.assembler import ContextAssembler
     from lorebook.context.work_package import WorkPackages
     from lorebook.exchange.exchange import Exchange
+    from lorebook.graph.topics import Topic
     from lorebook.index.source_sync import Progress
     from lorebook.indexing import IndexReport, Sources
+    from lorebook.inspection import Inspection
     from lorebook.memory.conflicts import Conflicts
     from lorebook.memory.learnings import Learnings
     from lorebook.memory.memories import Memories
@@ -116,6 +122,86 @@ class Lorebook:
                 why_not=why_not,
                 log_as=log_as,
             )
+
+    def hits_json(self, results: Results, *, explain: bool = False) -> Sequence[dict[str, Any]]:
+        """The hits as every front end gives them. A hit on a memory also has that memory's keys."""
+        with self.views.open() as view:
+            return records.hits_json(view, results, explain)
+
+    # Records of any kind. A name is an id or the start of one, a handle, `board/handle`, a location or a path.
+
+    def remember(self, type: str, statement: str, title: str | None = None, **fields: Any) -> Answer:
+        """Store a memory. Without a title it takes the start of its statement. `value.id` is its id."""
+        with self.views.open() as view:
+            return records.remember(view, type, statement, title, **fields)
+
+    def get(self, name: str, *, check: bool = True) -> Answer:
+        """A memory, task, conflict or entry of a source, in full. `check` looks at a memory's evidence."""
+        with self.views.open() as view:
+            return records.show(view, name, check=check)
+
+    def record(self, name: str, board: str | None = None) -> Stored:
+        """A memory or a task as it is stored."""
+        with self.views.open() as view:
+            return view.record(name, board)
+
+    def update(self, name: str, *, clear: Names = None, **fields: Any) -> Answer:
+        """Change a memory or a task, and say which fields changed.
+
+        `status` may also be an action, such as `restore` or `block`. `clear` names the fields to empty.
+        """
+        with self.views.open() as view:
+            return records.update(view, name, clear=clear, **fields)
+
+    def list(self, kind: str | None = None, *, limit: int = 50, **filters: Any) -> Answer:
+        """Memories, tasks or conflicts. Without a `kind`, a status that only tasks have means tasks."""
+        with self.views.open() as view:
+            return records.listing(view, kind, limit=limit, **filters)
+
+    def history(self, name: str) -> Answer:
+        """Oldest first, numbered as `undo` counts them."""
+        with self.views.open() as view:
+            return records.history(view, name)
+
+    def resolve(self, name: str, keep: str | None = None, reason: str = "", *, undo: bool = False) -> Answer:
+        """Settle a conflict by keeping one memory or `both`, or reopen it."""
+        with self.views.open() as view:
+            return records.resolve(view, name, keep, reason, undo=undo)
+
+    def check(self) -> Answer:
+        """Stale memories, open conflicts and unreadable records, with all cited code read afresh.
+
+        `ok` is about this checkout's own store; findings elsewhere are only listed.
+        """
+        with self.views.open(force=True) as view:
+            return records.check(view)
+
+    def topics(self, name: str | None = None, *, limit: int = 30, sources: bool = False) -> Sequence[Topic]:
+        """The largest topics with their neighbours, or the named one with its entries."""
+        from lorebook.graph.topics import list_topics
+
+        with self.views.open() as view:
+            if sources:
+                view.include_sources()
+            return list_topics(view.index, name, limit=limit, sources=sources)
+
+    def problems(self) -> Sequence[Problem]:
+        """The files that cannot be read, records first."""
+        with self.views.open() as view:
+            return view.problems()
+
+    def create_store(self) -> None:
+        """Make the project's store, as the first write would."""
+        with self.views.open() as view, view.change() as change:
+            change.create_store(self.project.store)
+
+    @property
+    def settings(self) -> Settings:
+        return self.views.settings
+
+    @property
+    def read_only(self) -> bool:
+        return self.views.options.read_only
 
     @cached_property
     def queries(self) -> QueryLog:
@@ -227,4 +313,14 @@ class Lorebook:
         """Search and status over every project that Lorebook has been used in."""
         from lorebook.projects import AllProjects
 
-        return AllProjects(self)
+        def open_other(root: Path, embedding_seconds: float) -> Lorebook:
+            return Lorebook(root, folders=self.project.folders, read_only=True, embedding_seconds=embedding_seconds)
+
+        return AllProjects(self, open_other)
+
+    @cached_property
+    def inspection(self) -> Inspection:
+        """What the inspector shows."""
+        from lorebook.inspection import Inspection
+
+        return Inspection(self.views)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from lorebook.errors import InvalidInput, LorebookError
 from lorebook.store.settings import known_projects
@@ -14,8 +15,10 @@ from lorebook.text.display import counted, one_line
 
 if TYPE_CHECKING:
     from lorebook.board.status import Status
-    from lorebook.book import Lorebook
+    from lorebook.board.tasks import Tasks
+    from lorebook.index.changes import Problem
     from lorebook.retrieval.results import Hit, Results
+    from lorebook.store.project import Project
 
 T = TypeVar("T")
 _EMBEDDING_SECONDS = 3.0
@@ -39,13 +42,30 @@ class Overview:
         return "\n".join([f"{counted(len(self.statuses), 'project')}:", *lines, *self.problems[:_NOTICES]])
 
 
+class Book(Protocol):
+    """What is asked of each project."""
+
+    project: Project
+
+    @property
+    def tasks(self) -> Tasks: ...
+
+    @property
+    def search(self) -> Callable[..., Results]: ...
+
+    def problems(self) -> Sequence[Problem]: ...
+
+    def close(self) -> None: ...
+
+
 class AllProjects:
     """Each project keeps its own index and is opened in turn, so nothing of one is ever stored with another."""
 
-    def __init__(self, book: Lorebook) -> None:
+    def __init__(self, book: Book, open_other: Callable[[Path, float], Book]) -> None:
+        """`open_other` takes a root, and the seconds that a search there may spend on pending vectors."""
         if not book.project.reads_user_store:
             raise InvalidInput("other projects are not served here")
-        self._book = book
+        self._book, self._open_other = book, open_other
 
     def search(self, query: str, limit: int = 10, **options: Any) -> Results:
         """As `Lorebook.search`. Each hit's `repository` names its project."""
@@ -60,7 +80,7 @@ class AllProjects:
         origins = [name for name in as_names(options.get("origins") or "project, worktree, source") if name != "user"]
         options |= {"origins": origins, "log_as": None}
 
-        def search(book: Lorebook) -> Results:
+        def search(book: Book) -> Results:
             return book.search(query, limit, **options)
 
         problems: list[str] = []
@@ -80,18 +100,16 @@ class AllProjects:
         statuses = own + [status for _, status in self._others(lambda book: book.tasks.status(), problems)]
         return Overview(sorted(statuses, key=lambda status: (not status.active, not status.next)), problems)
 
-    def _others(
-        self, work: Callable[[Lorebook], T], problems: list[str], deadline: float = 0
-    ) -> Iterator[tuple[Path, T]]:
+    def _others(self, work: Callable[[Book], T], problems: list[str], deadline: float = 0) -> Iterator[tuple[Path, T]]:
         project, seen = self._book.project, {self._book.project.key}
         for root in sorted(filter(Path.is_dir, known_projects(project.folders).values())):
             try:
                 seconds = max(deadline - time.monotonic(), 0)
-                with type(self._book)(root, folders=project.folders, read_only=True, embedding_seconds=seconds) as book:
+                with closing(self._open_other(root, seconds)) as book:
                     if book.project.key not in seen:
                         seen.add(book.project.key)
                         yield root, work(book)
-                        problems += [f"Not read in {root}: {problem}" for problem in book.catalog.problems()[:1]]
+                        problems += [f"Not read in {root}: {problem}" for problem in book.problems()[:1]]
             except LorebookError as error:
                 problems.append(f"Left out {root}: {one_line(str(error), 200)}")
 

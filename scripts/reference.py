@@ -1,12 +1,14 @@
-"""Writes docs/reference.md from the commands and tools themselves: `python -m scripts.reference`."""
+"""Writes docs/reference.md from the commands and operations themselves: `python -m scripts.reference`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
 
 from lorebook.cli.main import cli
-from lorebook.server.tools import tools_in
+from lorebook.operations.operation import Operation
+from lorebook.server.api import PUBLIC
+from lorebook.server.mcp_server import tools_in
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
 _SHARED = ("project", "home", "json", "text", "help")
@@ -25,10 +27,18 @@ stderr, with exit code 1, or 2 for a wrong command line.
 _TOOLS = """
 ## MCP tools
 
-`lorebook serve` has these twelve. Each also takes `project`, a folder; without it, the project is the server's
+`lorebook serve` has these. Each also takes `project`, a folder; without it, the project is the server's
 `--project`, the client's root, or the repository around the working directory. Required arguments are in bold.
 
 | Tool | What it does | Arguments |
+|---|---|---|"""
+_ROUTES = """
+## HTTP routes
+
+[`lorebook serve --http`](server.md#the-json-api) has these. Tools take the same arguments, also those that their list
+leaves out.
+
+| Route | Answers with | Arguments |
 |---|---|---|"""
 
 
@@ -47,16 +57,27 @@ def _commands(group: click.Group, path: str = "") -> Iterator[str]:
             yield from _commands(command, f"{path}{name} ")
 
 
+def _arguments(operation: Operation, names: Iterable[str]) -> str:
+    return " ".join(f"**`{name}`**" if name in operation.required else f"`{name}`" for name in names)
+
+
+def _routes() -> Iterator[str]:
+    for route, operation in PUBLIC.items():
+        shared = f"As `{operation.name}`" if operation.tool else _arguments(operation, operation.arguments)
+        more = [f"`{name}`: {a.help[0].lower()}{a.help[1:]}" for name, a in operation.arguments.items() if not a.listed]
+        yield f"| `{route}` | {operation.returns} | {'; '.join([shared, *more])} |"
+
+
 def _tools() -> Iterator[str]:
     for tool in tools_in(["native"]).values():
-        arguments = " ".join(f"**`{name}`**" if name in tool.required else f"`{name}`" for name in tool.params)
+        arguments = _arguments(tool, [name for name, argument in tool.arguments.items() if argument.listed])
         yield f"| `{tool.name}`{' (read-only)' * tool.read_only} | {tool.description} | {arguments} |"
     for name in ("totem", "agendum"):
         yield f"\n`--tools {name}` serves [{name}'s]({name}.md): {', '.join(f'`{tool}`' for tool in tools_in([name]))}."
 
 
 def reference() -> str:
-    return "\n".join([_HEAD, *_commands(cli), _TOOLS, *_tools(), ""])
+    return "\n".join([_HEAD, *_commands(cli), _TOOLS, *_tools(), _ROUTES, *_routes(), ""])
 
 
 if __name__ == "__main__":

@@ -102,8 +102,7 @@ def agent(cwd, *arguments, env=None, **options):
 def agent_in_process(project, *tool_sets, **options):
     """The real client and server without a subprocess, which is quicker."""
     from lorebook.server.books import Books
-    from lorebook.server.mcp_server import make_server
-    from lorebook.server.tools import tools_in
+    from lorebook.server.mcp_server import make_server, tools_in
 
     return connect(make_server(Books(str(project)), tools_in(tool_sets or ["native"])), **options)
 

@@ -1,4 +1,4 @@
-"""`board` and its subcommands."""
+"""`status`, and `board` with its subcommands."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from lorebook.cli.common import F, emit, names_option, open_book, paint, shared_options, warn
+from lorebook.cli.common import F, emit, names_option, open_book, paint, shared_options, show, warn
 from lorebook.errors import InvalidInput
 from lorebook.text.display import one_line
 
@@ -121,7 +121,7 @@ def _show_change(changed: Changed) -> None:
     from lorebook.board.display import task_json
 
     warn(changed.warnings)
-    emit(lambda: task_json(changed.task), lambda: changed.message)
+    emit(lambda: task_json(changed.task) | {"warnings": changed.warnings}, lambda: changed.message)
 
 
 @board_command.command("add")
@@ -149,16 +149,10 @@ def edit_command(task: str, **fields: Any) -> None:
 @_common
 def show_command(task: str, board: str | None, package: bool) -> None:
     """Show a task with its progress log."""
-    from lorebook.board.display import task_json, task_text
+    from lorebook.operations import board as operations
 
     book = open_book()
-    if package:
-        enriched = book.packages.of(task, board)
-        emit(enriched.to_json, lambda: enriched.text)
-        return
-    found = book.tasks.get(task, board)
-    parts = (found, book.tasks.progress(found), book.tasks.dependents(found))
-    emit(lambda: task_json(*parts), lambda: task_text(*parts))
+    show(operations.package(book, task, board) if package else book.get(book.tasks.get(task, board).id))
 
 
 @board_command.command("ingest")
@@ -167,12 +161,11 @@ def show_command(task: str, board: str | None, package: bool) -> None:
 @_common
 def ingest_command(plan: str, board: str | None, preview: bool) -> None:
     """Make or update tasks from a Markdown plan ('-' for stdin)."""
-    tasks = open_book().tasks
-    if plan == "-":
-        result = tasks.ingest(None, board, text=_piped_plan(), preview=preview)
-    else:
-        result = tasks.ingest(Path(plan).absolute() if os.path.lexists(plan) else plan, board, preview=preview)
-    emit(result.data, result.text)
+    from lorebook.operations.board import ingest_plan
+
+    path = Path(plan).absolute() if os.path.lexists(plan) else plan
+    given = {"text": _piped_plan()} if plan == "-" else {"path": path}
+    show(ingest_plan(open_book(), board=board, preview=preview, **given))
 
 
 def _piped_plan() -> str:
@@ -188,8 +181,9 @@ def _piped_plan() -> str:
 @_common
 def next_command(board: str | None, agent: str | None, peek: bool) -> None:
     """Claim the next ready task, and print its work package."""
-    package = open_book().packages.next(board, agent=agent, peek=peek)
-    emit(package.to_json, lambda: package.text)
+    from lorebook.operations.board import next_task
+
+    show(next_task(open_book(), board=board, agent=agent, peek=peek))
 
 
 @board_command.command("done")
@@ -208,8 +202,9 @@ def next_command(board: str | None, agent: str | None, peek: bool) -> None:
 @_common
 def done_command(task: str, **report: Any) -> None:
     """Finish a task, and remember what it taught."""
-    finished = open_book().tasks.finish(task, **report)
-    emit(finished.data, finished.text)
+    from lorebook.operations.board import finish_task
+
+    show(finish_task(open_book(), task, **report))
 
 
 @board_command.command("note")
@@ -265,3 +260,16 @@ def create_command(name: str, description: str) -> None:
     board = book.tasks.boards.create(name, description)
     warn(board.warnings)
     emit(lambda: board_json(board), lambda: f"{board_line(board)}\nStored in {book.project.store}.")
+
+
+@click.command("status")
+@click.option("-b", "--board", metavar="NAME", help="Only this board. Default: all.")
+@click.option("--all", "everywhere", is_flag=True, help="A line for each of your projects.")
+@shared_options
+def status_command(board: str | None, everywhere: bool) -> None:
+    """Show where work stands, and what to do next."""
+    from lorebook.operations.board import status
+
+    if everywhere and board:
+        raise click.UsageError("--all covers every board of every project; leave out --board.")
+    show(status(open_book(anywhere=everywhere), board, everywhere))

@@ -73,12 +73,9 @@ def topics_command(topic: str | None, limit: int, sources: bool) -> None:
     """
     from dataclasses import asdict
 
-    from lorebook.graph.topics import list_topics, topics_text
+    from lorebook.graph.topics import topics_text
 
-    with open_book().views.open() as view:
-        if sources:
-            view.include_sources()
-        topics = list_topics(view.index, topic, limit=limit, sources=sources)
+    topics = open_book().topics(topic, limit=limit, sources=sources)
     emit(lambda: [asdict(found) for found in topics], lambda: topics_text(topics, paint), painted=True)
 
 

@@ -14,6 +14,7 @@ from lorebook.text.display import printable
 
 if TYPE_CHECKING:
     from lorebook import Lorebook
+    from lorebook.answer import Result
 
 F = TypeVar("F", bound=Callable[..., Any])
 _STYLES: dict[str, dict[str, Any]] = {
@@ -50,6 +51,10 @@ def names_option(*names: str, help: str, metavar: str = "A,B") -> Callable[[F], 
         return [name for value in values for name in as_names(value)] if values else None
 
     return click.option(*names, multiple=True, callback=split, metavar=metavar, help=help)
+
+
+def limit_option(default: int) -> Callable[[F], F]:
+    return click.option("-n", "--limit", type=click.IntRange(1), default=default, show_default=True, help="How many.")
 
 
 def chosen(name: str) -> Any:
@@ -91,6 +96,10 @@ def emit(data: Callable[[], Any], text: Callable[[], str], *, painted: bool = Fa
         click.echo(json_text(data(), indent=2))
     elif output := text():
         click.echo(output if painted else printable(output))
+
+
+def show(result: Result) -> None:
+    emit(result.to_json, result.text)
 
 
 def warn(messages: Iterable[str]) -> None:

@@ -18,7 +18,7 @@ from lorebook.text.display import printable
 COMMANDS = {
     "Search": {
         "search": "search",
-        "context": "context",
+        "context": "search",
         "queries": "search",
         "index": "sources",
         "sources": "sources",
@@ -27,11 +27,11 @@ COMMANDS = {
     },
     "Memories": {
         **dict.fromkeys(("create", "get", "update", "delete", "restore", "supersede"), "memories"),
-        **dict.fromkeys(("list", "recent", "tasks", "commands", "history"), "listings"),
-        **dict.fromkeys(("check", "conflicts", "resolve"), "review"),
+        **dict.fromkeys(("list", "recent", "tasks", "commands", "history"), "memories"),
+        **dict.fromkeys(("check", "conflicts", "resolve"), "memories"),
         "learn": "upkeep",
     },
-    "Tasks": {"board": "board", "status": "status"},
+    "Tasks": {"board": "board", "status": "board"},
     "Agents": {"init": "agents", "serve": "serve", "ui": "serve", "hook": "agents"},
     "Care": {
         **dict.fromkeys(("export", "import"), "exchange"),

@@ -1,20 +1,16 @@
-"""Commands that create, show and change one record."""
+"""Commands that create, show, list and change records."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from lorebook.cli.common import F, emit, names_option, open_book, shared_options
+from lorebook.cli.common import F, limit_option, names_option, open_book, shared_options, show
 
 if TYPE_CHECKING:
-    from lorebook.records.answer import Answer
-
-
-def print_answer(answer: Answer) -> None:
-    emit(lambda: answer.data, lambda: answer.text)
+    from lorebook.memory.listing import Memory
 
 
 def _several(*names: str, metavar: str, help: str) -> Callable[[F], F]:
@@ -54,9 +50,9 @@ def _field_options(command: F) -> F:
 @shared_options
 def create_command(**fields: Any) -> None:
     """Store a memory."""
-    from lorebook.records.writing import remember
+    from lorebook.operations.records import remember
 
-    print_answer(remember(open_book(anywhere=fields["user"]), **fields))
+    show(remember(open_book(anywhere=fields["user"]), **fields))
 
 
 @click.command("get")
@@ -68,9 +64,9 @@ def get_command(name: str, no_evidence: bool) -> None:
 
     ID is an id or the start of one, a handle such as item-001, or a location such as docs/api.md:12.
     """
-    from lorebook.records.reading import show
+    from lorebook.operations.records import get
 
-    print_answer(show(open_book(), name, check=not no_evidence))
+    show(get(open_book(), name, check=not no_evidence))
 
 
 @click.command("update")
@@ -124,6 +120,98 @@ def supersede_command(name: str, by: str | None, reason: str | None) -> None:
 
 
 def _update(name: str, **fields: Any) -> None:
-    from lorebook.records.writing import update
+    from lorebook.operations.records import update
 
-    print_answer(update(open_book(), name, **fields))
+    show(update(open_book(), name, **fields))
+
+
+@click.command("list")
+@click.option("--kind", help="memory (default), task or conflict.")
+@names_option("--type", "--types", "types", help="Only these types.")
+@names_option("--tags", "--tag", "tags", help="Only those with one of these tags.")
+@names_option("--status", help="Only these statuses. Default: all but deleted.")
+@names_option("--scope", "scopes", help="Only memories with these scopes.")
+@names_option("--origin", "origins", help="Only memories from project, user or worktree[:BRANCH].")
+@click.option("--board", help="Only this board.")
+@click.option("--sort", help="updated_at (default), created_at or importance.")
+@limit_option(50)
+@shared_options
+def list_command(**filters: Any) -> None:
+    """List memories, tasks or conflicts."""
+    from lorebook.operations.records import list_records
+
+    show(list_records(open_book(), **filters))
+
+
+@click.command("recent")
+@limit_option(5)
+@shared_options
+def recent_command(limit: int) -> None:
+    """List the newest memories."""
+    _print(open_book().memories.recent(limit))
+
+
+@click.command("tasks")
+@limit_option(10)
+@shared_options
+def tasks_command(limit: int) -> None:
+    """List memories tagged task:NAME. For the board, see `board`."""
+    _print(open_book().memories.in_progress(limit))
+
+
+@click.command("commands")
+@limit_option(20)
+@shared_options
+def commands_command(limit: int) -> None:
+    """List how commands went: memories tagged cmd:NAME."""
+    _print(open_book().memories.commands(limit))
+
+
+@click.command("history")
+@click.argument("name", metavar="ID")
+@shared_options
+def history_command(name: str) -> None:
+    """Show every change to a record, with its reason."""
+    show(open_book().history(name))
+
+
+def _print(memories: Sequence[Memory]) -> None:
+    from lorebook.records import memories_answer
+
+    show(memories_answer(memories))
+
+
+@click.command("check")
+@shared_options
+def check_command() -> None:
+    """List stale memories and open conflicts; exit with 1 if any.
+
+    What only the user store or another worktree holds is listed too, and does not fail the check.
+    """
+    answer = open_book().check()
+    show(answer)
+    click.get_current_context().exit(0 if answer.to_json()["ok"] else 1)
+
+
+@click.command("conflicts")
+@click.option("--resolved", is_flag=True, help="List the resolved ones instead.")
+@limit_option(200)
+@shared_options
+def conflicts_command(resolved: bool, limit: int) -> None:
+    """List memories that contradict each other."""
+    from lorebook.operations.records import list_records
+
+    show(list_records(open_book(), kind="conflict", status="resolved" if resolved else "open", limit=limit))
+
+
+@click.command("resolve")
+@click.argument("name", metavar="CONFLICT")
+@click.option("--keep", metavar="ID", help="The memory that holds, which supersedes the other; or `both`.")
+@click.option("--resolution", "--reason", default="", help='Why. Alone, "Keep new" or "Keep existing" picks that side.')
+@click.option("--undo", is_flag=True, help="Reopen the conflict, and bring back what was superseded.")
+@shared_options
+def resolve_command(name: str, keep: str | None, resolution: str, undo: bool) -> None:
+    """Settle a conflict by keeping one memory, or both."""
+    from lorebook.operations.records import resolve
+
+    show(resolve(open_book(), name, keep=keep, reason=resolution, undo=undo))

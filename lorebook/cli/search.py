@@ -1,11 +1,11 @@
-"""`search`, and `queries`, its log."""
+"""`search`, its log `queries`, and `context`."""
 
 import re
 from typing import Any
 
 import click
 
-from lorebook.cli.common import emit, in_colour, names_option, open_book, paint, shared_options, wants_json, warn
+from lorebook.cli.common import emit, in_colour, names_option, open_book, paint, shared_options, show, wants_json, warn
 from lorebook.text.display import one_line, printable
 
 
@@ -53,8 +53,7 @@ def search_command(
     **options: Any,
 ) -> None:
     """Find the entries that answer a question."""
-    from lorebook.records.hits import search_json
-    from lorebook.retrieval.report import results_text
+    from lorebook.operations.search import search
 
     book = open_book(anywhere=everywhere)
     text = " ".join(filter(None, (query, *words)))
@@ -69,16 +68,11 @@ def search_command(
         raise click.UsageError('Give a query, such as: lorebook search "why did we drop redis?"')
     if expect:
         warn([f"Saved as a case; run it with: lorebook eval {book.expect(text, expect, options.get('now'))}"])
-    search = book.all_projects.search if everywhere else book.search
-    results = search(text, **options, log_as=None if last or options.get("why_not") else "cli")
+    found = search(book, text, all=everywhere, log_as="cli", log=not (last or options.get("why_not")), **options)
     if wants_json():
-        warn(results.notices)
-    explain = options["explain"]
-    emit(
-        lambda: search_json(book, results, explain=explain),
-        lambda: results_text(results, explain=explain, paint=_highlight),
-        painted=True,
-    )
+        warn(found.results.notices)
+    whole = found.explain or found.results.why_not  # Otherwise the JSON is only the list of hits.
+    emit(lambda: found.to_json() if whole else found.to_json()["hits"], lambda: found.text(_highlight), painted=True)
 
 
 def _highlight(text: str, role: str) -> str:
@@ -101,3 +95,25 @@ def queries_command(limit: int) -> None:
         lambda: [{"query": q.text, "by": q.by, **q.options} for q in recent],
         lambda: "\n".join(lines) or "No queries yet.",
     )
+
+
+@click.command("context")
+@click.argument("words", nargs=-1, metavar="[TASK]")
+@click.option("--task", help="The task, as an option.")
+@click.option("--current-task", help="More words about it, as in totem.")
+@names_option("--tags", "--tag", "tags", help="Also bring memories with these tags, and prefer them.")
+@names_option("--files", "--file", "files", help="Also bring memories anchored in these files or folders.")
+@names_option("--types", "--type", "types", help="Only these types of memory, such as decision.")
+@click.option("--budget", type=int, metavar="TOKENS", help="The most that the whole text may take. Default: 2000.")
+@click.option("--quiet", is_flag=True, help="Only strong hits, and nothing if there are none.")
+@click.option("--include-stale", is_flag=True, expose_value=False, help="As in totem. Stale memories always show.")
+@click.option("--explain", is_flag=True, help="Also say why each memory was chosen or left out.")
+@shared_options
+def context_command(words: tuple[str, ...], task: str | None, **options: Any) -> None:
+    """Gather what to know before a task, within a token budget.
+
+    For example: lorebook context "add a refund endpoint" --files src/refunds.py
+    """
+    from lorebook.operations.search import context
+
+    show(context(open_book(), task=" ".join(filter(None, (task, *words))), **options))

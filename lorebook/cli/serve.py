@@ -104,7 +104,7 @@ def ui_command(port: int, no_browser: bool, read_only: bool, user_store: bool) -
 def _service(
     book: Lorebook, read_only: bool, host: str, port: int, tools: Sequence[str], names: Sequence[str]
 ) -> Service:
-    from lorebook.server.shared_book import SharedBook
+    from lorebook.server.books import SharedBook
     from lorebook.server.web.service import Service
 
     service = Service(SharedBook(book), host, port, tools, names)

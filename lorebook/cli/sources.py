@@ -70,7 +70,7 @@ def list_sources() -> None:
 def remove_source(name: str) -> None:
     """Stop indexing a source. Its files are not touched."""
     (book := open_book()).sources.remove(name)
-    covered = book.project.checkout and book.catalog.settings.documents
+    covered = book.project.checkout and book.settings.documents
     note = " The repository's own Markdown is still searched, unless `exclude` names it." if covered else ""
     emit(lambda: {"removed": name}, lambda: f"Removed the source {name}.{note}")
 

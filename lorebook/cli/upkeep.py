@@ -69,8 +69,6 @@ def undo_command(record: str, number: int | None, reason: str, dry_run: bool) ->
 
     Run it again to go further back. Undoing a creation deletes the memory; `restore` brings it back.
     """
-    from lorebook.records.reading import find_record
-
     book = open_book()
-    undone = book.upkeep.undo(find_record(book, record).record.id, number, reason=reason, dry_run=dry_run)
+    undone = book.upkeep.undo(book.record(record).record.id, number, reason=reason, dry_run=dry_run)
     emit(undone.to_data, undone.text)

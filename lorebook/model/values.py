@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from os import PathLike
+from types import UnionType
 from typing import Any
 
 from lorebook import limits
@@ -19,6 +20,15 @@ def is_empty(value: Any) -> bool:
     """Whether it is None, blank text, a mapping without keys, or a list of nothing else. Zero and false are values."""
     items = value if isinstance(value, list) else [value]
     return all(item is None or item in ([], {}) or (isinstance(item, str) and not item.strip()) for item in items)
+
+
+def from_json(value: Any, kinds: type | UnionType = object) -> Any:
+    """Clients often send JSON in a string. This gives what it holds, if that is of these kinds; else `value`."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            if isinstance(decoded := json.loads(value), kinds):
+                return decoded
+    return value
 
 
 def as_text(value: Any) -> str:
@@ -39,11 +49,8 @@ def as_list(value: Any) -> list[Any]:
 
 def as_names(value: Any) -> tuple[str, ...]:
     """Tags, ids or paths, from a list, from a JSON list in a string, or from a string with commas."""
-    if isinstance(value, str):
-        text, value = value, value.split(",")
-        if text.lstrip().startswith("["):
-            with suppress(ValueError, RecursionError):
-                value = json.loads(text)
+    if isinstance(value := from_json(value, list), str):
+        value = value.split(",")
     return tuple(dict.fromkeys(name for item in as_list(value) if (name := as_text(item).strip())))
 
 

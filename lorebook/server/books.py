@@ -10,15 +10,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from anyio import CapacityLimiter, to_thread
 
+from lorebook.book import Lorebook
 from lorebook.errors import LorebookError, NoProject
-
-if TYPE_CHECKING:
-    from lorebook import Lorebook
-    from lorebook.server.tool import Tool
+from lorebook.operations.access import Access, Refused
+from lorebook.operations.operation import Operation, Protocol
+from lorebook.store.files import user_path
+from lorebook.store.project import find_root
 
 _FIRST_PAUSE = 0.5  # Lets the handshake go first.
 _BUSY_PAUSE, _IDLE_PAUSE, _IDLE_AFTER = 1.0, 30.0, 300.0
@@ -39,33 +40,40 @@ class Books:
         """Whether the command line chose the project, so that the client's roots need not be asked for."""
         return bool(self._project or self._home)
 
-    def offers(self, tool: Tool) -> bool:
+    def offers(self, operation: Operation) -> bool:
         return True
 
-    def _queue(self, tool: Tool) -> CapacityLimiter | None:
+    def _queue(self, operation: Operation) -> CapacityLimiter | None:
         """The queue in which a call waits for a thread, if it needs one of its own."""
         return None
 
-    async def call(
-        self, tool: Tool, arguments: dict[str, Any], project: str | None = None, roots: Sequence[Path] = ()
-    ) -> str:
-        """Run a tool, whose arguments have been checked, in the project that the call is about."""
-        return await to_thread.run_sync(self._run, tool, arguments, project, roots, limiter=self._queue(tool))
+    def _admit(self, operation: Operation, arguments: dict[str, Any]) -> tuple[Operation, dict[str, Any]]:
+        return operation, arguments
 
-    def _run(self, tool: Tool, arguments: dict[str, Any], project: str | None, roots: Sequence[Path]) -> str:
-        try:
-            book = self.get(project, roots)
-        except NoProject:
-            if project or not (arguments.get("user") or arguments.get("all")):
-                raise
-            book = self._book(None)  # The call is not about any one project.
-        return tool.run(book, **arguments)
+    async def call(
+        self,
+        operation: Operation,
+        arguments: dict[str, Any],
+        protocol: Protocol,
+        project: str | None = None,
+        roots: Sequence[Path] = (),
+    ) -> str:
+        """Run an operation, whose arguments have been checked, in the project that the call is about."""
+
+        def run() -> str:
+            try:
+                book = self.get(project, roots)
+            except NoProject:
+                if project or not operation.reached(arguments):
+                    raise
+                book = self._book(None)  # The call is not about any one project.
+            admitted, given = self._admit(operation, arguments)
+            return admitted.answer(book, given, protocol)
+
+        return await to_thread.run_sync(run, limiter=self._queue(operation))
 
     def get(self, project: str | None = None, roots: Sequence[Path] = ()) -> Lorebook:
         """The call's project, else the command line's, else the client's root, else the one around here."""
-        from lorebook.store.files import user_path
-        from lorebook.store.project import find_root
-
         self._used = time.monotonic()
         if project:
             return self._book(_called_root(project))
@@ -82,8 +90,6 @@ class Books:
 
     def _book(self, root: Path | None) -> Lorebook:
         """The project at `root`, or the user store."""
-        from lorebook.book import Lorebook
-
         with self._lock:
             return self._open.get(root) or self._keep(root, Lorebook(root, home=root is None, background=True))
 
@@ -120,6 +126,32 @@ class Books:
                 stop.wait(min(max(_BUSY_PAUSE, 50 * (time.monotonic() - now)), _IDLE_PAUSE))
 
 
+class SharedBook(Books):
+    """Stands in for `Books` where callers are not the user: every call goes to one project and stays inside it."""
+
+    def __init__(self, book: Lorebook) -> None:
+        super().__init__(str(book.project.root))
+        self.book = self._keep(book.project.root, book)
+        self._access = Access(book.project, book.read_only)
+        # Threads take the index's and the store's locks in no order, so more of them only starve some calls.
+        self._readers, self._writers = CapacityLimiter(2), CapacityLimiter(1)
+
+    def offers(self, operation: Operation) -> bool:
+        return self._access.offers(operation)
+
+    def _queue(self, operation: Operation) -> CapacityLimiter:
+        return self._readers if operation.read_only else self._writers
+
+    def _admit(self, operation: Operation, arguments: dict[str, Any]) -> tuple[Operation, dict[str, Any]]:
+        return self._access.admit(operation, arguments)
+
+    def get(self, project: str | None = None, roots: Sequence[Path] = ()) -> Lorebook:
+        self._used, root = time.monotonic(), self.book.project.root
+        if project and ("\0" in project or not Path(os.path.realpath(root / project)).is_relative_to(root)):
+            raise Refused(f"this server serves only the project {root.name}; leave out `project`")
+        return self.book
+
+
 def _catch_up(book: Lorebook, stop: threading.Event) -> bool:
     """One turn at a project's backlog. False if the turn ran out.
 
@@ -142,9 +174,6 @@ def _catch_up(book: Lorebook, stop: threading.Event) -> bool:
 
 def _called_root(project: str) -> Path:
     """Agents pass their working directory. A second store there would hide the repository's own."""
-    from lorebook.store.files import user_path
-    from lorebook.store.project import find_root
-
     if not os.path.isdir(folder := user_path(project)):  # noqa: PTH112 (pathlib raises on an overlong name)
         raise NoProject(f"the project {project!r} is not a folder")
     with suppress(NoProject):

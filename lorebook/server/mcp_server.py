@@ -14,10 +14,11 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from lorebook import __version__
+from lorebook.compat import agendum, totem
 from lorebook.errors import InvalidInput, LorebookError
+from lorebook.operations.operation import Operation
+from lorebook.operations.table import OPERATIONS
 from lorebook.server.books import Books
-from lorebook.server.tool import Tool
-from lorebook.server.tools import tools_in
 from lorebook.text.display import printable
 
 INSTRUCTIONS = (
@@ -27,9 +28,14 @@ INSTRUCTIONS = (
     "A hit marked weak may be unrelated; one marked stale cites code that has changed."
 )
 _ROOTS_SECONDS = 3
+_TOOL_SETS = {"native": OPERATIONS, "totem": totem.TABLE, "agendum": agendum.TABLE}
 
 
-def make_server(books: Books, tools: dict[str, Tool]) -> Server[Any]:
+def tools_in(sets: Iterable[str]) -> dict[str, Operation]:
+    return {operation.name: operation for name in sets for operation in _TOOL_SETS[name] if operation.tool}
+
+
+def make_server(books: Books, tools: dict[str, Operation]) -> Server[Any]:
     listing = [
         types.Tool(
             name=tool.name,
@@ -50,12 +56,11 @@ def make_server(books: Books, tools: dict[str, Tool]) -> Server[Any]:
         try:
             if (tool := tools.get(params.name)) is None:
                 raise InvalidInput(f"there is no tool {params.name!r}; there are: {', '.join(tools)}")
-            arguments = tool.checked(params.arguments or {})
-            project = arguments.pop("project", None) if tool.takes_project else None
+            project, arguments = tool.checked(params.arguments or {})
             if (roots := [] if project or books.has_default else await _roots(ctx, params)) is None:
                 return types.InputRequiredResult(input_requests={"roots": types.ListRootsRequest()})
             async with _claims_only_if_answered():
-                text, failed = await books.call(tool, arguments, project, roots), False
+                text, failed = await books.call(tool, arguments, "mcp", project, roots), False
         except LorebookError as error:
             text, failed = f"Error: {error}", True
         return types.CallToolResult(content=[types.TextContent(type="text", text=printable(text))], is_error=failed)

@@ -8,7 +8,7 @@ import yaml
 
 import lorebook.admin
 from lorebook.memory.types import TYPES
-from lorebook.server.tools import tools_in
+from lorebook.server.mcp_server import tools_in
 from tests.support import agent_in_process, write
 
 TEXTS = Path(lorebook.admin.__file__).parent / "texts"
@@ -35,7 +35,7 @@ def test_the_skill_has_the_front_matter_that_clients_need():
 def test_the_skill_shows_every_tool_with_real_arguments_and_types():
     assert {name for name, _ in example_calls()} == TOOLS.keys()
     for name, arguments in example_calls():
-        assert TOOLS[name].checked(arguments) == arguments
+        assert TOOLS[name].checked(arguments) == (None, arguments)
     rows = re.findall(r"^\| ([a-z_, ]+) \|", SKILL, re.MULTILINE)
     assert {name for row in rows for name in row.split(", ")} == TYPES.keys() - {"learning", "pattern", "note"}
 

@@ -3,7 +3,7 @@
 import pytest
 
 from lorebook.errors import InvalidInput
-from lorebook.server.tools import tools_in
+from lorebook.server.mcp_server import tools_in
 from tests.support import commit_all, run, write
 
 TOOLS = tools_in(["native", "agendum"])
@@ -34,7 +34,7 @@ def assert_masked(book, said):
 )
 def test_through_a_tool(book, tool, arguments):
     book.tasks.add("Cart")
-    assert_masked(book, TOOLS[tool].run(book, **arguments))
+    assert_masked(book, TOOLS[tool].answer(book, arguments, "mcp"))
 
 
 def test_in_an_edit(book):

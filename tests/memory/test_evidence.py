@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from lorebook import Lorebook
 from lorebook.errors import InvalidInput
 from lorebook.model.record import Evidence
-from lorebook.records.check import check
 from lorebook.store.code_lines import Code
 from tests.support import commit_all, git, store, write
 
@@ -147,13 +146,13 @@ def test_switching_back_clears_staleness_and_nothing_is_written(book, repo, cart
 
 def test_check_shows_what_changed_and_confirming_takes_todays_lines(book, cart, cited):
     write(cart, "# one\n# two\n" + CART.replace("    return sum(", "    assert lines\n    return fsum("))
-    answer = check(book)
-    assert not answer.data["ok"]
-    assert "-    return sum(" in answer.text
-    assert "+    return fsum(" in answer.data["stale"][0]["changes"][0]["diff"]
+    answer = book.check()
+    assert not answer.to_json()["ok"]
+    assert "-    return sum(" in answer.text()
+    assert "+    return fsum(" in answer.to_json()["stale"][0]["changes"][0]["diff"]
     assert book.memories.update(cited, confirm=True).record.verified_commit
     assert seen(book, cited) == ("fresh", "src/cart.py:7-9")
-    assert check(book).data["ok"]
+    assert book.check().to_json()["ok"]
 
 
 def test_code_that_is_gone_cannot_be_confirmed(book, cart, cited):
@@ -211,7 +210,7 @@ def test_stored_evidence_opens_nothing_outside_the_project(book, repo):
     (repo / "link.txt").symlink_to(repo.parent / "outside.txt")
     for stored in store(book, *({"title": "T", "evidence": f"{path}:1"} for path in ("link.txt", "../outside.txt"))):
         assert seen(book, stored.record.id)[0] == "forbidden"
-    assert "private" not in check(book).text
+    assert "private" not in book.check().text()
 
 
 def test_another_branchs_evidence_does_not_fail_the_check(book, repo, cart, tmp_path):
@@ -219,7 +218,7 @@ def test_another_branchs_evidence_does_not_fail_the_check(book, repo, cart, tmp_
     write(tmp_path / "side/new.py", "x = 1\n")
     with Lorebook(tmp_path / "side") as side:
         side.memories.create("note", "T", "S", evidence="new.py:1")
-    assert (check(book).data["ok"], len(check(book).data["stale"])) == (True, 1)
+    assert (book.check().to_json()["ok"], len(book.check().to_json()["stale"])) == (True, 1)
 
 
 LINES = st.lists(st.text("ab é", max_size=3).map(lambda line: line + "\n"), max_size=6)

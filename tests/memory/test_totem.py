@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from lorebook.memory.types import TYPES
-from lorebook.server.tools import tools_in
+from lorebook.server.mcp_server import tools_in
 from tests.support import agent_in_process, run, run_json, write
 
 ITEM_KEYS = {
@@ -28,7 +28,7 @@ def test_every_typed_tool_stores_each_of_its_parameters(call):
     values = {"texts": ["a, b"], "objects": [{"id": "a"}], "flag": False, "fraction": 0.4, "line": 3}
     for name in [name for name in tools if name.endswith("_create")]:
         kind = TYPES[name.removesuffix("_create")]
-        given = {f: values.get(f.kind, f.example) for f in kind.fields if f.parameter in tools[name].params}
+        given = {f: values.get(f.kind, f.example) for f in kind.fields if f.parameter in tools[name].arguments}
         made = call(name, title=name, statement=name, tags=["T"], **{f.parameter: value for f, value in given.items()})
         item = call("memory_get_tool", id=made["id"])
         assert (item["type"], item["tags"]) == (kind.name, ["t"])

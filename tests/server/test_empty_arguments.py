@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lorebook.server.tools import tools_in
+from lorebook.server.mcp_server import tools_in
 from tests.support import agent_in_process, run_json, write
 
 EMPTY = ["", "  ", [], [""], {}, None]
@@ -38,14 +38,13 @@ def filled(name, empty, **given):
 
 @pytest.mark.parametrize("empty", EMPTY, ids=repr)
 def test_empty_arguments_change_nothing(agent, book, task, memory, empty):
-    before = book.catalog.get(task).record, book.catalog.get(memory).record
+    before = book.record(task).record, book.record(memory).record
     assert "Changed" not in agent.call("update", **filled("update", empty, id=task, note="hi"))
     assert "nothing to change" in agent.error("update", **filled("update", empty, id=memory))
     assert "nothing to change" in agent.error("memory_update_tool", **filled("memory_update_tool", empty, id=memory))
     if empty is not None:
         assert "Nothing changed" in agent.call("update", id=memory, metadata={"rationale": empty})
-    book.catalog.refresh()
-    assert (book.catalog.get(task).record, book.catalog.get(memory).record) == before
+    assert (book.record(task).record, book.record(memory).record) == before
     calls = {
         "add_task": {"title": "Third"},
         "remember": {"type": "note", "statement": "Ship on Tuesdays."},

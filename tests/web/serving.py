@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, contextmanager
 import httpx2
 
 from lorebook import Lorebook
-from lorebook.server.shared_book import SharedBook
+from lorebook.server.books import SharedBook
 from lorebook.server.web.credentials import load_token
 from lorebook.server.web.service import Service
 from tests.support import COMMAND, connect

@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from lorebook import Lorebook, limits
 from lorebook.errors import InvalidFile
-from lorebook.server.api import ENDPOINTS
+from lorebook.server.api import ROUTED
 from lorebook.server.web.credentials import TICKET_SECONDS, Credentials, load_token, new_ticket, token_file
 from lorebook.server.web.guard import Guard
 from lorebook.server.web.page import page_routes
@@ -19,7 +19,7 @@ from tests.support import new_repository, run
 from tests.web.serving import serving
 
 ROUTES = [
-    *((endpoint.method, re.sub(r"\{.*?\}", "x", endpoint.path)) for endpoint in ENDPOINTS),
+    *(re.sub(r"\{.*?\}", "x", operation.route).split() for operation in ROUTED),
     *(("GET", route.path) for route in page_routes()),
     *((method, "/mcp") for method in ("GET", "POST", "DELETE", "OPTIONS")),
     *(("GET", path) for path in ("/nothing", "/health/", "/api", "/?ticket=", "/?ticket=1.é")),

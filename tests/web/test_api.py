@@ -1,5 +1,6 @@
 """The JSON API and MCP over HTTP, as their users call them."""
 
+import json
 import re
 from pathlib import Path
 
@@ -7,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lorebook.server.api import ENDPOINTS
-from tests.support import agent_in_process, run
+from lorebook.server.api import ROUTED
+from tests.support import agent_in_process, run, run_json
 
 
 @pytest.mark.parametrize("options", [{}, {"mode": "legacy"}])
@@ -92,18 +93,27 @@ def test_no_argument_makes_the_server_fail(ids, served):
 
     @given(st.data())
     def call_each(data):
-        for endpoint in data.draw(st.lists(st.sampled_from(ENDPOINTS), min_size=3, max_size=6)):
-            body = dict.fromkeys(endpoint.tool.required, "note")
-            body |= data.draw(st.dictionaries(st.sampled_from(["project", *endpoint.tool.params]), values, max_size=2))
-            path = re.sub(r"\{.*?\}", data.draw(st.sampled_from([ids["timer"], ids["locks"], "%00"])), endpoint.path)
-            assert served.http.request(endpoint.method, path, json=body).status_code < 500
+        for endpoint in data.draw(st.lists(st.sampled_from(ROUTED), min_size=3, max_size=6)):
+            body = dict.fromkeys(endpoint.required, "note")
+            body |= data.draw(st.dictionaries(st.sampled_from(["project", *endpoint.arguments]), values, max_size=2))
+            method, path = re.sub(
+                r"\{.*?\}", data.draw(st.sampled_from([ids["timer"], ids["locks"], "%00"])), endpoint.route
+            ).split()
+            assert served.http.request(method, path, json=body).status_code < 500
 
     call_each()
 
 
 def test_every_public_endpoint_is_documented():
-    manual = (Path(__file__).parents[2] / "docs/server.md").read_text("utf-8")
-    public = [endpoint for endpoint in ENDPOINTS if not endpoint.path.startswith("/api/inspector/")]
-    assert {f"{e.method} {e.path.replace(':path', '')}" for e in public} == set(
-        re.findall(r"\| `(\w+ /api/\S+)`", manual)
-    )
+    manual = (Path(__file__).parents[2] / "docs/reference.md").read_text("utf-8")
+    public = {operation.route.replace(":path", "") for operation in ROUTED if "/api/inspector/" not in operation.route}
+    assert public == set(re.findall(r"\| `(\w+ /api/\S+)`", manual))
+
+
+def test_a_hit_has_one_shape_everywhere(ids, repo, served):
+    over_http = served.call("GET", "/search", query="race for a seat", kinds="memory")["hits"][0]
+    printed = run_json(repo, "search", "race for a seat", "--kind", "memory")[0]
+    with served.agent() as agent:
+        as_totem = json.loads(agent.call("memory_search_tool", query="race for a seat"))[0]
+    assert over_http["id"] == ids["locks"] and {"statement", "snippet", "status"} <= over_http.keys()
+    assert over_http.keys() == printed.keys() == as_totem.keys()

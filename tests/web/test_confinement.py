@@ -7,8 +7,8 @@ import pytest
 
 from lorebook import Lorebook
 from lorebook.model.record import new_id
-from lorebook.server.api import ENDPOINTS
-from lorebook.server.tools import tools_in
+from lorebook.server.api import ROUTED
+from lorebook.server.mcp_server import tools_in
 from tests.support import new_repository, store, write
 from tests.web.serving import serving, snapshot
 
@@ -42,7 +42,7 @@ def paths_out(other):
 
 def filled(tool):
     values = {"string": "x", "object": {}, "array": [], "boolean": True}
-    return {name: values.get(tool.params[name]["type"], 1) for name in tool.required}
+    return {name: values.get(tool.arguments[name].kind, 1) for name in tool.required}
 
 
 def test_no_tool_takes_another_project(outside, served):
@@ -78,11 +78,11 @@ def test_no_path_leads_out(outside, repo, user_store):
 
 
 def test_no_argument_of_any_tool_reads_a_file_outside(repo, tmp_path):
-    """The server knows by name which arguments are files, so this fails on a new one that it has not been told of."""
+    """This fails on a new argument that names a file and is not declared as a path."""
     plan = str(write(tmp_path / "plan.md", PLAN))
     with serving(repo, user_store=True) as served, served.agent() as agent:
         for tool in TOOLS.values():
-            for name in tool.params:
+            for name in tool.arguments:
                 with suppress(AssertionError):  # Most of these calls are refused, for one reason or another.
                     agent.call(tool.name, **filled(tool) | {name: plan})
         assert SECRET not in agent.call("memory_export_tool")
@@ -147,9 +147,9 @@ def test_read_only_refuses_every_write_and_still_answers(ids, repo):
             assert "read-only" in agent.error(tool.name, **filled(tool)), tool.name
         assert "`peek` must be true" in agent.error("next_task", peek="false")
         assert "read-only" in agent.error("pm_memory", action="append", scope="project", content="x")
-        for endpoint in (endpoint for endpoint in ENDPOINTS if endpoint.method != "GET"):
-            path = endpoint.path.replace(":path", "").format(id=ids["timer"])
-            assert served.http.request(endpoint.method, path, json=filled(endpoint.tool)).status_code == 403
+        for operation in (operation for operation in ROUTED if not operation.route.startswith("GET")):
+            method, path = operation.route.replace(":path", "").format(id=ids["timer"]).split()
+            assert served.http.request(method, path, json=filled(operation)).status_code == 403
 
         listed = {tool.name for tool in agent.tools()}
         assert {"search", "next_task"} <= listed and not {"remember", "pm_next"} & listed

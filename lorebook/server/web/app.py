@@ -14,17 +14,15 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from lorebook import limits
-from lorebook.server.api import ENDPOINTS, api_routes
-from lorebook.server.mcp_server import make_server
-from lorebook.server.shared_book import SharedBook
-from lorebook.server.tools import tools_in
+from lorebook.server.api import PUBLIC, api_routes
+from lorebook.server.books import SharedBook
+from lorebook.server.mcp_server import make_server, tools_in
 from lorebook.server.web.credentials import Credentials
 from lorebook.server.web.guard import Guard
 from lorebook.server.web.page import page_routes
 from lorebook.server.web.responses import error_response, json_response
 
-_PUBLIC = (f"{each.method} {each.path.replace(':path', '')}" for each in ENDPOINTS if "/inspector/" not in each.path)
-_NO_ROUTE = f"there is no such route; MCP is at /mcp, and the API has {', '.join(_PUBLIC)}"
+_NO_ROUTE = f"there is no such route; MCP is at /mcp, and the API has {', '.join(PUBLIC)}"
 
 
 def make_app(shared: SharedBook, tool_sets: Iterable[str], credentials: Credentials, hosts: Iterable[str]) -> ASGIApp:

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from lorebook.errors import InvalidInput
 from lorebook.replacing import remove_file
-from lorebook.server.shared_book import SharedBook
+from lorebook.server.books import SharedBook
 from lorebook.server.web.credentials import Credentials, load_token, new_ticket, token_file
 from lorebook.store.files import replace_text, short_digest
 from lorebook.store.project import Project
@@ -57,10 +57,10 @@ class Service:
 
         self._project = project = shared.book.project
         token = load_token(project)
-        shared.book.catalog.settings  # noqa: B018  A store that cannot be served says so now, not on every call.
+        shared.book.settings  # noqa: B018  A store that cannot be served says so now, not on every call.
         self._socket = _listen(host, port)
         bound = self._socket.getsockname()
-        self.address = Address(bound[0], bound[1], shared.read_only, project.reads_user_store)
+        self.address = Address(bound[0], bound[1], shared.book.read_only, project.reads_user_store)
         credentials = Credentials(token, self.address.port)
         config = uvicorn.Config(
             make_app(shared, tool_sets, credentials, (host, self.address.host, *allowed_hosts)),

@@ -5,27 +5,31 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from lorebook.book import Lorebook
 from lorebook.errors import InvalidInput
-from lorebook.server.tool import Tool, param
-from lorebook.server.tools import agendum_memory as memory
+from lorebook.memory.types import TYPES
+from lorebook.model.record import Record
+from lorebook.model.values import as_choice
+from lorebook.operations.operation import REQUIRED_TEXT, Argument, Operation
+from lorebook.operations.search import Found
+from lorebook.text.display import counted, one_line
 
 if TYPE_CHECKING:
-    from lorebook import Lorebook
     from lorebook.board.edits import Sentences
+    from lorebook.memory.learnings import Learned
 
 _LISTED, _LISTING_CHARACTERS = 200, 9000
 
 
 def init(book: Lorebook, name: str = "") -> str:
-    with book.catalog.change() as change:
-        change.create_store(book.project.store)
+    book.create_store()
     return f"The store is ready in {book.project.store}. Add tasks with pm_add or pm_ingest."
 
 
 def project(book: Lorebook, action: str, name: str = "", description: str = "") -> str:
     from lorebook.board.display import board_line, bounded, counts_text
 
-    boards, action = book.tasks.boards, memory.action_in(action, "create", "list", "get")
+    boards, action = book.tasks.boards, _action_in(action, "create", "list", "get")
     if action == "list":
         return "\n".join(bounded([board_line(board) for board in boards.all()], _LISTING_CHARACTERS)) or "No projects."
     if not name.strip():
@@ -86,26 +90,87 @@ def _prose(text: str) -> Sentences:
     return text if "\n" in text.strip() else split_prose(text)
 
 
-def _tool(name: str, description: str, run: Callable[..., str], /, *required: str, **defaults: Any) -> Tool:
-    """Required parameters are text. An optional one has the type of its default."""
-    kinds = {str: "string", bool: "boolean", int: "integer"}
-    params = {key: param("string") for key in required}
-    params |= {key: param(kinds[type(default)], default=default) for key, default in defaults.items()}
-    read_only = run in (status, board, memory.search)
-    return Tool(f"pm_{name}", description, run, params, required, read_only=read_only, takes_project=False)
+def _action_in(action: str, *choices: str) -> str:
+    try:
+        return as_choice(action, choices)
+    except InvalidInput as error:
+        raise InvalidInput(f"action: {error}") from None
+
+
+def memory(book: Lorebook, action: str, scope: str = "", content: str = "", query: str = "", author: str = "") -> str:
+    from lorebook.memory.scopes import SCOPES
+
+    learnings, action = book.learnings, _action_in(action, "read", "write", "append", "search")
+    if action == "search":
+        if not query.strip():
+            raise InvalidInput("`search` needs a `query`")
+        return Found(book, learnings.search(query, scope)).text()
+    if action == "read" and not scope:
+        return "\n\n".join(f"# {name}\n{text}" for name in SCOPES if (text := learnings.read(name))) or "No memory yet."
+    if action == "read":
+        return learnings.read(scope) or f"The {scope} scope is empty."
+    return _stored((learnings.write if action == "write" else learnings.append)(scope, content, author))
+
+
+def learn(book: Lorebook, content: str, project: str = "", source_project: str = "", **labels: Any) -> str:
+    return _stored(book.learnings.add(content, board=project, source_board=source_project, **labels))
+
+
+def search(book: Lorebook, query: str, project: str = "", source_type: str = "", limit: int = 10) -> str:
+    sources: dict[str, dict[str, Any]] = {
+        "memory": {"kinds": "memory", "types": [name for name in TYPES if name != "learning"]},
+        "learning": {"kinds": "memory", "types": "learning"},
+        "board_item": {"kinds": "task"},
+    }
+    filters = sources[as_choice(source_type, [*sources])] if source_type else {"kinds": ["memory", "task"]}
+    return Found(book, book.search(query, limit, boards=[project] if project else None, log_as="mcp", **filters)).text()
+
+
+def consolidate(book: Lorebook, project: str = "") -> str:
+    return book.upkeep.consolidate(board=project).text()
+
+
+def supersede(book: Lorebook, entry_id: str, project: str = "", reason: str = "", replacement_id: str = "") -> str:
+    done = book.learnings.supersede(entry_id, board=project, reason=reason, replacement=replacement_id)
+    by = f" by {_name(done.linked[0].record)}" if done.linked else ""
+    return "\n".join((f"Superseded {_name(done.stored.record)}{by}. It stays in {done.stored.path}.", *done.warnings))
+
+
+def _stored(done: Learned) -> str:
+    record = done.stored.record
+    lines = (
+        f"{'Stored' if done.created else 'Already stored'} {_name(record)}: {one_line(record.title, 100)}",
+        f"id {record.short_id}, in {done.stored.path}",
+        f"Linked to {', '.join(_name(other.record) for other in done.linked)}." if done.linked else "",
+        f"Superseded {counted(len(done.replaced), 'earlier entry', 'earlier entries')}." if done.replaced else "",
+    )
+    return "\n".join(filter(None, (*lines, *done.warnings)))
+
+
+def _name(record: Record) -> str:
+    return record.handle or f"{record.type} {record.short_id}"
+
+
+def _tool(name: str, description: str, run: Callable[..., str], /, *required: str, **given: Any) -> Operation:
+    """`required` are text. Each of the others is an `Argument`, or an optional one's default, which gives its type."""
+    arguments = dict.fromkeys(required, REQUIRED_TEXT)
+    for key, value in given.items():
+        arguments[key] = value if isinstance(value, Argument) else Argument(type(value), default=value)
+    read_only = run in (status, board, search)
+    return Operation(f"pm_{name}", description, run, arguments, read_only=read_only, takes_project=False)
 
 
 def _texts(names: str) -> dict[str, str]:
     return dict.fromkeys(names.split(), "")
 
 
-TOOLS = [
+TABLE = [
     _tool("init", "Create the store. Optional: the first write does it too.", init, name="agendum"),
     _tool(
         "project",
         "Manage projects, which are named boards of items. action: create, list or get.",
         project,
-        "action",
+        action=Argument(required=True, only_looks=["list", "get"]),
         **_texts("name description"),
     ),
     _tool(
@@ -139,7 +204,7 @@ TOOLS = [
         "Turn a Markdown plan (task headings or checklists) into items. Repeat after editing it: progress is kept.",
         ingest,
         "project",
-        "plan_file",
+        plan_file=Argument(required=True, path=True),
     ),
     _tool(
         "next",
@@ -165,22 +230,22 @@ TOOLS = [
         "memory",
         "Free-text memory. action: read, write (supersedes the scope's earlier free text), append or search. "
         "scope: project, decisions, patterns or learnings.",
-        memory.memory,
-        "action",
+        memory,
+        action=Argument(required=True, only_looks=["read", "search"]),
         **_texts("scope content query author"),
     ),
     _tool(
         "learn",
         "Store a learning, for one project or for all. Separate tags and topics with commas; entries that share two "
         "topics are linked. event_at is when it happened.",
-        memory.learn,
+        learn,
         "content",
         **_texts("tags topics event_at source_project project"),
     ),
     _tool(
         "search",
         "Search memory, learnings and items in plain words. source_type: memory, learning or board_item.",
-        memory.search,
+        search,
         "query",
         **_texts("project source_type"),
         limit=10,
@@ -188,13 +253,13 @@ TOOLS = [
     _tool(
         "consolidate",
         "Strip leaked tool-call markup, merge duplicates, list possible contradictions and repair the index.",
-        memory.consolidate,
+        consolidate,
         project="",
     ),
     _tool(
         "supersede",
         "Take a learning out of every search, keeping its file. Give project for a project's own learning.",
-        memory.supersede,
+        supersede,
         "entry_id",
         **_texts("project reason replacement_id"),
     ),

@@ -1,0 +1,119 @@
+"""Storing, showing, changing and listing records, and resolving conflicts."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from lorebook.answer import Result
+from lorebook.memory.types import TYPES, Field
+from lorebook.operations.operation import FLAG, INTEGER, NUMBER, REQUIRED_TEXT, TEXT, TEXTS, Argument, Table
+
+if TYPE_CHECKING:
+    from lorebook.book import Lorebook
+
+TABLE = Table()
+
+
+def _hint(field: Field) -> str:
+    shape = "|".join(field.choices) or {"flag": "bool", "objects": "list"}.get(field.kind)
+    return f"{field.parameter}({shape})" if shape else field.parameter
+
+
+_NEEDED = "; ".join(f"{t.name}: {', '.join(map(_hint, t.required))}" for t in TYPES.values() if t.required)
+
+
+@TABLE.declare(
+    "remember",
+    "Store one fact that a later agent would have to find out again. Reports duplicates and conflicts.",
+    {
+        "type": Argument(str, required=True, choices=list(TYPES)),
+        "statement": Argument(str, "The fact, in a sentence or two", required=True),
+        "title": TEXT,
+        "details": TEXT,
+        "tags": Argument(list[str], "task:NAME marks unfinished work, cmd:NAME a command's outcome"),
+        "evidence": Argument(list[str], "Like src/cart.py:10-24; stale once that code changes"),
+        "metadata": Argument(dict, f"Give a decision its rationale. Required for {_NEEDED}"),
+        "importance": Argument(float, "0 to 1"),
+        "confidence": NUMBER,
+        "scope": TEXT,
+        "links": Argument(list[str], "id or kind:id"),
+        "supersedes": Argument(str, "id"),
+        "topics": TEXTS,
+        "event_at": TEXT,
+        "user": Argument(bool, "Store for all of the user's projects", reaches="user store"),
+    },
+    route="POST /api/records",
+    returns="The new memory's `id`, with `warnings` and `conflicts`",
+)
+def remember(book: Lorebook, **fields: Any) -> Result:
+    return book.remember(**fields)
+
+
+@TABLE.declare(
+    "get",
+    "Show a memory, task, conflict, doc section or commit in full, by its id or the location that search gave.",
+    {"id": REQUIRED_TEXT},
+    read_only=True,
+    route="GET /api/records/{id:path}",
+    returns="A memory, task, conflict, section or commit in full",
+)
+def get(book: Lorebook, id: str, check: bool = True) -> Result:
+    return book.get(id, check=check)
+
+
+@TABLE.declare(
+    "update",
+    "Edit a memory or task. `status` can delete, restore or supersede a memory, and block, unblock, release, "
+    "cancel, reopen or review (send to review) a task. Delete and block need a reason.",
+    {
+        "id": REQUIRED_TEXT,
+        "status": TEXT,
+        "reason": TEXT,
+        "by": Argument(str, "Replacement's id"),
+        "confirm": Argument(bool, "A stale memory holds for today's code"),
+        **dict.fromkeys(("title", "statement", "details"), TEXT),
+        **dict.fromkeys(("tags", "evidence", "links"), TEXTS),
+        "metadata": Argument(dict, "Merged. Bug state: open>confirmed>fixed>verified"),
+        "importance": NUMBER,
+        "note": Argument(str, "Task progress"),
+        "priority": TEXT,
+        **dict.fromkeys(("criteria", "files", "depends_on"), TEXTS),
+        "clear": Argument(list[str], "Fields to empty; an empty value changes nothing"),
+    },
+    route="PATCH /api/records/{id:path}",
+    returns="The record, and the fields that `changed`",
+)
+def update(book: Lorebook, id: str, **fields: Any) -> Result:
+    return book.update(id, **fields)
+
+
+@TABLE.declare(
+    "list",
+    "List memories (newest first), tasks or open conflicts.",
+    {
+        "kind": Argument(str, choices=["memory", "task", "conflict"]),
+        "status": Argument(str, "Such as potentially_stale, deleted, pending"),
+        "types": TEXTS,
+        "tags": TEXTS,
+        "tag_prefix": Argument(str, "task: or cmd:"),
+        "board": TEXT,
+        "limit": INTEGER,
+    },
+    read_only=True,
+    route="GET /api/records",
+    returns="A list of memories, tasks or conflicts; 50 by default",
+    presets={"mcp": {"limit": 20}},
+)
+def list_records(book: Lorebook, status: Any = None, **filters: Any) -> Result:
+    return book.list(statuses=status, **filters)
+
+
+@TABLE.declare(
+    "resolve",
+    "Settle a conflict: keep one memory, which supersedes the other, or both.",
+    {"id": REQUIRED_TEXT, "keep": Argument(str, "A memory's id, or both"), "reason": TEXT, "undo": FLAG},
+    route="POST /api/conflicts/{id}",
+    returns="The conflict, resolved or reopened",
+)
+def resolve(book: Lorebook, id: str, **verdict: Any) -> Result:
+    return book.resolve(id, **verdict)

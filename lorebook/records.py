@@ -1,0 +1,283 @@
+"""Calls that take any record, whether memory, task or conflict, and pass it to the rules of its kind."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from textwrap import indent
+from typing import TYPE_CHECKING, Any
+
+from lorebook.answer import Answer
+from lorebook.errors import InvalidInput
+from lorebook.memory.conflicts import Conflicts
+from lorebook.memory.listing import Memory
+from lorebook.memory.memories import Memories
+from lorebook.memory.report import conflict_text, event_line, memory_line, memory_text, written_text
+from lorebook.memory.shapes import changed_json, conflict_json, item_json, stale_warnings, written_json
+from lorebook.model.entry import Entry
+from lorebook.model.filter import Filter
+from lorebook.model.record import TASK_STATUSES, Record, Stored
+from lorebook.model.values import as_choice, as_names, as_word
+from lorebook.names import bare
+from lorebook.store.history import Event, changes_between
+from lorebook.text.dates import format_day, format_time
+from lorebook.text.display import counted, one_line
+from lorebook.view import View
+
+if TYPE_CHECKING:
+    from lorebook.board.tasks import Tasks
+    from lorebook.retrieval.results import Results
+
+_PLURALS = {"memories": "memory", "tasks": "task", "conflicts": "conflict"}
+_TEXT_SHOWN = 20_000
+_ACTIONS = {"delete": "deleted", "supersede": "superseded", "invalidate": "invalidated", "resolve": "resolved"}
+_VERBS = {"deleted": "Deleted", "superseded": "Superseded", "invalidated": "Invalidated", "resolved": "Resolved"}
+_CLEARABLE = {
+    "memory": ("details", "tags", "topics", "scope", "files", "evidence", "links", "event_at"),
+    "task": ("statement", "details", "tags", "topics", "files", "criteria", "constraints", "depends_on"),
+}
+_TASKS_ONLY = ("note", "priority", "depends_on", "criteria", "constraints", "agent")
+
+
+def _tasks(view: View) -> Tasks:
+    """The board is imported only for a call about tasks, which keeps `get` and `list` quick."""
+    from lorebook.board.tasks import Tasks
+
+    return Tasks(view.views)
+
+
+# Reading
+
+
+def show(view: View, name: str, *, check: bool = True) -> Answer:
+    if re.fullmatch("c-[0-9a-f]{4,10}", name := bare(name)):
+        conflict = Conflicts(view.views).get(name)
+        return Answer(conflict_json(conflict), conflict_text(conflict), conflict)
+    found = view.lookup(name)
+    return _entry(found) if isinstance(found, Entry) else _record(view, found, check)
+
+
+def history(view: View, name: str) -> Answer:
+    events = view.history(view.record(name))
+    text = "\n".join(event_line(number, event, values=True) for number, event in enumerate(events, 1))
+    return Answer(_events_json(events), text or "No history: its file was written by hand.", events)
+
+
+def listing(view: View, kind: str | None = None, *, limit: int = 50, **filters: Any) -> Answer:
+    if limit < 1:
+        raise InvalidInput(f"limit must be at least 1, not {limit}")
+    filters = {name: value for name, value in filters.items() if value}
+    statuses = {as_word(status) for status in as_names(filters.get("statuses"))}
+    kind = as_word(kind or ("task" if statuses & set(TASK_STATUSES) - {"deleted"} else "memory"))
+    kind = as_choice(_PLURALS.get(kind, kind), list(_PLURALS.values()))
+    if kind == "conflict":
+        _allow_only(filters, {"statuses"}, kind)
+        return _conflicts(view, statuses, limit)
+    board = filters.pop("board", None)
+    if kind == "memory":
+        return memories_answer(Memories(view.views).list(boards=board, limit=limit + 1, **filters), limit)
+    from lorebook.board.display import task_json, task_line
+
+    _allow_only(filters, {"statuses", "types", "tags"}, kind)
+    tasks = _tasks(view).list(board, limit=limit + 1, **filters)
+    return _rows(tasks, [*map(task_json, tasks)], [*map(task_line, tasks)], limit, "No tasks.")
+
+
+def memories_answer(memories: Sequence[Memory], limit: int | None = None) -> Answer:
+    data = [item_json(memory.stored, memory.sightings) for memory in memories]
+    lines = [memory_line(memory.stored, memory.sightings) for memory in memories]
+    answer = _rows(memories, data, lines, limit, "No memories.")
+    causes = dict.fromkeys(s.cause for memory in memories for s in memory.sightings if s.cause)
+    return replace(answer, words=answer.words + "".join(f"\nEvidence was not checked: {cause}" for cause in causes))
+
+
+def _allow_only(filters: dict[str, Any], allowed: set[str], kind: str) -> None:
+    if extra := filters.keys() - allowed:
+        raise InvalidInput(f"`{min(extra)}` does not apply to a list of {kind}s")
+
+
+def _conflicts(view: View, statuses: set[str], limit: int) -> Answer:
+    wanted = {as_choice(status, ("open", "resolved")) for status in statuses} or {"open"}
+    conflicts = Conflicts(view.views)
+    found = conflicts.open(limit=limit + 1) if "open" in wanted else []
+    if "resolved" in wanted:
+        found += conflicts.resolved()
+    return _rows(found, [*map(conflict_json, found)], [*map(conflict_text, found)], limit, "No conflicts.")
+
+
+def _rows(found: Sequence[Any], data: list[Any], lines: list[str], limit: int | None, nothing: str) -> Answer:
+    if limit is not None and len(lines) > limit:
+        lines = [*lines[:limit], "… there are more; raise the limit or add a filter."]
+    return Answer(data[:limit], "\n".join(lines) or nothing, found[:limit])
+
+
+def _events_json(events: Sequence[Event]) -> list[dict[str, Any]]:
+    return [{"number": number} | event.to_data() for number, event in enumerate(events, 1)]
+
+
+def _record(view: View, stored: Stored, check: bool) -> Answer:
+    if stored.record.kind == "task":
+        from lorebook.board.display import task_json, task_text
+
+        task = (tasks := _tasks(view)).get(stored.record.id)
+        progress, blocks = tasks.progress(task), tasks.dependents(task)
+        return Answer(task_json(task, progress, blocks), task_text(task, progress, blocks), task)
+    memory, events = Memories(view.views).get(stored.record.id, check=check), view.history(stored)
+    conflicts = Conflicts(view.views).open(about=[stored.record.id], limit=10)
+    more = {"history": _events_json(events), "conflicts": [*map(conflict_json, conflicts)]}
+    data = item_json(stored, memory.sightings) | {"path": str(stored.path)} | more
+    return Answer(data, memory_text(memory, events, conflicts), memory)
+
+
+def _entry(entry: Entry) -> Answer:
+    location = entry.location(entry.lines()) or None
+    moment = entry.time
+    time = format_time(moment) if moment else None
+    heading = entry.heading
+    data = {"id": entry.key, "kind": entry.kind, "title": entry.title, "heading": heading, "location": location}
+    about = ", ".join(filter(None, (entry.kind, location, format_day(moment) if moment else None)))
+    cut = f"\n… cut at {_TEXT_SHOWN:,} characters." if len(entry.body) > _TEXT_SHOWN else ""
+    text = f"{one_line(f'{entry.key} [{about}] {heading}')}\n\n{entry.body[:_TEXT_SHOWN]}{cut}"
+    return Answer(data | {"time": time, "tags": list(entry.tags), "text": entry.body}, text.rstrip(), entry)
+
+
+def hits_json(view: View, results: Results, explain: bool) -> list[dict[str, Any]]:
+    from lorebook.retrieval.report import hit_json
+
+    own = [hit.id for hit in results if hit.kind == "memory" and hit.repository in ("", str(view.project.root))]
+    memories = _sighted(view, list(view.by_id(own).values()))
+    items = {memory.record.id: item_json(memory.stored, memory.sightings) for memory in memories}
+    return [{"status": h.entry.status or None} | items.get(h.id, {}) | hit_json(h, explain=explain) for h in results]
+
+
+def _sighted(view: View, found: Sequence[Stored]) -> list[Memory]:
+    return list(map(Memory, found, view.sightings([stored.record for stored in found])))
+
+
+# Writing
+
+
+def remember(view: View, type: str, statement: str, title: str | None = None, **fields: Any) -> Answer:
+    from lorebook.memory.fragments import strip_fragments
+    from lorebook.memory.learnings import Learnings
+    from lorebook.memory.scopes import title_of
+    from lorebook.memory.topic_links import TopicLinks
+
+    fields = {name: value for name, value in fields.items() if value is not None}
+    # A learning also gets a handle, and links to what shares its topics.
+    put = partial(Learnings(view.views).put, links=TopicLinks()) if as_word(type) == "learning" else None
+    written = Memories(view.views).create(
+        type, title or title_of(strip_fragments(statement)), statement, put=put, **fields
+    )
+    return Answer(written_json(written), written_text("Stored", written), written)
+
+
+def update(view: View, name: str, *, clear: Any = None, **fields: Any) -> Answer:
+    old = view.record(name).record
+    fields = {field: value for field, value in fields.items() if value is not None}
+    answer, new = _update(view, old, **fields | _cleared(old, as_names(clear), fields))
+    changes = changes_between(old, new)
+    if old.linked("depends_on") != new.linked("depends_on") and old.kind == "task":
+        changes["depends_on"] = changes.pop("links") | {"to": new.linked("depends_on") or None}
+    said = ", ".join(field + " (cleared)" * _is_cleared(field, change) for field, change in changes.items())
+    words = answer.words + (f"\nChanged: {said}." if said else "")
+    return Answer(answer.json | {"changed": list(changes)}, words, answer.value)
+
+
+def _is_cleared(field: str, change: dict[str, Any]) -> bool:
+    return change["to"] is None and field not in ("importance", "confidence")  # Those are back at their default.
+
+
+def _cleared(record: Record, names: tuple[str, ...], given: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that empty these fields."""
+    try:
+        fields = [as_choice(name, _CLEARABLE[record.kind]) for name in names]
+    except InvalidInput as error:
+        raise InvalidInput(f"clear: {error}") from None
+    if both := [field for field in fields if field in given]:
+        raise InvalidInput(f"`{both[0]}` is both given and cleared; do one or the other")
+    unlinked = {"unlink": list(record.links)} if "links" in fields else {}
+    return {field: "" for field in fields if field != "links"} | unlinked
+
+
+def _update(
+    view: View, record: Record, *, status: str | None = None, reason: str | None = None, **fields: Any
+) -> tuple[Answer, Record]:
+    status = as_word(status or "")
+    if record.kind == "task":
+        from lorebook.board.display import task_json
+
+        action = "reopen" if status == "restore" else status
+        changed = _tasks(view).update(record.id, status=action, reason=reason, **fields)
+        data = task_json(changed.task) | {"warnings": list(changed.warnings)}
+        return Answer(data, "\n".join((changed.message, *changed.warnings)), changed), changed.task.stored.record
+    if wrong := [field for field in _TASKS_ONLY if field in fields]:
+        raise InvalidInput(f"`{wrong[0]}` is for tasks, and {record.short_id} is a memory")
+    if status == "restore":
+        if fields:
+            raise InvalidInput("restore it first, and edit it in a call of its own")
+        written, verb = Memories(view.views).restore(record.id, reason or ""), "Restored"
+    else:
+        if by := fields.get("by"):
+            fields["by"], status = view.record(by).record.id, status or "superseded"
+        status = _ACTIONS.get(status, status)
+        written = Memories(view.views).update(record.id, status=status, reason=reason or "", **fields)
+        verb = _VERBS.get(status, "Confirmed" if fields.get("confirm") else "Updated")
+    return Answer(changed_json(written), written_text(verb, written), written), written.record
+
+
+def resolve(view: View, name: str, keep: str | None = None, resolution: str = "", *, undo: bool = False) -> Answer:
+    if undo and keep:
+        raise InvalidInput("`undo` reopens a conflict; it does not go with `keep`")
+    conflicts = Conflicts(view.views)
+    conflict = conflicts.reopen(name, resolution) if undo else conflicts.resolve(name, keep=keep, resolution=resolution)
+    stores = ", ".join(dict.fromkeys(str(side.store) for side in (conflict.older, conflict.newer)))
+    said = {"status": "open" if undo else "resolved", "store": stores, "warnings": list(conflict.warnings)}
+    lines = [conflict_text(conflict), f"{'Reopened' if undo else 'Noted'} in {stores}", *conflict.warnings]
+    return Answer(conflict_json(conflict) | said, "\n".join(lines), conflict)
+
+
+# Checking
+
+
+def check(view: View) -> Answer:
+    cited = view.select(Filter(kinds=["memory"], statuses=["active"], with_evidence=True), "oldest")
+    marked = view.select(Filter(kinds=["memory"], statuses=["potentially_stale"]), "oldest")
+    memories = _sighted(view, cited + marked)
+    stale = [memory for memory in memories if memory.status == "potentially_stale"]
+    unchecked = list(dict.fromkeys(s.cause for memory in memories for s in memory.sightings if s.cause))
+    conflicts = Conflicts(view.views).open()
+    unread = [one_line(str(problem)) for problem in view.problems() if problem.is_record]
+    involved = [memory.stored for memory in stale] + [side for c in conflicts for side in (c.newer, c.older)]
+    findings = [_finding(view, memory) for memory in stale]
+    data = {
+        "ok": not (unread or unchecked) and all(stored.store != view.project.store for stored in involved),
+        "stale": [finding.json for finding in findings],
+        "conflicts": [*map(conflict_json, conflicts)],
+        "unreadable": unread,
+        "unchecked": unchecked,
+    }
+    parts = [*(f.words for f in findings), *map(conflict_text, conflicts), *(f"Unreadable: {file}" for file in unread)]
+    parts += [f"Evidence was not checked: {cause}" for cause in unchecked]
+    summary = [f"{counted(len(stale), 'stale memory', 'stale memories')}, {counted(len(conflicts), 'open conflict')}."]
+    if stale:
+        summary.append("If a memory still holds: lorebook update ID --confirm")
+    if conflicts:
+        summary.append("To settle a conflict: lorebook resolve CONFLICT --keep ID|both")
+    return Answer(data, "\n\n".join([*parts, "\n".join(summary)]))
+
+
+def _finding(view: View, memory: Memory) -> Answer:
+    from lorebook.store.evidence_changes import what_changed
+
+    lines = [memory_line(memory.stored, memory.sightings)]
+    changes: list[dict[str, Any]] = []
+    for sighting in (sighting for sighting in memory.sightings if sighting.stale):
+        diff = what_changed(view.tree, sighting)
+        changes.append({"location": sighting.location, "state": sighting.state, "diff": diff or None})
+        lines += [indent(stale_warnings([sighting])[0], "  "), *([indent(diff, "    ")] if diff else [])]
+    if not changes:
+        lines.append("  It was marked stale by hand.")
+    return Answer(item_json(memory.stored, memory.sightings) | {"changes": changes}, "\n".join(lines))
