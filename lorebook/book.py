@@ -28,9 +28,9 @@ if TYPE_CHECKING:
     from lorebook.indexing import IndexReport, Sources
     from lorebook.inspection import Inspection
     from lorebook.memory.conflicts import Conflicts
+    from lorebook.memory.consolidation import Upkeep
     from lorebook.memory.learnings import Learnings
     from lorebook.memory.memories import Memories
-    from lorebook.memory.upkeep import Upkeep
     from lorebook.projects import AllProjects
     from lorebook.retrieval.query_log import QueryLog
     from lorebook.retrieval.results import Results
@@ -276,7 +276,7 @@ class Lorebook:
     @cached_property
     def upkeep(self) -> Upkeep:
         """Consolidate the store, and undo changes."""
-        from lorebook.memory.upkeep import Upkeep
+        from lorebook.memory.consolidation import Upkeep
 
         return Upkeep(self.views)
 

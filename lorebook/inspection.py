@@ -11,7 +11,7 @@ from lorebook.errors import InvalidInput, NotFound
 from lorebook.index.interface import Reader
 from lorebook.memory.conflicts import Conflicts
 from lorebook.memory.memories import Memories
-from lorebook.memory.shapes import item_json
+from lorebook.memory.results import item_json
 from lorebook.model.filter import Filter
 from lorebook.model.record import Stored, normalise_tag
 from lorebook.model.values import as_names

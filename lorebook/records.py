@@ -5,17 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 from lorebook.answer import Answer
 from lorebook.errors import InvalidInput
 from lorebook.memory.conflicts import Conflicts
-from lorebook.memory.listing import Memory
 from lorebook.memory.memories import Memories
-from lorebook.memory.report import conflict_text, event_line, memory_line, memory_text, written_text
-from lorebook.memory.shapes import changed_json, conflict_json, item_json, stale_warnings, written_json
+from lorebook.memory.results import (
+    Memory,
+    changed_json,
+    event_line,
+    item_json,
+    memory_line,
+    memory_text,
+    sighted,
+    stale_warnings,
+)
 from lorebook.model.entry import Entry
 from lorebook.model.filter import Filter
 from lorebook.model.record import TASK_STATUSES, Record, Stored
@@ -54,7 +60,7 @@ def _tasks(view: View) -> Tasks:
 def show(view: View, name: str, *, check: bool = True) -> Answer:
     if re.fullmatch("c-[0-9a-f]{4,10}", name := bare(name)):
         conflict = Conflicts(view.views).get(name)
-        return Answer(conflict_json(conflict), conflict_text(conflict), conflict)
+        return Answer(conflict.to_json(), conflict.text(), conflict)
     found = view.lookup(name)
     return _entry(found) if isinstance(found, Entry) else _record(view, found, check)
 
@@ -104,7 +110,7 @@ def _conflicts(view: View, statuses: set[str], limit: int) -> Answer:
     found = conflicts.open(limit=limit + 1) if "open" in wanted else []
     if "resolved" in wanted:
         found += conflicts.resolved()
-    return _rows(found, [*map(conflict_json, found)], [*map(conflict_text, found)], limit, "No conflicts.")
+    return _rows(found, [*(c.to_json() for c in found)], [*(c.text() for c in found)], limit, "No conflicts.")
 
 
 def _rows(found: Sequence[Any], data: list[Any], lines: list[str], limit: int | None, nothing: str) -> Answer:
@@ -126,7 +132,7 @@ def _record(view: View, stored: Stored, check: bool) -> Answer:
         return Answer(task_json(task, progress, blocks), task_text(task, progress, blocks), task)
     memory, events = Memories(view.views).get(stored.record.id, check=check), view.history(stored)
     conflicts = Conflicts(view.views).open(about=[stored.record.id], limit=10)
-    more = {"history": _events_json(events), "conflicts": [*map(conflict_json, conflicts)]}
+    more = {"history": _events_json(events), "conflicts": [*(c.to_json() for c in conflicts)]}
     data = item_json(stored, memory.sightings) | {"path": str(stored.path)} | more
     return Answer(data, memory_text(memory, events, conflicts), memory)
 
@@ -147,31 +153,19 @@ def hits_json(view: View, results: Results, explain: bool) -> list[dict[str, Any
     from lorebook.retrieval.report import hit_json
 
     own = [hit.id for hit in results if hit.kind == "memory" and hit.repository in ("", str(view.project.root))]
-    memories = _sighted(view, list(view.by_id(own).values()))
+    memories = sighted(view, list(view.by_id(own).values()))
     items = {memory.record.id: item_json(memory.stored, memory.sightings) for memory in memories}
     return [{"status": h.entry.status or None} | items.get(h.id, {}) | hit_json(h, explain=explain) for h in results]
-
-
-def _sighted(view: View, found: Sequence[Stored]) -> list[Memory]:
-    return list(map(Memory, found, view.sightings([stored.record for stored in found])))
 
 
 # Writing
 
 
 def remember(view: View, type: str, statement: str, title: str | None = None, **fields: Any) -> Answer:
-    from lorebook.memory.fragments import strip_fragments
-    from lorebook.memory.learnings import Learnings
-    from lorebook.memory.scopes import title_of
-    from lorebook.memory.topic_links import TopicLinks
 
     fields = {name: value for name, value in fields.items() if value is not None}
-    # A learning also gets a handle, and links to what shares its topics.
-    put = partial(Learnings(view.views).put, links=TopicLinks()) if as_word(type) == "learning" else None
-    written = Memories(view.views).create(
-        type, title or title_of(strip_fragments(statement)), statement, put=put, **fields
-    )
-    return Answer(written_json(written), written_text("Stored", written), written)
+    written = Memories(view.views).create(type, title or None, statement, **fields)
+    return Answer(written.to_json(), written.text("Stored"), written)
 
 
 def update(view: View, name: str, *, clear: Any = None, **fields: Any) -> Answer:
@@ -225,7 +219,7 @@ def _update(
         status = _ACTIONS.get(status, status)
         written = Memories(view.views).update(record.id, status=status, reason=reason or "", **fields)
         verb = _VERBS.get(status, "Confirmed" if fields.get("confirm") else "Updated")
-    return Answer(changed_json(written), written_text(verb, written), written), written.record
+    return Answer(changed_json(written), written.text(verb), written), written.record
 
 
 def resolve(view: View, name: str, keep: str | None = None, resolution: str = "", *, undo: bool = False) -> Answer:
@@ -235,8 +229,8 @@ def resolve(view: View, name: str, keep: str | None = None, resolution: str = ""
     conflict = conflicts.reopen(name, resolution) if undo else conflicts.resolve(name, keep=keep, resolution=resolution)
     stores = ", ".join(dict.fromkeys(str(side.store) for side in (conflict.older, conflict.newer)))
     said = {"status": "open" if undo else "resolved", "store": stores, "warnings": list(conflict.warnings)}
-    lines = [conflict_text(conflict), f"{'Reopened' if undo else 'Noted'} in {stores}", *conflict.warnings]
-    return Answer(conflict_json(conflict) | said, "\n".join(lines), conflict)
+    lines = [conflict.text(), f"{'Reopened' if undo else 'Noted'} in {stores}", *conflict.warnings]
+    return Answer(conflict.to_json() | said, "\n".join(lines), conflict)
 
 
 # Checking
@@ -245,7 +239,7 @@ def resolve(view: View, name: str, keep: str | None = None, resolution: str = ""
 def check(view: View) -> Answer:
     cited = view.select(Filter(kinds=["memory"], statuses=["active"], with_evidence=True), "oldest")
     marked = view.select(Filter(kinds=["memory"], statuses=["potentially_stale"]), "oldest")
-    memories = _sighted(view, cited + marked)
+    memories = sighted(view, cited + marked)
     stale = [memory for memory in memories if memory.status == "potentially_stale"]
     unchecked = list(dict.fromkeys(s.cause for memory in memories for s in memory.sightings if s.cause))
     conflicts = Conflicts(view.views).open()
@@ -255,11 +249,11 @@ def check(view: View) -> Answer:
     data = {
         "ok": not (unread or unchecked) and all(stored.store != view.project.store for stored in involved),
         "stale": [finding.json for finding in findings],
-        "conflicts": [*map(conflict_json, conflicts)],
+        "conflicts": [*(c.to_json() for c in conflicts)],
         "unreadable": unread,
         "unchecked": unchecked,
     }
-    parts = [*(f.words for f in findings), *map(conflict_text, conflicts), *(f"Unreadable: {file}" for file in unread)]
+    parts = [*(f.words for f in findings), *(c.text() for c in conflicts), *(f"Unreadable: {file}" for file in unread)]
     parts += [f"Evidence was not checked: {cause}" for cause in unchecked]
     summary = [f"{counted(len(stale), 'stale memory', 'stale memories')}, {counted(len(conflicts), 'open conflict')}."]
     if stale:

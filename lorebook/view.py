@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from lorebook import names
 from lorebook.errors import InvalidInput, ModelUnavailable, NotFound
 from lorebook.index.changes import Problem
-from lorebook.index.interface import Index, Order
+from lorebook.index.interface import Anchors, Index, Order, Pairs
 from lorebook.index.sqlite.index import SqliteIndex
 from lorebook.index.sync import Sync
 from lorebook.model.entry import Entry
@@ -34,8 +34,7 @@ from lorebook.text.display import one_line
 if TYPE_CHECKING:
     from lorebook.embedding.embedder import Embedder
     from lorebook.index.source_sync import Progress
-    from lorebook.index.sqlite.anchors import Anchors
-    from lorebook.index.sqlite.pairs import Pairs
+    from lorebook.index.sqlite.anchors import SqliteAnchors
     from lorebook.store.changeset import Changeset
     from lorebook.store.evidence import Sighting, WorkingTree
 
@@ -114,16 +113,16 @@ class Views:
         return WorkingTree(self.project)
 
     @cached_property
-    def anchors(self) -> Anchors:
-        from lorebook.index.sqlite.anchors import Anchors
+    def anchors(self) -> SqliteAnchors:
+        from lorebook.index.sqlite.anchors import SqliteAnchors
 
-        return Anchors(self.index, self.tree)
+        return SqliteAnchors(self.index, self.tree)
 
     @cached_property
     def pairs(self) -> Pairs:
-        from lorebook.index.sqlite.pairs import Pairs
+        from lorebook.index.sqlite.pairs import SqlitePairs
 
-        return Pairs(self.index, self.anchors)
+        return SqlitePairs(self.index, self.anchors)
 
 
 class View:

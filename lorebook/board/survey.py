@@ -10,8 +10,8 @@ from lorebook.board.state import View, status_order
 from lorebook.board.status import Status
 from lorebook.board.task import Task
 from lorebook.catalog import Selection
+from lorebook.memory.consolidation import Upkeep
 from lorebook.memory.lifecycle import LIVE
-from lorebook.memory.upkeep import Upkeep
 from lorebook.store.history import Event
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import click
 from lorebook.cli.common import F, limit_option, names_option, open_book, shared_options, show
 
 if TYPE_CHECKING:
-    from lorebook.memory.listing import Memory
+    from lorebook.memory.results import Memory
 
 
 def _several(*names: str, metavar: str, help: str) -> Callable[[F], F]:

@@ -25,7 +25,7 @@ def learn_command(lesson: str, **options: Any) -> None:
 
     TEXT is the lesson, or `-` to read it from standard input.
     """
-    from lorebook.memory.shapes import item_json
+    from lorebook.memory.results import item_json
 
     book = open_book(anywhere=options["user"])
     learned = book.learnings.add(_piped_text() if lesson == "-" else lesson, **options)
@@ -55,7 +55,7 @@ def consolidate_command(board: str | None, dry_run: bool) -> None:
     Memories that only look alike are kept, and listed if they may conflict. `lorebook undo ID` takes a change back.
     """
     report = open_book().upkeep.consolidate(board, dry_run=dry_run)
-    emit(report.to_data, report.text)
+    emit(report.to_json, report.text)
 
 
 @click.command("undo")
@@ -70,5 +70,5 @@ def undo_command(record: str, number: int | None, reason: str, dry_run: bool) ->
     Run it again to go further back. Undoing a creation deletes the memory; `restore` brings it back.
     """
     book = open_book()
-    undone = book.upkeep.undo(book.record(record).record.id, number, reason=reason, dry_run=dry_run)
-    emit(undone.to_data, undone.text)
+    undone = book.upkeep.undo(record, number, reason=reason, dry_run=dry_run)
+    emit(undone.to_json, undone.text)

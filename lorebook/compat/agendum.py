@@ -16,7 +16,7 @@ from lorebook.text.display import counted, one_line
 
 if TYPE_CHECKING:
     from lorebook.board.edits import Sentences
-    from lorebook.memory.learnings import Learned
+    from lorebook.memory.results import Written
 
 _LISTED, _LISTING_CHARACTERS = 200, 9000
 
@@ -98,7 +98,7 @@ def _action_in(action: str, *choices: str) -> str:
 
 
 def memory(book: Lorebook, action: str, scope: str = "", content: str = "", query: str = "", author: str = "") -> str:
-    from lorebook.memory.scopes import SCOPES
+    from lorebook.memory.learnings import SCOPES
 
     learnings, action = book.learnings, _action_in(action, "read", "write", "append", "search")
     if action == "search":
@@ -136,7 +136,7 @@ def supersede(book: Lorebook, entry_id: str, project: str = "", reason: str = ""
     return "\n".join((f"Superseded {_name(done.stored.record)}{by}. It stays in {done.stored.path}.", *done.warnings))
 
 
-def _stored(done: Learned) -> str:
+def _stored(done: Written) -> str:
     record = done.stored.record
     lines = (
         f"{'Stored' if done.created else 'Already stored'} {_name(record)}: {one_line(record.title, 100)}",

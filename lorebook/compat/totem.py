@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from lorebook.book import Lorebook
-from lorebook.memory.listing import Memory
+from lorebook.memory.results import Memory
 from lorebook.memory.types import TOTEM_TYPES, TYPES, Field, MemoryType
 from lorebook.operations.operation import FLAG, INTEGER, NUMBER, TEXT, TEXTS, Argument, Operation
 from lorebook.records import memories_answer

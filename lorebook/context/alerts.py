@@ -10,7 +10,6 @@ from lorebook.context.entries import claim_of
 from lorebook.context.packer import Group, Item, Need, Section
 from lorebook.context.quoting import lines, quoted, reference, shrinking
 from lorebook.index.changes import Problem
-from lorebook.memory.shapes import conflict_json
 from lorebook.model.record import short_id
 from lorebook.text.display import one_line
 
@@ -51,7 +50,7 @@ class Alerts:
                 self.items.append(Item("", CONFLICTS, _conflict_forms(conflict), _CONFLICT))
             else:
                 self._add(CONFLICTS, _CONFLICT, turn, _conflict_forms(conflict))
-            self.conflicts.append(conflict_json(conflict))
+            self.conflicts.append(conflict.to_json())
 
     def add_stale(self, candidates: Sequence[Candidate]) -> None:
         for turn, candidate in enumerate(c for c in candidates if c.stale):

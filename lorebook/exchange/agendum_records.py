@@ -10,8 +10,8 @@ from lorebook.board.task import STATUSES, TYPES
 from lorebook.errors import InvalidFile
 from lorebook.exchange import agendum_files as files
 from lorebook.exchange.batch import Batch, Incoming, foreign_record, reading, time_of
+from lorebook.memory.fields import title_of
 from lorebook.memory.fragments import strip_fragments
-from lorebook.memory.scopes import title_of
 from lorebook.model.record import PRIORITIES, Record
 from lorebook.model.values import as_flag, as_names, as_text, as_word
 from lorebook.store.history import Event, changes_between

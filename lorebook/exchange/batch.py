@@ -18,6 +18,7 @@ from lorebook.store.history import Event
 from lorebook.store.record_file import parse_record, render_record
 from lorebook.text.dates import parse_time
 from lorebook.text.display import one_line
+from lorebook.text.secrets import mask_secrets
 
 _SAME_WRITE = timedelta(milliseconds=5)
 
@@ -89,7 +90,7 @@ def time_of(value: Any) -> datetime | None:
 
 def foreign_record(fields: dict[str, Any], unknown: Mapping[str, Any], masked: set[str]) -> Record:
     """A record from another program's fields. Unknown keys are kept, and so is all of a title that is too long."""
-    fields = masked_early(fields, masked)
+    fields = masked_early(fields, lambda value: mask_secrets(value, masked))
     title = " ".join(as_text(fields.get("title") or "").split())
     if len(title) > limits.TITLE_CHARACTERS:
         details = f"{title}\n\n{as_text(fields.get('details') or '')}"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from lorebook.board.boards import Boards
 from lorebook.board.state import View
 from lorebook.catalog import Catalog, Selection
-from lorebook.memory.shapes import TOTEM_SCHEMA, conflict_json, item_json
+from lorebook.memory.results import TOTEM_SCHEMA, item_json
 from lorebook.model.filter import EVERY_STATUS
 from lorebook.model.record import Stored
 from lorebook.text.dates import now
@@ -37,7 +37,7 @@ def export_store(catalog: Catalog, conflicts: Conflicts) -> dict[str, Any]:
         FORMAT_KEY: FORMAT,
         "exported_at": now().isoformat(),
         "items": items,
-        "conflicts": [conflict_json(c) for c in disputes if {c.newer.record.id, c.older.record.id} <= ids],
+        "conflicts": [c.to_json() for c in disputes if {c.newer.record.id, c.older.record.id} <= ids],
         "relations": list(_relations(items)),
         "tasks": [_item(catalog, replace(task.stored, record=task.record)) for task in tasks],
         "boards": [

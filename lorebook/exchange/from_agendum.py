@@ -12,8 +12,10 @@ from lorebook.errors import InvalidFile, InvalidInput, NotFound
 from lorebook.exchange import agendum_files as files
 from lorebook.exchange.agendum_records import new_memory, read_items, read_learnings, text_title
 from lorebook.exchange.batch import Batch, Incoming, check_count, reading
-from lorebook.memory.scopes import BLOCK, LINE, SCOPES, plain_memory
-from lorebook.memory.topic_links import TopicLinks
+from lorebook.memory.fields import plain_memory
+from lorebook.memory.learnings import SCOPES
+from lorebook.memory.types import BLOCK, LINE
+from lorebook.memory.writing import TopicLinks
 from lorebook.model.record import Link, Record, board_name
 from lorebook.store.files import read_text
 from lorebook.store.yaml_text import read_fields

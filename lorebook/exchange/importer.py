@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from lorebook.board.boards import Boards
 from lorebook.catalog import Catalog
 from lorebook.exchange.batch import Batch, Incoming, reading
-from lorebook.memory.rehearsal import change_or_rehearsal
 from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.model.record import Record
 from lorebook.names import next_handles
@@ -59,7 +58,7 @@ class Imported:
 
 def import_batch(catalog: Catalog, batch: Batch, *, dry_run: bool) -> Imported:
     project = catalog.project
-    with change_or_rehearsal(catalog, dry_run=dry_run, user=batch.personal) as change:
+    with catalog.view.change(dry_run=dry_run, user=batch.personal) as change:
         new, repeats = _unknown(catalog, batch.records)
         if new:
             change.masked |= batch.masked

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
 
 from lorebook.model.entry import Entry
 from lorebook.model.filter import Filter
-from lorebook.model.record import Stored
+from lorebook.model.record import Record, Stored
+from lorebook.store.history import Event
 
 if TYPE_CHECKING:
     from lorebook.embedding.embedder import Embedding, Floats
@@ -174,6 +175,76 @@ class Vectors(Protocol):
 
     def collect(self) -> None:
         """Drop vectors that nothing uses any more, if there are many."""
+
+
+class Changed(NamedTuple):
+    """A memory from which tables are to be derived again."""
+
+    record: Record
+    origin: str
+    verdicts: list[Event]
+    """The events of its history that settle or reopen a conflict."""
+
+
+class Pair(NamedTuple):
+    a: str
+    b: str
+    """The greater id."""
+    rule: str
+    condition: str
+
+
+class Profile(NamedTuple):
+    record: str
+    fingerprint: str
+    wording: str
+    literals: str
+    exclusive: bool
+    title: str
+
+
+Filed = tuple[str, list[int], str]
+"""A claim: its memory's id, its buckets and its data."""
+
+
+class Pairs(Protocol):
+    """Finds duplicates and conflicts without comparing every memory with every other."""
+
+    def read(self, redo: Callable[[list[str], list[Changed]], None], question: Callable[[Pairs], T]) -> T:
+        """Ask, after `redo` has filed the memories that changed. It writes through the four methods that follow."""
+
+    def refile(self, ids: list[str], profiles: Iterable[Profile], claims: Iterable[Filed]) -> set[int]:
+        """Replace what is filed for these memories. Returns the buckets that changed."""
+
+    def members(self, buckets: Iterable[int], most: int) -> list[tuple[int, str, str]]:
+        """The bucket, memory and data of each claim in those of the buckets that hold from two to `most`."""
+
+    def replace_pairs(self, buckets: Iterable[int], pairs: Iterable[tuple[int, str, str, str, str]]) -> None: ...
+
+    def note_resolutions(self, ids: list[str], rows: Iterable[tuple[str, str, str | None, str]]) -> None: ...
+
+    def open(self, about: Sequence[str] | None) -> list[Pair]:
+        """One pair for any two memories that conflict and were not both kept."""
+
+    def resolutions(self) -> list[tuple[tuple[str, str], dict[str, Any]]]: ...
+
+    def with_fingerprint(self, fingerprint: str) -> list[str]: ...
+
+    def with_twins(self) -> list[str]:
+        """The memories that share their fingerprint with another."""
+
+    def titles_near(self, title: str, each_way: int) -> dict[str, str]:
+        """The titles that sort next to this one, read forwards or backwards: a small edit leaves one end intact."""
+
+
+class Anchors(Protocol):
+    """Where the evidence of every memory is today."""
+
+    def stale(self) -> list[str]:
+        """The ids of memories whose code has changed, or that were marked stale by hand."""
+
+    def former_names(self, paths: Iterable[str]) -> list[str]:
+        """The names under which memories cite code that is now in these files or folders."""
 
 
 class Index(Protocol):

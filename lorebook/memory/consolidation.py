@@ -1,27 +1,40 @@
-"""What consolidation would change: leaked fragments to strip, and true duplicates to merge. Nothing here writes."""
+"""Consolidating a store: stripping leaked fragments, merging true duplicates, and reporting both."""
 
 from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from lorebook.memory.edits import with_labels_of
+from lorebook.errors import NotFound
+from lorebook.memory.comparison import ask_pairs, catch_up, fingerprint, identical, is_personal, says_the_same
+from lorebook.memory.conflicts import Conflict, Conflicts
+from lorebook.memory.fields import title_of
 from lorebook.memory.fragments import names_a_call, strip_fragments
 from lorebook.memory.lifecycle import LIVE
-from lorebook.memory.likeness import Likeness, fingerprint, is_personal, says_the_same
-from lorebook.memory.scopes import FREE_TEXT, title_of
-from lorebook.memory.undo import standing
-from lorebook.model.filter import Filter
-from lorebook.model.record import RETIRED, Record, Stored
+from lorebook.memory.types import FREE_TEXT, PROVENANCE
+from lorebook.memory.undo import TOGETHER, Undone, named, standing, undo
+from lorebook.memory.writing import with_labels_of
+from lorebook.model.filter import EVERY_STATUS, Filter
+from lorebook.model.record import (
+    DEFAULT_BOARD,
+    RETIRED,
+    Link,
+    Record,
+    Stored,
+    board_name,
+)
 from lorebook.model.record_data import to_data
+from lorebook.store.history import Event
+from lorebook.text.display import counted, one_line
+from lorebook.view import View, Views
 
 if TYPE_CHECKING:
-    from lorebook.workspace import Workspace
+    from lorebook.store.changeset import Changeset
 
-_PROVENANCE = ("author", "sourceBoard", FREE_TEXT)
+_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -36,44 +49,155 @@ class Merge:
     into: Stored
 
 
-class Consolidation:
+@dataclass(frozen=True)
+class Consolidated:
+    dry_run: bool
+    stripped: Sequence[Strip]
+    merged: Sequence[Merge]
+    conflicts: Sequence[Conflict]
+    problems: Sequence[str]
+    """Files that cannot be read."""
+    warnings: Sequence[str] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "dry_run": self.dry_run,
+            "stripped": [{"id": strip.clean.id, "title": strip.clean.title} for strip in self.stripped],
+            "merged": [
+                {"id": merge.duplicate.record.id, "into": merge.into.record.id, "title": merge.into.record.title}
+                for merge in self.merged
+            ],
+            "conflicts": [conflict.to_json() for conflict in self.conflicts],
+            "index_rebuilt": not self.dry_run,
+            "problems": list(self.problems),
+            "warnings": list(self.warnings),
+        }
+
+    def text(self) -> str:
+        strip, merge = ("Would strip", "Would merge") if self.dry_run else ("Stripped", "Merged")
+        lines = _section(
+            f"{strip} tool-call markup from {counted(len(self.stripped), 'record')}",
+            [_strip_line(change.clean) for change in self.stripped],
+        )
+        lines += _section(
+            f"{merge} {counted(len(self.merged), 'duplicate')}",
+            [f"{m.duplicate.record.short_id} into {named(m.into.record)}" for m in self.merged],
+        )
+        if not lines:
+            lines = ["No markup to strip and no duplicates to merge."]
+        elif not self.dry_run:
+            lines.append("`lorebook undo ID` takes any of these back.")
+        lines += _section(
+            f"{counted(len(self.conflicts), 'possible conflict')}; both sides are kept until you `resolve`",
+            [f"{c.id} {c.condition}\n    {_said(c.older.record)}\n    {_said(c.newer.record)}" for c in self.conflicts],
+        )
+        lines += _section(f"{counted(len(self.problems), 'file')} cannot be read", self.problems)
+        ending = "Dry run: nothing was changed." if self.dry_run else "The index was rebuilt from the files."
+        return "\n".join([*lines, *self.warnings, ending])
+
+
+class Upkeep:
+    def __init__(self, views: Views) -> None:
+        self._views = views
+
+    def pending(self, board: str | None = "") -> int:
+        """How many changes `consolidate` would make. It loads neither the model nor records that need none."""
+        with self._views.open() as view:
+            strips, merges = _plan(view, board or "")
+        return len(strips) + len(merges)
+
+    def consolidate(self, board: str | None = "", *, dry_run: bool = False) -> Consolidated:
+        """Rebuild the index, strip leaked markup, merge true duplicates and list conflicts."""
+        with self._views.open() as view:
+            board, conflicts = _known_board(view, board) if board else "", Conflicts(self._views)
+            if not dry_run and not view.options.read_only:
+                view.index.discard()
+                view.look_again()
+            catch_up(view)
+            with view.change(dry_run=dry_run) as change:
+                strips, merges = _plan(view, board)
+                _apply(change, strips, merges)
+            gone = {merge.duplicate.record.id for merge in merges}
+            left = [conflict for conflict in conflicts.open() if _remains(conflict, gone, board)]
+            problems = [str(problem) for problem in view.problems() if problem.is_record]
+        return Consolidated(dry_run, strips, merges, left, problems, change.warnings)
+
+    def undo(self, name: str, number: int | None = None, *, reason: str = "", dry_run: bool = False) -> Undone:
+        """Take back a record's last change, or the one with this number in its history, counted from 1.
+
+        Undoing again goes further back. Undoing a creation deletes the memory, and naming an undo redoes the change.
+        """
+        with self._views.open() as view:
+            return undo(view, name, number, reason, dry_run=dry_run)
+
+
+def _known_board(view: View, name: str) -> str:
+    board, store = board_name(name), view.project.store
+    in_use = view.count(Filter(boards=[board], statuses=EVERY_STATUS))
+    if not (in_use or board == DEFAULT_BOARD or (store / "boards" / board).is_dir()):
+        raise NotFound(f"there is no board {board!r}; leave it out to consolidate the whole store")
+    return board
+
+
+def _plan(view: View, board: str) -> tuple[list[Strip], list[Merge]]:
     """Covers the store in use, and no sibling worktree's or the user's. A change that was undone is not made again."""
+    strips = list(_strips(view, board))
+    return strips, list(_merges(view, board, strips))
 
-    def __init__(self, workspace: Workspace, board: str = "") -> None:
-        self._catalog, self._likeness, self._board = workspace.catalog, Likeness(workspace), board
-        self._likeness.catch_up()
-        self.strips = list(self._strips())
-        self.merges = list(self._merges())
 
-    def _eligible(self, records: Iterable[Stored]) -> list[Stored]:
-        own = (s for s in records if s.store == self._catalog.project.store and self._board in ("", s.record.board))
-        return sorted(own, key=lambda stored: (stored.record.created or stored.updated, stored.record.id))
+def _eligible(view: View, board: str, records: Iterable[Stored]) -> list[Stored]:
+    own = (s for s in records if s.store == view.project.store and board in ("", s.record.board))
+    return sorted(own, key=lambda stored: (stored.record.created or stored.updated, stored.record.id))
 
-    def _declined(self, stored: Stored, action: str) -> bool:
-        events = standing(self._catalog.history(stored))
-        return any(str(event.data.get("undoes")).startswith(f"{action} ") for event in events)
 
-    def _strips(self) -> Iterator[Strip]:
-        marked = self._catalog.view.select(Filter(with_markup=True))
-        for stored in self._eligible(s for s in marked if names_a_call(json.dumps(to_data(s.record)))):
-            if stored.record.status in RETIRED:
-                continue
-            if (clean := _stripped(stored.record)) != stored.record and not self._declined(stored, "strip"):
-                yield Strip(stored, clean)
+def _declined(view: View, stored: Stored, action: str) -> bool:
+    events = standing(view.history(stored))
+    return any(str(event.data.get("undoes")).startswith(f"{action} ") for event in events)
 
-    def _merges(self) -> Iterator[Merge]:
-        found = self._catalog.by_id(self._likeness.read(lambda pairs: pairs.with_twins()))
-        cleaned = {strip.clean.id: replace(strip.stored, record=strip.clean) for strip in self.strips}
-        for wanted in {_fingerprint(stored) for stored in cleaned.values()}:
-            found |= {stored.record.id: stored for stored in self._likeness.identical(wanted)}
-        groups: dict[str, list[Stored]] = defaultdict(list)
-        for stored in self._eligible((found | cleaned).values()):
-            if stored.record.kind == "memory" and stored.record.status in LIVE:
-                groups[_fingerprint(stored) + _substance(stored.record)].append(stored)
-        for group in (same for alike in groups.values() for same in _saying_the_same(alike)):
-            keeper = next((stored for stored in group if FREE_TEXT not in stored.record.metadata), group[0])
-            others = (stored for stored in group if stored is not keeper)
-            yield from (Merge(stored, keeper) for stored in others if not self._declined(stored, "merge"))
+
+def _strips(view: View, board: str) -> Iterator[Strip]:
+    marked = view.select(Filter(with_markup=True))
+    for stored in _eligible(view, board, (s for s in marked if names_a_call(json.dumps(to_data(s.record))))):
+        if stored.record.status in RETIRED:
+            continue
+        if (clean := _stripped(stored.record)) != stored.record and not _declined(view, stored, "strip"):
+            yield Strip(stored, clean)
+
+
+def _merges(view: View, board: str, strips: list[Strip]) -> Iterator[Merge]:
+    found = view.by_id(ask_pairs(view, lambda pairs: pairs.with_twins()))
+    cleaned = {strip.clean.id: replace(strip.stored, record=strip.clean) for strip in strips}
+    for wanted in {_fingerprint(stored) for stored in cleaned.values()}:
+        found |= {stored.record.id: stored for stored in identical(view, wanted)}
+    groups: dict[str, list[Stored]] = defaultdict(list)
+    for stored in _eligible(view, board, (found | cleaned).values()):
+        if stored.record.kind == "memory" and stored.record.status in LIVE:
+            groups[_fingerprint(stored) + _substance(stored.record)].append(stored)
+    for group in (same for alike in groups.values() for same in _saying_the_same(alike)):
+        keeper = next((stored for stored in group if FREE_TEXT not in stored.record.metadata), group[0])
+        others = (stored for stored in group if stored is not keeper)
+        yield from (Merge(stored, keeper) for stored in others if not _declined(view, stored, "merge"))
+
+
+def _apply(change: Changeset, strips: list[Strip], merges: list[Merge]) -> None:
+    latest: dict[str, Stored] = {}
+    for strip in strips:
+        event = Event("strip", "Tool-call markup had leaked into the text.")
+        latest[strip.clean.id] = change.update(strip.stored, strip.clean, event)
+    for merge in merges:
+        duplicate, keeper = (latest.get(stored.record.id, stored) for stored in (merge.duplicate, merge.into))
+        old, kept = duplicate.record, keeper.record
+        retired = replace(old, status="superseded", links=(*old.links, Link(kept.id, "superseded_by")))
+        event = Event("merge", f"A duplicate of {kept.short_id}.", data={TOGETHER: [kept.id]})
+        change.update(duplicate, retired, event)
+        if (richer := change.cleaned(merged(kept, old))) != kept:
+            event = Event("absorb", f"Took over from its duplicate {old.short_id}.", data={TOGETHER: [old.id]})
+            latest[kept.id] = change.update(keeper, richer, event)
+
+
+def _remains(conflict: Conflict, merged_away: set[str], board: str) -> bool:
+    sides = (conflict.newer.record, conflict.older.record)
+    return any(board in ("", side.board) for side in sides) and not any(side.id in merged_away for side in sides)
 
 
 def _saying_the_same(alike: list[Stored]) -> list[list[Stored]]:
@@ -102,7 +226,7 @@ def _fingerprint(stored: Stored) -> str:
 
 def _substance(record: Record) -> str:
     """What must also be equal, since a merge would lose it."""
-    metadata = sorted((key, repr(value)) for key, value in record.metadata.items() if key not in _PROVENANCE)
+    metadata = sorted((key, repr(value)) for key, value in record.metadata.items() if key not in PROVENANCE)
     return repr((record.details.split(), metadata, record.extra, record.criteria, record.constraints))
 
 
@@ -128,3 +252,16 @@ def _stripped_value(value: Any) -> Any:
     if isinstance(value, list):
         return [_stripped_value(item) for item in value]
     return strip_fragments(value) if isinstance(value, str) else value
+
+
+def _section(heading: str, rows: Sequence[str]) -> list[str]:
+    more = [f"  and {len(rows) - _SHOWN:,} more"] if len(rows) > _SHOWN else []
+    return [f"{heading}:", *(f"  {row}" for row in rows[:_SHOWN]), *more] if rows else []
+
+
+def _strip_line(record: Record) -> str:
+    return f"{named(record)} (nothing else: deleted)" if record.status == "deleted" else named(record)
+
+
+def _said(record: Record) -> str:
+    return f"{record.short_id} {one_line(record.statement or record.title, 200)}"

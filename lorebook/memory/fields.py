@@ -1,21 +1,32 @@
-"""What a caller gives for a memory, read into the fields of a record."""
+"""What a caller gives for a memory, read into a new record or into an edit of one."""
+
+from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from lorebook.errors import InvalidInput
-from lorebook.model.record import Evidence, Link, Record
+from lorebook.memory.fragments import strip_fragments
+from lorebook.memory.types import FREE_TEXT, TYPES, check_bug_step, memory_type, read_metadata, require_metadata
+from lorebook.model.record import (
+    Evidence,
+    Link,
+    Record,
+    new_id,
+)
 from lorebook.model.record_data import from_data, to_data
 from lorebook.model.values import as_list, as_names, as_text, as_word
 from lorebook.store.access import relative_name
-from lorebook.text.dates import parse_time
+from lorebook.store.git import head_commit
+from lorebook.text.dates import now, parse_time
+from lorebook.text.display import one_line
 from lorebook.text.secrets import mask_secrets
-from lorebook.workspace import Workspace
+from lorebook.view import View
 
 PLAIN_FIELDS = (
     *("title", "statement", "details", "tags", "topics", "scope", "importance", "confidence"),
@@ -25,30 +36,93 @@ _RESHAPED = ("title", "tags", "topics")
 _PROSE = ("title", "statement", "details")
 _EVIDENCE_KEYS = {"startline": "start", "endline": "end", "contenthash": "hash", "capturedat": "captured"}
 _SHA256 = re.compile("[0-9a-f]{64}")
+_LINES = re.compile(r"(?<=\.md):\d+(-\d+)?$")  # In a record's location, the colon follows no kind of link.
+_TITLE_WIDTH = 80
 
 
-def masked_early(fields: Mapping[str, Any], masked: set[str]) -> dict[str, Any]:
-    """The fields, with credentials masked in those that are cut or lower-cased before a changeset sees them.
+def build(
+    view: View, type: str, *, metadata: Any = None, evidence: Any = None, links: Any = None, **fields: Any
+) -> Record:
+    """A checked memory that is not yet stored. Evidence asks git, so build it before taking the lock."""
+    kind = memory_type(type)
+    metadata = {key: value for key, value in read_metadata(kind, metadata).items() if value is not None}
+    require_metadata(kind, metadata)
+    if kind.name == "bug":
+        metadata.setdefault("state", "open")
+    record = with_fields(
+        view, Record(id=new_id(), type=kind.name, title="", status="active", metadata=metadata), fields
+    )
+    cited = read_evidence(view, evidence) if evidence else ()
+    return anchored(view, replace(record, evidence=cited, links=read_links(view, links)))
 
-    Afterwards it would not recognise them. The kinds that were found are added to `masked`.
-    """
-    early = {name: mask_secrets(value, masked) if name in _RESHAPED else value for name, value in fields.items()}
+
+def plain_memory(memory_type: str, text: str, author: str = "", form: str = "", **fields: Any) -> Record:
+    """A memory that is only a piece of text. `form` marks it as free text."""
+    metadata = {key: value for key, value in (("author", one_line(author)), (FREE_TEXT, form)) if value}
+    record = Record(id=new_id(), type=memory_type, title=title_of(text), status="active", statement=text)
+    return replace(record, metadata=metadata, **fields)
+
+
+def title_of(text: str) -> str:
+    first = mask_secrets(text.strip(), set()).partition("\n")[0]  # Cut short, a credential would not be recognised.
+    return one_line(re.sub(r"^(?:#{1,6}|[-*]) +", "", first), _TITLE_WIDTH)
+
+
+def edited(view: View, old: Record, **fields: Any) -> Record:
+    name, evidence = fields.pop("type", None), fields.pop("evidence", None)
+    links, unlink = (read_links(view, fields.pop(key, None)) for key in ("links", "unlink"))
+    merged, whole = fields.pop("metadata", None), fields.pop("whole_metadata", None)
+    record = with_fields(view, old, fields)
+    if name or merged is not None or whole is not None:
+        record = _with_metadata(record, memory_type(name).name if name else old.type, merged, whole)
+    if evidence is not None:
+        record = replace(record, evidence=read_evidence(view, evidence))
+    if any(link.to == old.id for link in links):
+        raise InvalidInput("a memory cannot link to itself")
+    kept = [link for link in record.links if link.to not in {gone.to for gone in unlink}]
+    return replace(record, links=tuple(dict.fromkeys((*kept, *links))))
+
+
+def confirmed(view: View, record: Record) -> Record:
+    """The memory tied to the code as it is today."""
+    from lorebook.store.evidence_changes import successor
+
+    tree, project = view.tree, view.project
+    evidence = tree.capture(successor(tree, sighting) for sighting in tree.check(record.evidence))
+    commit = head_commit(project.root) if project.checkout else ""
+    status = "active" if record.status == "potentially_stale" else record.status
+    return replace(record, evidence=evidence, status=status, verified_at=now(), verified_commit=commit)
+
+
+def _with_metadata(record: Record, type_name: str, merged: Any, whole: Any) -> Record:
+    kind, old = TYPES.get(type_name), record.metadata
+    given = (old if whole is None else read_metadata(kind, whole)) | read_metadata(kind, merged, merging=True)
+    metadata = {key: value for key, value in given.items() if value is not None}
+    if kind:
+        require_metadata(kind, metadata, old if type_name == record.type else None)
+    if type_name == "bug":
+        state = old.get("state", "open")
+        check_bug_step(state, metadata.setdefault("state", state))
+    return replace(record, type=type_name, metadata=metadata)
+
+
+def masked_early(fields: Mapping[str, Any], mask: Callable[[Any], Any]) -> dict[str, Any]:
+    """The fields, with `mask` applied to those that are cut or lower-cased before a changeset sees them."""
+    early = {name: mask(value) if name in _RESHAPED else value for name, value in fields.items()}
     if fields.get("links"):
-        early["links"] = [_masked_link(link, masked) for link in _decoded(fields["links"], ",")]
+        early["links"] = [_masked_link(link, mask) for link in _decoded(fields["links"], ",")]
     return early
 
 
-def _masked_link(link: Any, masked: set[str]) -> Any:
+def _masked_link(link: Any, mask: Callable[[Any], Any]) -> Any:
     """A link's kind and target are masked apart: `rotates_key:ID` would read as a label and its credential."""
     if isinstance(link, dict):
-        return dict(mask_secrets(list(link.items()), masked))
-    return "".join(mask_secrets(link.rpartition(":"), masked)) if isinstance(link, str) else link
+        return dict(mask(list(link.items())))
+    return "".join(mask(link.rpartition(":"))) if isinstance(link, str) else link
 
 
-def with_fields(workspace: Workspace, record: Record, fields: Mapping[str, Any]) -> Record:
+def with_fields(view: View, record: Record, fields: Mapping[str, Any]) -> Record:
     """The record with these of `PLAIN_FIELDS`. None leaves a field as it is, and an empty value clears it."""
-    from lorebook.memory.fragments import strip_fragments
-
     if unknown := sorted(fields.keys() - PLAIN_FIELDS):
         raise InvalidInput(f"a memory has no field `{unknown[0]}`; a type's own fields go in `metadata`")
     given = {name: value for name, value in fields.items() if value is not None}
@@ -61,11 +135,11 @@ def with_fields(workspace: Workspace, record: Record, fields: Mapping[str, Any])
                 given[name] if isinstance(given[name], datetime) else as_text(given[name]), typed=True
             )
     if "files" in given:
-        given["files"] = [relative_name(workspace.project, path) for path in as_names(given["files"])]
+        given["files"] = [relative_name(view.project, path) for path in as_names(given["files"])]
     return from_data(to_data(record) | given)
 
 
-def read_links(workspace: Workspace, given: Any) -> tuple[Link, ...]:
+def read_links(view: View, given: Any) -> tuple[Link, ...]:
     """Each link is a `Link`, an id, `kind:id` or `{kind: id}`. The record that it names must exist."""
     links = []
     for item in _decoded(given, ","):
@@ -75,29 +149,29 @@ def read_links(workspace: Workspace, given: Any) -> tuple[Link, ...]:
         if isinstance(item, dict):
             pairs = [(item.get("kind", ""), item["to"])] if "to" in item else list(item.items())
         else:
-            kind, _, name = as_text(item).rpartition(":")
+            kind, _, name = _LINES.sub("", as_text(item)).rpartition(":")
             pairs = [(kind, name)]
         for kind, names in pairs:
-            targets = (workspace.catalog.get(name).record.id for name in as_names(names))
+            targets = (view.record(name).record.id for name in as_names(names))
             links += [Link(target, as_word(kind) or "related") for target in targets]
     return tuple(dict.fromkeys(links))
 
 
-def read_evidence(workspace: Workspace, given: Any) -> tuple[Evidence, ...]:
+def read_evidence(view: View, given: Any) -> tuple[Evidence, ...]:
     """Ranges such as `src/cart.py:10-24`, or totem's objects, tied to the code as it is now.
 
     A hash that the caller worked out is kept, so that code which has changed since then shows as stale.
     """
     items = [_respelt(item) if isinstance(item, dict) else item for item in _decoded(given, r"(?<=\d)\s*,")]
     wanted = from_data({"id": "evidence", "title": "evidence", "evidence": items}).evidence
-    wanted = tuple(replace(item, path=relative_name(workspace.project, item.path)) for item in wanted)
-    seen = workspace.tree.check(wanted)
+    wanted = tuple(replace(item, path=relative_name(view.project, item.path)) for item in wanted)
+    seen = view.tree.check(wanted)
     outdated = [bool(_SHA256.fullmatch(s.evidence.hash)) and s.state in ("changed", "missing") for s in seen]
-    captured = iter(workspace.tree.capture(s.today for s, old in zip(seen, outdated, strict=True) if not old))
+    captured = iter(view.tree.capture(s.today for s, old in zip(seen, outdated, strict=True) if not old))
     return tuple(item if old else next(captured) for item, old in zip(wanted, outdated, strict=True))
 
 
-def anchored(workspace: Workspace, record: Record) -> Record:
+def anchored(view: View, record: Record) -> Record:
     """The record tied to the files and lines that its metadata names, so that a search for them brings it."""
     said = record.metadata
     paths = {"implementation": [said.get("path")], "architecture": said.get("sourcePaths", [])}.get(record.type, [])
@@ -106,8 +180,8 @@ def anchored(workspace: Workspace, record: Record) -> Record:
     if "startLine" in said and not record.evidence:
         lines = {"start": said["startLine"], "end": said.get("endLine"), "hash": said.get("contentHash")}
         with suppress(InvalidInput):  # Metadata may describe code that is not in this checkout.
-            return replace(record, evidence=read_evidence(workspace, {"path": paths[0], **lines}))
-    return with_fields(workspace, record, {"files": [*record.files, *paths]})
+            return replace(record, evidence=read_evidence(view, {"path": paths[0], **lines}))
+    return with_fields(view, record, {"files": [*record.files, *paths]})
 
 
 def _respelt(item: dict[str, Any]) -> dict[str, Any]:

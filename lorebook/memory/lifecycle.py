@@ -6,11 +6,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lorebook.errors import InvalidInput
-from lorebook.model.record import RETIRED, Link, Stored
+from lorebook.model.record import (
+    RETIRED,
+    Link,
+    Stored,
+)
 from lorebook.store.history import Event
+from lorebook.view import View
 
 if TYPE_CHECKING:
-    from lorebook.catalog import Catalog
     from lorebook.store.changeset import Changeset
 
 LIVE = ("active", "potentially_stale")
@@ -36,7 +40,7 @@ def supersede(
 
 
 def set_status(
-    catalog: Catalog, change: Changeset, stored: Stored, status: str, reason: str, by: Stored | None = None
+    view: View, change: Changeset, stored: Stored, status: str, reason: str, by: Stored | None = None
 ) -> Stored:
     record = stored.record
     if status == record.status and (by is None or by.record.id in record.linked("superseded_by")):
@@ -46,7 +50,7 @@ def set_status(
     if status == "deleted" and not reason.strip():
         raise InvalidInput("deleting needs a `reason`, which the history keeps")
     if status not in RETIRED:
-        for replacement in catalog.by_id(record.linked("superseded_by")).values():
+        for replacement in view.by_id(record.linked("superseded_by")).values():
             links = tuple(link for link in replacement.record.links if link != Link(record.id, "supersedes"))
             change.update(replacement, replace(replacement.record, links=links), Event("unlink", reason))
         record = replace(record, links=tuple(link for link in record.links if link.kind != "superseded_by"))
@@ -59,7 +63,7 @@ def _action(old: str, new: str) -> str:
     return "restore" if old == "deleted" or (old in RETIRED and new not in RETIRED) else "update"
 
 
-def status_before(catalog: Catalog, stored: Stored) -> str:
+def status_before(view: View, stored: Stored) -> str:
     """The status that a retired memory had while it was in use."""
-    earlier = (event.changes.get("status", {}).get("from") for event in reversed(catalog.history(stored)))
+    earlier = (event.changes.get("status", {}).get("from") for event in reversed(view.history(stored)))
     return next((status for status in earlier if status in (*LIVE, "resolved")), "active")

@@ -11,6 +11,10 @@ from lorebook.errors import InvalidInput
 from lorebook.model.values import as_choice, as_flag, as_fraction, as_list, as_mapping, as_text, as_word, is_empty
 
 BUG_STATES = ("open", "confirmed", "fixed", "verified")
+FREE_TEXT, BLOCK, LINE = "freeText", "block", "line"
+"""The metadata key that marks text which came in through a scope, and its two values."""
+PROVENANCE = ("author", "sourceBoard", FREE_TEXT)
+"""The metadata that says how a memory arrived, and nothing about its subject."""
 _IMPACTS = ("low", "medium", "high", "critical")
 
 

@@ -6,15 +6,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from lorebook.errors import InvalidInput
-from lorebook.model.record import Record, Stored
+from lorebook.errors import InvalidInput, NotFound
+from lorebook.memory.conflicts import Conflicts
+from lorebook.model.record import (
+    Record,
+    Stored,
+)
 from lorebook.model.record_data import from_data, to_data
 from lorebook.model.values import as_list
 from lorebook.store.history import Event
 from lorebook.text.dates import format_time
+from lorebook.text.display import counted, one_line
+from lorebook.view import View
 
 if TYPE_CHECKING:
-    from lorebook.catalog import Catalog
     from lorebook.store.changeset import Changeset
 
 TOGETHER = "with"
@@ -30,6 +35,83 @@ class Reverted:
     event: Event
     """What was taken back."""
     fields: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Undone:
+    dry_run: bool
+    reverted: Sequence[Reverted]
+    """The record that was asked for, then the others that the same change touched."""
+    warnings: Sequence[str] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        steps = [
+            {
+                "id": step.stored.record.id,
+                "title": step.stored.record.title,
+                "status": step.stored.record.status,
+                "action": step.event.action,
+                "at": format_time(step.event.at),
+                "fields": list(step.fields),
+            }
+            for step in self.reverted
+        ]
+        return {"dry_run": self.dry_run, "undone": steps, "warnings": list(self.warnings)}
+
+    def text(self) -> str:
+        lines = []
+        for step in self.reverted:
+            record = step.stored.record
+            effects = [f"status {record.status}" if name == "status" else name for name in step.fields]
+            what = f"{'Would undo' if self.dry_run else 'Undid'} `{step.event.action}` of {named(record)}"
+            lines.append(what + (f" ({', '.join(effects)})" if effects else ""))
+        return "\n".join([*lines, *self.warnings])
+
+
+def named(record: Record) -> str:
+    return f"{record.short_id} {one_line(record.title, 70)}"
+
+
+def undo(view: View, name: str, number: int | None, reason: str, *, dry_run: bool) -> Undone:
+    with view.change(dry_run=dry_run) as change:
+        stored = view.record(name)
+        event = _last_change(view, stored) if number is None else _numbered_change(view, stored, number)
+        if event.action != "resolve":
+            return Undone(dry_run, revert(view, change, stored, event, reason), change.warnings)
+    conflicts, conflict = Conflicts(view.views), str(event.data.get("conflict"))
+    found = conflicts.get(conflict) if dry_run else conflicts.reopen(conflict, reason)
+    sides = view.by_id([found.newer.record.id, found.older.record.id]).values()
+    return Undone(dry_run, [Reverted(side, event) for side in sides], found.warnings)
+
+
+def _last_change(view: View, stored: Stored) -> Event:
+    events = standing(view.history(stored))
+    # Imported history does not say what changed. Deleting the record is not what its user would mean.
+    imported = any(event.action in ("update", "delete", "link") and not event.changes for event in events)
+    for event in reversed(events):
+        if event.action == "resolve":
+            if _still_resolves(view, event):
+                return event
+        elif is_change(event) and event.action != "undo" and not (imported and event.action == "create"):
+            return event
+    raise InvalidInput(f"the history of {stored.record.short_id} holds no change that is left to undo")
+
+
+def _numbered_change(view: View, stored: Stored, number: int) -> Event:
+    history, name = view.history(stored), stored.record.short_id
+    if not 1 <= number <= len(history):
+        raise NotFound(f"{name} has {counted(len(history), 'event')}, so no number {number}; see `history {name}`")
+    if not is_change(event := history[number - 1]):
+        raise InvalidInput(f"event {number} of {name} ({event.action}) changed no field, so it cannot be undone")
+    if event not in standing(history) or (event.action == "resolve" and not _still_resolves(view, event)):
+        raise InvalidInput(f"event {number} of {name} ({event.action}) is already undone")
+    return event
+
+
+def _still_resolves(view: View, event: Event) -> bool:
+    """The conflict may have been reopened since, and resolved again in another way."""
+    resolved = {c.id: c.resolution.at for c in Conflicts(view.views).resolved() if c.resolution}
+    return resolved.get(str(event.data.get("conflict"))) == event.at
 
 
 def stamp(event: Event) -> str:
@@ -52,13 +134,13 @@ def is_change(event: Event) -> bool:
     return bool(event.changes) or event.action in ("create", "resolve")
 
 
-def revert(catalog: Catalog, change: Changeset, stored: Stored, event: Event, reason: str) -> list[Reverted]:
+def revert(view: View, change: Changeset, stored: Stored, event: Event, reason: str) -> list[Reverted]:
     """Undo the event, and what the same change did to other records."""
     steps = {stored.record.id: (stored, event)}
     waiting = [stored.record.id]
     while waiting:
         key = waiting.pop()
-        for other, partner in _partners(catalog, key, steps[key][1], set(steps)):
+        for other, partner in _partners(view, key, steps[key][1], set(steps)):
             steps[other.record.id] = (other, partner)
             waiting.append(other.record.id)
     done = []
@@ -72,10 +154,10 @@ def revert(catalog: Catalog, change: Changeset, stored: Stored, event: Event, re
     return done
 
 
-def _partners(catalog: Catalog, key: str, event: Event, seen: set[str]) -> Iterator[tuple[Stored, Event]]:
+def _partners(view: View, key: str, event: Event, seen: set[str]) -> Iterator[tuple[Stored, Event]]:
     if ids := sorted(_mentioned(event) - seen):
-        for other in catalog.by_id(ids).values():
-            partners = [e for e in standing(catalog.history(other)) if is_change(e) and key in _mentioned(e)]
+        for other in view.by_id(ids).values():
+            partners = [e for e in standing(view.history(other)) if is_change(e) and key in _mentioned(e)]
             if partners:
                 yield other, min(partners, key=lambda partner: abs(partner.at - event.at))
 

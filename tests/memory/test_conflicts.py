@@ -139,17 +139,19 @@ def test_a_merge_and_a_hand_edit_bring_conflicts_to_light(book, repo):
         assert not made.conflicts
         commit_all(repo)
     git(repo, "merge", "-q", "--no-edit", "one")
-    book.catalog.refresh(force=True)
+    with book.views.open() as view:
+        view.look_again()
     assert [conflict.condition for conflict in book.conflicts.open()] == ["they differ in a number: 30 s or 300 s"]
     write(made.stored.path, made.stored.path.read_text().replace("is 300 s", "is 30 s"))
-    book.catalog.refresh(force=True)
+    with book.views.open() as view:
+        view.look_again()
     assert book.conflicts.count() == 0
 
 
 def test_the_winner_supersedes_the_loser_until_it_is_undone(book, rivals):
     old, new, key = rivals
     assert book.conflicts.resolve(key, keep=old.id[:8]).resolution.winner == old.id
-    book.catalog.discard()
+    book.views.index.discard()
     assert (book.memories.get(new.id).status, book.conflicts.count()) == ("superseded", 0)
     with pytest.raises(InvalidInput, match="already resolved"):
         book.conflicts.resolve(key, keep="both")
@@ -209,10 +211,11 @@ def test_the_order_of_arrival_decides_nothing(book, seed):
         book.conflicts.count()
     for gone in chance.sample(stored, 8):
         gone.path.unlink()
-        book.catalog.refresh(force=True)
+        with book.views.open() as view:
+            view.look_again()
         book.conflicts.count()
     stepwise = [(conflict.id, conflict.condition) for conflict in book.conflicts.open()]
-    book.catalog.discard()
+    book.views.index.discard()
     assert stepwise == [(conflict.id, conflict.condition) for conflict in book.conflicts.open()] != []
 
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from lorebook import Lorebook
 from lorebook.errors import InvalidInput, NotFound
+from lorebook.memory import writing
 from lorebook.memory.types import TYPES
 from tests.support import commit_all, git, store, write
 
@@ -87,10 +88,9 @@ def test_bad_input_is_refused_with_its_cause(book, fields, said):
 @pytest.mark.parametrize("title", ["no", "1.10", "2024-01-01", "fix #12", "null", "naïve → 日本: [x]"])
 def test_yaml_changes_no_value(book, title):
     body = "Use Postgres, not MySQL, for billing\n---\n## History\n- one"
-    made = book.memories.build("decision", title, body, details=body, tags=[title], metadata={"rationale": title})
-    with book.catalog.change() as change:
-        book.memories.add(change, made)
-    book.catalog.discard()
+    fields = {"details": body, "tags": [title], "metadata": {"rationale": title}}
+    made = book.memories.create("decision", title, body, **fields).record
+    book.views.index.discard()
     record = book.memories.get(made.id).record
     assert (record.title, record.statement, record.details) == (title, body, body)
     assert (record.metadata, record.tags) == ({"rationale": title}, made.tags)
@@ -137,8 +137,43 @@ def test_the_same_memory_twice_gives_the_first(book):
 
 def test_one_changeset_holds_one_copy(book):
     drafts = [book.memories.build("note", "Same", "The same.") for _ in range(2)]
-    with book.catalog.change() as change:
-        assert [book.memories.add(change, draft)[1] for draft in drafts] == [False, True]
+    with book.views.open() as view, view.change() as change:
+        assert [writing.store(view, change, draft).duplicate for draft in drafts] == [False, True]
+
+
+def test_a_learning_is_the_same_however_it_is_stored(book):
+    first = book.memories.create("learning", None, "Vacuum after bulk loads", topics="postgres, loads")
+    second = book.learnings.add("Drop the indexes first", topics="postgres, loads")
+    assert (first.record.handle, second.record.handle) == ("learning-001", "learning-002")
+    assert second.record.linked("related") == [first.id]
+    assert book.learnings.add("Vacuum after bulk loads").id == first.id
+    assert book.memories.create("learning", None, "Drop the indexes first").id == second.id
+
+
+def test_free_text_and_a_lasting_memory_do_not_turn_into_each_other(book):
+    free = book.learnings.append("project", "Deploy on Mondays")
+    lasting = book.memories.create("note", None, "Deploy on Mondays")
+    other = book.memories.create("note", None, "The office plants need water")
+    assert lasting.id != free.id
+    assert book.learnings.append("project", "The office plants need water").id == other.id
+    book.learnings.write("project", "Something else")
+    assert [book.memories.get(each.id).status for each in (free, lasting, other)] == ["superseded", "active", "active"]
+
+
+def test_a_learning_is_answered_with_its_conflicts(book):
+    old = book.learnings.add("The upload worker times out after 30 s")
+    (conflict,) = book.learnings.add("The upload worker times out after 300 s").conflicts
+    assert old.id in (conflict.older.record.id, conflict.newer.record.id)
+
+
+@pytest.mark.parametrize("form", ["{id}", "[{id}]", "media/learning-001", "{path}", "{path}:1-4"])
+def test_any_printed_name_works_in_links_and_resolutions(book, form):
+    old = book.learnings.add("The upload worker times out after 30 s", board="media")
+    (conflict,) = book.learnings.add("The upload worker times out after 300 s").conflicts
+    name = form.format(id=old.record.short_id, path=old.stored.path.relative_to(book.project.root).as_posix())
+    assert book.learnings.get(name).record.id == old.id
+    assert book.memories.create("note", "N", "Linked", links=f"explains:{name}").record.linked("explains") == [old.id]
+    assert book.conflicts.resolve(conflict.id, keep=name).resolution.winner == old.id
 
 
 def test_a_like_title_or_meaning_gives_a_warning_with_the_id(book):
@@ -154,7 +189,8 @@ def test_a_like_title_or_meaning_gives_a_warning_with_the_id(book):
 def test_creating_works_without_the_model(repo, monkeypatch, tmp_path):
     monkeypatch.setenv("LOREBOOK_MODEL_PATH", str(tmp_path / "no-model"))
     with Lorebook(repo) as book:
-        assert book.catalog.view.model_if_available() is None
+        with book.views.open() as view:
+            assert view.model_if_available() is None
         first = book.memories.create("note", "Upload timeout", "Uploads time out after 30 s.")
         assert book.memories.create("note", "Upload timeouts", "See the proxy.").similar[0].record.id == first.id
         assert book.memories.create("note", "Slow", "Uploads time out after 300 s.").conflicts[0].rule == "number"
@@ -233,13 +269,15 @@ def test_a_worktrees_memory_is_found_throughout_and_once(book, repo, tmp_path):
     git(repo, "worktree", "add", "-q", "-b", "side", tmp_path / "side")
     with Lorebook(tmp_path / "side") as side:
         made = side.memories.create("note", "From the side", "Written on a branch.")
-    book.catalog.refresh(force=True)
+    with book.views.open() as view:
+        view.look_again()
     assert [memory.stored.origin for memory in book.memories.list()] == ["worktree:side"]
     assert book.memories.create("note", "From the side", "Written on a branch.").id == made.id
     assert book.memories.update(made.id, tags="x").stored.path == made.stored.path
     commit_all(tmp_path / "side")
     git(repo, "merge", "-q", "side")
-    book.catalog.refresh(force=True)
+    with book.views.open() as view:
+        view.look_again()
     assert [memory.stored.origin for memory in book.memories.list()] == ["project"]
 
 

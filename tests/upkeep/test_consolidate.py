@@ -65,14 +65,15 @@ def test_old_leaks_are_stripped_and_what_is_then_equal_is_merged(book):
 
     report = book.upkeep.consolidate()
     assert (len(report.stripped), len(report.merged), pending) == (3, 1, 4)
-    assert rehearsed.to_data()["merged"] == report.to_data()["merged"]
+    assert rehearsed.to_json()["merged"] == report.to_json()["merged"]
     assert [stored.record.statement for stored in book.learnings.list()] == ["Pin the base image", code]
     assert book.tasks.get(task.record.id).record.statement == "By Friday"
     assert book.upkeep.pending() == 0
 
     for stored in (leaky, leaky, junk, task):
         book.upkeep.undo(stored.record.id)
-    assert all(book.catalog.get(stored.record.id).record == stored.record for stored in (leaky, junk, task))
+    with book.views.open() as view:
+        assert all(view.record(stored.record.id).record == stored.record for stored in (leaky, junk, task))
 
 
 def test_other_boards_and_the_user_store_are_left_alone(book):

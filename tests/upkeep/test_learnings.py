@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from lorebook.errors import InvalidInput, NotFound
-from lorebook.memory.topic_links import MOST_LINKS
+from lorebook.memory.writing import MOST_LINKS
 from tests.support import run, run_json
 
 
@@ -85,7 +85,7 @@ def test_a_superseded_learning_is_kept_and_never_found(book):
     book.learnings.supersede("learning-001", board="media", reason="Uploads were slow", replacement=new.short_id)
     kept = book.learnings.get(old.id)
     assert (kept.record.status, kept.record.linked("superseded_by")) == ("superseded", [new.id])
-    assert book.catalog.history(kept)[-1].reason == "Uploads were slow"
+    assert book.memories.history(kept.record.id)[-1].reason == "Uploads were slow"
     assert found(book.learnings.search("thumbnails")) == [new.statement]
     assert book.learnings.supersede(new.id).stored.record.status == "superseded"
 

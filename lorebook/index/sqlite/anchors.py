@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
+from lorebook.index.interface import Changed
 from lorebook.index.sqlite.database import IN_LIST, guarded, listed
 from lorebook.index.sqlite.index import SqliteIndex
-from lorebook.index.sqlite.rows import Changed, follow_queue
+from lorebook.index.sqlite.rows import follow_queue
 from lorebook.model.record import Evidence
 from lorebook.store.evidence import STALE_STATES, WorkingTree
 from lorebook.store.files import Pace, signature_of
@@ -17,7 +18,7 @@ _NEIGHBOURS = 8  # Where very many memories cite the same lines, each is paired 
 _Anchor = tuple[str, str, Evidence]
 
 
-class Anchors:
+class SqliteAnchors:
     def __init__(self, index: SqliteIndex, tree: WorkingTree) -> None:
         self.guard, self._db, self._tree = index.guard, index.db, tree
         self._pace = Pace()
@@ -30,7 +31,6 @@ class Anchors:
 
     @guarded
     def stale(self) -> list[str]:
-        """The ids of memories whose code has changed, or that were marked stale by hand."""
         self.catch_up()
         self._look_for_missing()
         sql = f"SELECT record FROM anchors WHERE state {IN_LIST} UNION SELECT record FROM marked_stale"
@@ -38,7 +38,6 @@ class Anchors:
 
     @guarded
     def former_names(self, paths: Iterable[str]) -> list[str]:
-        """The names under which memories cite code that is now in these files or folders."""
         self.catch_up()
         sql = """SELECT DISTINCT cited FROM json_each(?) JOIN anchors a
             ON a.path = value OR a.path BETWEEN value || '/' AND value || '0' WHERE cited != a.path"""

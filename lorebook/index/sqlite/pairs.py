@@ -6,51 +6,29 @@ on its members alone, so the order in which memories arrive decides nothing.
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from lorebook.index.sqlite.anchors import Anchors
+from lorebook.index.interface import Changed, Filed, Pair, Pairs, Profile
+from lorebook.index.sqlite.anchors import SqliteAnchors
 from lorebook.index.sqlite.database import IN_LIST, guarded, listed
 from lorebook.index.sqlite.index import SqliteIndex
-from lorebook.index.sqlite.rows import Changed, follow_queue
+from lorebook.index.sqlite.rows import follow_queue
 
 T = TypeVar("T")
 _RANKS = {"evidence": 0, "title": 1}
 
 
-class Pair(NamedTuple):
-    a: str
-    b: str
-    """The greater id."""
-    rule: str
-    condition: str
-
-
-class Profile(NamedTuple):
-    record: str
-    fingerprint: str
-    wording: str
-    literals: str
-    exclusive: bool
-    title: str
-
-
-Filed = tuple[str, list[int], str]
-"""A claim: its memory's id, its buckets and its data."""
-
-
-class Pairs:
-    def __init__(self, index: SqliteIndex, anchors: Anchors) -> None:
+class SqlitePairs:
+    def __init__(self, index: SqliteIndex, anchors: SqliteAnchors) -> None:
         self.guard, self._db, self._index, self._anchors = index.guard, index.db, index, anchors
         self._all_open: tuple[object, list[Pair]] = (None, [])
 
     @guarded
-    def read(self, redo: Callable[[list[str], list[Changed]], None], question: Callable[["Pairs"], T]) -> T:
-        """Ask, after `redo` has filed the memories that changed. It writes through the four methods that follow."""
+    def read(self, redo: Callable[[list[str], list[Changed]], None], question: Callable[[Pairs], T]) -> T:
         follow_queue(self._db, "pairs", redo)
         return question(self)
 
     def refile(self, ids: list[str], profiles: Iterable[Profile], claims: Iterable[Filed]) -> set[int]:
-        """Replace what is filed for these memories. Returns the buckets that changed."""
         db, keys = self._db, listed(ids)
         db.rows(f"DELETE FROM profiles WHERE record {IN_LIST}", keys)
         db.run_many("INSERT INTO profiles VALUES (?,?,?,?,?,?,?)", [(*p, p.title[::-1]) for p in profiles])
@@ -64,7 +42,6 @@ class Pairs:
         return {bucket for bucket, _ in (*gone, *added)}
 
     def members(self, buckets: Iterable[int], most: int) -> list[tuple[int, str, str]]:
-        """The bucket, memory and data of each claim in those of the buckets that hold from two to `most`."""
         sql = """SELECT value, record, data FROM json_each(?1)
             CROSS JOIN buckets ON bucket = value CROSS JOIN claims c ON c.id = claim
             WHERE (SELECT count(*) FROM (SELECT 1 FROM buckets WHERE bucket = value LIMIT ?2 + 1)) BETWEEN 2 AND ?2"""
@@ -79,7 +56,6 @@ class Pairs:
         self._db.run_many("INSERT INTO resolutions VALUES (?,?,?,?)", list(rows))
 
     def open(self, about: Sequence[str] | None) -> list[Pair]:
-        """One pair for any two memories that conflict and were not both kept."""
         self._anchors.catch_up()
         if about is not None:
             return self._open(about)
@@ -109,12 +85,10 @@ class Pairs:
         return self._db.column("SELECT record FROM profiles WHERE fingerprint = ?", fingerprint)
 
     def with_twins(self) -> list[str]:
-        """The memories that share their fingerprint with another."""
         shared = "SELECT fingerprint FROM profiles GROUP BY fingerprint HAVING count(*) > 1"
         return self._db.column(f"SELECT record FROM profiles WHERE fingerprint IN ({shared})")
 
     def titles_near(self, title: str, each_way: int) -> dict[str, str]:
-        """The titles that sort next to this one, read forwards or backwards: a small edit leaves one end intact."""
         parts = (
             f"SELECT * FROM (SELECT record, title FROM profiles WHERE {column} {side} {value} "
             f"ORDER BY {column} {order} LIMIT ?3)"

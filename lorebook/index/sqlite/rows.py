@@ -3,15 +3,15 @@
 import json
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
-from lorebook.index.interface import Change
+from lorebook.index.interface import Change, Changed
 from lorebook.index.sqlite.database import IN_LIST, Database, listed
 from lorebook.model.entry import FILE_TOPIC, Entry
-from lorebook.model.record import Record, Stored
+from lorebook.model.record import Stored
 from lorebook.model.record_data import from_checked_data, to_data
 from lorebook.store.files import digest
-from lorebook.store.history import Event, Outline, events_in
+from lorebook.store.history import Outline, events_in
 from lorebook.text.terms import searchable, spellings
 
 _REMOVALS_KEPT = 500
@@ -112,15 +112,6 @@ def _remove_entries(db: Database, numbers: list[int]) -> None:
         db.rows(f"DELETE FROM entries WHERE id {IN_LIST}", batch)
         db.rows("INSERT INTO removals(entry) SELECT value FROM json_each(?)", batch)
         db.rows("DELETE FROM removals WHERE id <= ?", db.last_id("removals") - _REMOVALS_KEPT)
-
-
-class Changed(NamedTuple):
-    """A memory from which tables are to be derived again."""
-
-    record: Record
-    origin: str
-    verdicts: list[Event]
-    """The events of its history that settle or reopen a conflict."""
 
 
 def follow_queue(db: Database, tables: str, redo: Callable[[list[str], list[Changed]], None]) -> None:

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import combinations, groupby, pairwise
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from lorebook.index.interface import Reader
-from lorebook.index.sqlite.pairs import Filed, Pairs, Profile
-from lorebook.index.sqlite.rows import Changed
+from lorebook.index.interface import Changed, Filed, Pairs, Profile, Reader
 from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.types import TYPES
 from lorebook.model.filter import Filter
-from lorebook.model.record import Record, Stored
+from lorebook.model.record import (
+    Record,
+    Stored,
+)
 from lorebook.store.files import digest, short_digest
 from lorebook.text.wording import differ_in_case, literals, same_wording
-
-if TYPE_CHECKING:
-    from lorebook.workspace import Workspace
+from lorebook.view import View
 
 T = TypeVar("T")
 _CROWD = 12  # More claims than this in one mould are a series, such as a log or a table, and not a dispute.
@@ -57,64 +56,64 @@ def _plain(text: str) -> str:
     return " ".join(text.casefold().split()).removesuffix(".")
 
 
-class Likeness:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._catalog = workspace, workspace.catalog
-        self._pairs = workspace.views.pairs
+def ask_pairs(view: View, question: Callable[[Pairs], T]) -> T:
+    """Compare the memories that have arrived or changed, however that happened, with the rest; then ask."""
+    return view.pairs.read(partial(_compare, view.pairs), question)
 
-    def read(self, question: Callable[[Pairs], T]) -> T:
-        """Compare the memories that have arrived or changed, however that happened, with the rest; then ask."""
-        return self._pairs.read(self._redo, question)
 
-    def catch_up(self) -> None:
-        self.read(lambda pairs: None)
+def catch_up(view: View) -> None:
+    """Call this before taking the lock, so that the work which a large pull left is not done under it."""
+    ask_pairs(view, lambda pairs: None)
 
-    def identical(self, wanted: str) -> list[Stored]:
-        """The memories with this fingerprint, the oldest first."""
-        ids = self.read(lambda pairs: pairs.with_fingerprint(wanted))
-        return sorted(self._catalog.by_id(ids).values(), key=lambda s: s.record.created or s.updated) if ids else []
 
-    def similar(self, stored: Stored) -> list[Stored]:
-        """Memories with nearly its title or, if the model is at hand, its meaning."""
-        from rapidfuzz.fuzz import token_sort_ratio
+def identical(view: View, wanted: str) -> list[Stored]:
+    """The memories with this fingerprint, the oldest first."""
+    ids = ask_pairs(view, lambda pairs: pairs.with_fingerprint(wanted))
+    return sorted(view.by_id(ids).values(), key=lambda s: s.record.created or s.updated)
 
-        title = _plain(stored.record.title)[:_TITLE_WIDTH]
-        scores = self._close_in_meaning(stored.record.id)
-        for key, other in self.read(lambda pairs: pairs.titles_near(title, 8)).items():
-            if (ratio := token_sort_ratio(title, other)) >= _TITLE_RATIO:
-                scores[key] = max(scores.get(key, 0), ratio / 100)
-        scores.pop(stored.record.id, None)
-        best = sorted(scores, key=lambda key: (-scores[key], key))[:_MOST_SIMILAR]
-        found = self._catalog.by_id(best) if best else {}
-        return [found[key] for key in best if key in found]
 
-    def _close_in_meaning(self, key: str) -> dict[str, float]:
-        view = self._catalog.view
-        if "vector" in view.settings.off or not (model := view.model_if_available()):
-            return {}
-        from lorebook.index.vector_sync import embed_entries
+def similar(view: View, stored: Stored) -> list[Stored]:
+    """Memories with nearly its title or, if the model is at hand, its meaning."""
+    from rapidfuzz.fuzz import token_sort_ratio
 
-        vectors = view.index.vectors(model.profile.space)
-        waiting = [entry for entry in vectors.pending(_BACKLOG + 1) if entry.is_record]
-        embed_entries(view.index, model, waiting if len(waiting) <= _BACKLOG else view.index.entries(Filter(ids=[key])))
-        if (vector := vectors.of(key)) is None:
-            return {}
+    title = _plain(stored.record.title)[:_TITLE_WIDTH]
+    scores = _close_in_meaning(view, stored.record.id)
+    for key, other in ask_pairs(view, lambda pairs: pairs.titles_near(title, 8)).items():
+        if (ratio := token_sort_ratio(title, other)) >= _TITLE_RATIO:
+            scores[key] = max(scores.get(key, 0), ratio / 100)
+    scores.pop(stored.record.id, None)
+    best = sorted(scores, key=lambda key: (-scores[key], key))[:_MOST_SIMILAR]
+    found = view.by_id(best)
+    return [found[key] for key in best if key in found]
 
-        def closest(reader: Reader) -> dict[str, float]:
-            near = dict(reader.within(Filter(kinds=["memory"])).nearest(vector, 8))
-            alike = [number for number, cosine in near.items() if cosine >= model.profile.calibration.same_meaning]
-            return {entry.key: near[number] for number, entry in reader.fetch(alike).items()}
 
-        return view.index.read(closest, model.profile.space)
+def _close_in_meaning(view: View, key: str) -> dict[str, float]:
+    if "vector" in view.settings.off or not (model := view.model_if_available()):
+        return {}
+    from lorebook.index.vector_sync import embed_entries
 
-    def _redo(self, ids: list[str], changed: list[Changed]) -> None:
-        live = [item for item in changed if item.record.status in LIVE]
-        buckets = self._pairs.refile(ids, map(_profile, live), (claim for item in live for claim in _claims(item)))
-        titles = {bucket for bucket in buckets if bucket < 0}
-        found = [*_same_titles(self._pairs.members(titles, _TITLE_CROWD))]
-        found += _contradictions(self._pairs.members(buckets - titles, _CROWD))
-        self._pairs.replace_pairs(buckets, found)
-        self._pairs.note_resolutions(ids, (row for item in changed for row in _resolutions(item)))
+    vectors = view.index.vectors(model.profile.space)
+    waiting = [entry for entry in vectors.pending(_BACKLOG + 1) if entry.is_record]
+    embed_entries(view.index, model, waiting if len(waiting) <= _BACKLOG else view.index.entries(Filter(ids=[key])))
+    if (vector := vectors.of(key)) is None:
+        return {}
+
+    def closest(reader: Reader) -> dict[str, float]:
+        near = dict(reader.within(Filter(kinds=["memory"])).nearest(vector, 8))
+        alike = [number for number, cosine in near.items() if cosine >= model.profile.calibration.same_meaning]
+        return {entry.key: near[number] for number, entry in reader.fetch(alike).items()}
+
+    return view.index.read(closest, model.profile.space)
+
+
+def _compare(pairs: Pairs, ids: list[str], changed: list[Changed]) -> None:
+    live = [item for item in changed if item.record.status in LIVE]
+    buckets = pairs.refile(ids, map(_profile, live), (claim for item in live for claim in _claims(item)))
+    titles = {bucket for bucket in buckets if bucket < 0}
+    found = [*_same_titles(pairs.members(titles, _TITLE_CROWD))]
+    found += _contradictions(pairs.members(buckets - titles, _CROWD))
+    pairs.replace_pairs(buckets, found)
+    pairs.note_resolutions(ids, (row for item in changed for row in _resolutions(item)))
 
 
 def _profile(item: Changed) -> Profile:

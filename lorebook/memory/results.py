@@ -1,0 +1,239 @@
+"""A memory as it is read or has just been written, as JSON (totem's shape, with more keys) and as text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from lorebook.memory.conflicts import Conflict, unusual_marks
+from lorebook.model.record import (
+    Evidence,
+    Record,
+    Stored,
+    short_id,
+)
+from lorebook.store.evidence import Sighting, is_stale
+from lorebook.store.history import Event
+from lorebook.text.dates import format_day, format_minute
+from lorebook.text.display import json_text, one_line
+from lorebook.view import View
+
+TOTEM_SCHEMA = 3
+_HISTORY_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Memory:
+    stored: Stored
+    sightings: tuple[Sighting, ...] = ()
+    """Where each piece of its evidence is today."""
+
+    @property
+    def record(self) -> Record:
+        return self.stored.record
+
+    @property
+    def status(self) -> str:
+        return shown_status(self.record, self.sightings)
+
+
+@dataclass(frozen=True)
+class Written(Memory):
+    """A memory after a write, with what the writer should know."""
+
+    duplicate: bool = False
+    """It was there already, and no second copy was made."""
+    gained: tuple[str, ...] = ()
+    """The fields to which the repeat added something."""
+    warnings: tuple[str, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
+    similar: tuple[Stored, ...] = ()
+    linked: tuple[Stored, ...] = ()
+    """The records that a learning is linked to."""
+    replaced: tuple[Stored, ...] = ()
+    """The memories that it superseded."""
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def created(self) -> bool:
+        return not self.duplicate
+
+    def to_json(self) -> dict[str, Any]:
+        """What creating a memory answers."""
+        stored = self.stored
+        return {
+            "id": stored.record.id,
+            "status": self.status,
+            "warnings": [*self.warnings, *stale_warnings(self.sightings)] or None,
+            "conflicts": [conflict.to_json() for conflict in self.conflicts] or None,
+            "duplicate": self.duplicate,
+            "similar": [other.record.id for other in self.similar],
+            "origin": stored.origin,
+            "path": str(stored.path),
+        }
+
+    def text(self, verb: str = "Stored") -> str:
+        """What happened, where it went, and what the writer should look at."""
+        stored = self.stored
+        lines = [f"{'Known' if self.duplicate else verb}: {memory_line(stored, self.sightings)}", f"in {stored.path}"]
+        if self.sightings:
+            lines.append(f"Evidence: {', '.join(map(_place, self.sightings))}")
+        lines += [*self.warnings, *map(Conflict.text, self.conflicts)]
+        if self.conflicts:
+            lines.append("Use `resolve` to keep one, or both.")
+        return "\n".join(lines)
+
+
+def sighted(view: View, memories: Sequence[Stored]) -> list[Memory]:
+    return list(map(Memory, memories, view.sightings([stored.record for stored in memories])))
+
+
+def shown_status(record: Record, sightings: Sequence[Sighting]) -> str:
+    """Staleness is worked out on reading and never stored."""
+    return "potentially_stale" if record.status == "active" and is_stale(record, sightings) else record.status
+
+
+def stale_warnings(sightings: Sequence[Sighting]) -> list[str]:
+    unchecked = [f"The code at {s.location} was not checked: {s.cause}" for s in sightings if s.cause]
+    return [f"The code at {s.trouble}." for s in sightings if s.stale] + unchecked
+
+
+def item_json(stored: Stored, sightings: Sequence[Sighting] = ()) -> dict[str, Any]:
+    """With the `sightings` of its evidence, the item shows today's places, status and warnings."""
+    record = stored.record
+    seen = [_sighting_json(sighting) for sighting in sightings]
+    optional = {
+        "handle": record.handle,
+        "board": record.board,
+        "topics": list(record.topics),
+        "files": list(record.files),
+        "eventAt": _time(record.event_at),
+        "warnings": stale_warnings(sightings),
+    }
+    return {
+        "id": record.id,
+        "type": record.type,
+        "title": record.title,
+        "statement": record.statement,
+        "details": record.details or None,
+        "tags": list(record.tags),
+        "status": shown_status(record, sightings),
+        "confidence": record.confidence,
+        "importance": record.importance,
+        "scope": record.scope or None,
+        "evidence": seen or [_evidence_json(evidence) for evidence in record.evidence],
+        "relatedMemoryIds": record.linked("related"),
+        "createdAt": _time(record.created),
+        "updatedAt": _time(stored.updated),
+        "verifiedAt": _time(record.verified_at),
+        "verifiedCommit": record.verified_commit or None,
+        "schemaVersion": TOTEM_SCHEMA,
+        "metadata": record.metadata or None,
+        "links": [{"kind": link.kind, "to": link.to} for link in record.links],
+        "origin": stored.origin,
+    } | {key: value for key, value in optional.items() if value}
+
+
+def changed_json(written: Written) -> dict[str, Any]:
+    """What changing a memory answers: the item, and what there is to say about the write."""
+    said = {key: value for key, value in written.to_json().items() if value}
+    return item_json(written.stored, written.sightings) | said
+
+
+def _evidence_json(evidence: Evidence) -> dict[str, Any]:
+    return {
+        "path": evidence.path,
+        "startLine": evidence.start,
+        "endLine": evidence.end,
+        "contentHash": evidence.hash,
+        "kind": evidence.kind,
+        "commit": evidence.commit or None,
+        "capturedAt": _time(evidence.captured),
+    }
+
+
+def _sighting_json(sighting: Sighting) -> dict[str, Any]:
+    today = {"path": sighting.path, "startLine": sighting.start, "endLine": sighting.end, "state": sighting.state}
+    return _evidence_json(sighting.evidence) | today
+
+
+def _time(moment: datetime | None) -> str | None:
+    return moment.isoformat() if moment else None
+
+
+def memory_line(stored: Stored, sightings: Sequence[Sighting] = ()) -> str:
+    record, status = stored.record, shown_status(stored.record, sightings)
+    state = str(record.metadata.get("state", "")) if record.type == "bug" else ""
+    marks = (record.handle or record.type, state, *unusual_marks(stored, status))
+    return one_line(f"{record.short_id} [{', '.join(filter(None, marks))}] {one_line(record.title, 120)}")
+
+
+def memory_text(memory: Memory, history: Sequence[Event], conflicts: Sequence[Conflict]) -> str:
+    record = memory.record
+    facts = {
+        "Tags": ", ".join(record.tags),
+        "Topics": ", ".join(record.topics),
+        "Scope": record.scope,
+        "Board": record.board,
+        "Importance": record.importance != 0.5 and record.importance,
+        "Confidence": record.confidence != 1 and str(record.confidence),
+        "Happened": record.event_at and format_day(record.event_at),
+        "Confirmed": record.verified_at and f"{format_day(record.verified_at)} {record.verified_commit[:10]}",
+        "Files": ", ".join(record.files),
+        "Evidence": ", ".join(map(_place, memory.sightings) if memory.sightings else _cited(memory)),
+        "Links": ", ".join(f"{link.kind} {short_id(link.to)}" for link in record.links),
+        "File": memory.stored.path,
+    }
+    about = [f"{key}: {_value(value)}" for key, value in record.metadata.items()]
+    about += [f"{name}: {value}".rstrip() for name, value in facts.items() if value]
+    hint = ["If it still holds, confirm it with `update`."] if memory.status == "potentially_stale" else []
+    heading = memory_line(memory.stored, memory.sightings)
+    latest = [event_line(*numbered) for numbered in list(enumerate(history, 1))[-_HISTORY_SHOWN:]]
+    parts = (
+        [heading],
+        [] if heading.endswith(f"] {record.statement}") else [record.statement],
+        [record.details],
+        about,
+        [*stale_warnings(memory.sightings), *hint, *map(Conflict.text, conflicts)],
+        ["History:", *latest] if history else [],
+    )
+    return "\n\n".join(filter(None, ("\n".join(part) for part in parts)))
+
+
+def event_line(number: int, event: Event, *, values: bool = False) -> str:
+    """With `values`, each changed field follows on a line of its own."""
+    what = " ".join(
+        filter(None, (event.action, str(event.data.get("conflict", "")), event.agent and f"by {event.agent}"))
+    )
+    changed = f" ({', '.join(event.changes)})" if event.changes and not values else ""
+    said = f": {text}" if (text := event.reason or event.message) else ""
+    lines = [one_line(f"{number}. {format_minute(event.at)} {what}{changed}{said}", None if values else 300)]
+    for name, change in event.changes.items() if values else ():
+        old, new = (one_line(_value(_briefly(name, change.get(end))), 200) for end in ("from", "to"))
+        lines.append(f"   {one_line(name)}: {old} → {new}")
+    return "\n".join(lines)
+
+
+def _briefly(field: str, value: Any) -> Any:
+    if field != "evidence" or not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        return value
+    return ", ".join(f"{e.get('path')}:{e.get('start')}-{e.get('end')} {str(e.get('hash', ''))[:8]}" for e in value)
+
+
+def _place(sighting: Sighting) -> str:
+    return sighting.location + (f" ({sighting.state})" if sighting.state != "fresh" else "")
+
+
+def _cited(memory: Memory) -> list[str]:
+    return [f"{e.path}:{e.start}-{e.end} (not checked)" for e in memory.record.evidence]
+
+
+def _value(value: Any) -> str:
+    if value is None:
+        return "none"
+    return value if isinstance(value, str) else json_text(value)
