@@ -3,19 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lorebook.context.candidates import Candidate
-from lorebook.context.entries import claim_of
+from lorebook.context.forms import claim_of, lines, quoted, reference, shrinking
 from lorebook.context.packer import Group, Item, Need, Section
-from lorebook.context.quoting import lines, quoted, reference, shrinking
 from lorebook.index.changes import Problem
+from lorebook.memory.conflicts import Conflict, Conflicts
 from lorebook.model.record import short_id
 from lorebook.text.display import one_line
-
-if TYPE_CHECKING:
-    from lorebook.memory.conflicts import Conflict, Conflicts
-    from lorebook.retrieval.results import Results
 
 CONFLICTS, STALE_WARNINGS, NOTICES = Section("CONFLICTS"), Section("STALE WARNINGS"), Section("NOTICES")
 _CONFLICT = Group("conflict", "`lorebook conflicts`", urgent=True)
@@ -36,7 +32,7 @@ class Alerts:
     conflicts: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def add_conflicts(self, conflicts: "Conflicts", candidates: Sequence[Candidate], *, others: bool) -> None:
+    def add_conflicts(self, conflicts: Conflicts, candidates: Sequence[Candidate], *, others: bool) -> None:
         """Those that involve the candidates, and after them, if wanted, the `others`."""
         ids = [candidate.id for candidate in candidates]
         if others:
@@ -78,12 +74,7 @@ class Alerts:
         self.items.append(Item("", section, forms, group, URGENT + 1 / (1 + turn), Need.ALWAYS, relevant=False))
 
 
-def about_vectors(results: "Results") -> list[str]:
-    """What a search says of missing vectors, without which a context is poorer."""
-    return [results.about_vectors] if results.about_vectors else []
-
-
-def _conflict_forms(conflict: "Conflict") -> tuple[str, ...]:
+def _conflict_forms(conflict: Conflict) -> tuple[str, ...]:
     a, b = conflict.newer.record, conflict.older.record
     doubt = "Possible: " if conflict.possible else ""
     start = f"{reference(conflict.id)} {doubt}{a.short_id} against {b.short_id}"

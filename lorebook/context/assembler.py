@@ -4,27 +4,25 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lorebook import limits
-from lorebook.catalog import Selection
 from lorebook.context import alerts, sections
-from lorebook.context.candidates import BLOCKING, STANDING, Candidate, Standing, scored
+from lorebook.context.candidates import BLOCKING, STANDING, Candidate, Standing, judge, scored
+from lorebook.context.forms import quoted, shrinking
 from lorebook.context.packer import Group, Item, Need, Packed, Packer
-from lorebook.context.quoting import quoted, shrinking
-from lorebook.context.relevance import Verdict, judge
-from lorebook.context.result import Choice, Context
 from lorebook.context.tokens import estimate_tokens
 from lorebook.errors import InvalidInput
 from lorebook.memory.conflicts import Conflicts
 from lorebook.memory.lifecycle import LIVE
+from lorebook.model.filter import Filter
 from lorebook.model.record import normalise_tag, short_id
 from lorebook.model.values import as_choice, as_names, as_text
+from lorebook.retrieval.search import search
 from lorebook.text.display import one_line
-from lorebook.view import Views
-from lorebook.workspace import Workspace
+from lorebook.view import View, Views
 
 if TYPE_CHECKING:
     from lorebook.model.values import Names
@@ -37,6 +35,73 @@ _TOKENS_PER_HIT = 32  # The hits beyond one for so many tokens get only the room
 _TOKENS_PER_LEADER = 500  # The best hits show their statement, since a title may name a subject and not the fact.
 _MORE = Group("more item", "raise the budget")
 _ECHO = Group("", "")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What became of one candidate."""
+
+    id: str
+    title: str
+    section: str
+    shown: str
+    """`full`, `short` or `line`; or, if left out, `no room`, `duplicate` or `irrelevant`."""
+    score: float
+    why: str
+
+    @property
+    def selected(self) -> bool:
+        return self.shown in ("full", "short", "line")
+
+
+@dataclass(frozen=True)
+class Context:
+    text: str
+    tokens: int
+    """The estimate for the whole text, which is at most the budget."""
+    budget: int
+    choices: tuple[Choice, ...] = ()
+    """Best first. With `explain`, the hits that were judged irrelevant follow."""
+    stale_ids: tuple[str, ...] = ()
+    conflicts: tuple[dict[str, Any], ...] = ()
+    warnings: tuple[str, ...] = ()
+    explained: bool = False
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def selected_ids(self) -> list[str]:
+        return [choice.id for choice in self.choices if choice.selected]
+
+    @property
+    def omitted_ids(self) -> list[str]:
+        """What belonged in the context and found no room."""
+        return [choice.id for choice in self.choices if choice.shown == "no room"]
+
+    def explanation(self) -> str:
+        lines = [f"{self.tokens:,} of {self.budget:,} tokens used."]
+        for choice in self.choices:
+            lines.append(f"{choice.shown:10} {choice.score:.2f} [{one_line(short_id(choice.id))}] {choice.title}")
+            lines.append(f"{'':15} {choice.why}")
+        return "\n".join(lines)
+
+    def report(self) -> str:
+        """The text, followed by the explanation if one was asked for. That is outside the budget."""
+        return f"{self.text}\n\n## WHY\n{self.explanation()}".lstrip() if self.explained else self.text
+
+    def to_json(self) -> dict[str, Any]:
+        data = {
+            "context": self.text,
+            "selectedIds": self.selected_ids,
+            "omittedIds": self.omitted_ids,
+            "conflicts": list(self.conflicts),
+            "warnings": list(self.warnings),
+            "staleIds": list(self.stale_ids),
+            "budget": self.budget,
+            "estimatedTokens": self.tokens,
+        }
+        return data | ({"choices": [asdict(choice) for choice in self.choices]} if self.explained else {})
 
 
 @dataclass(frozen=True)
@@ -56,9 +121,7 @@ class _Request:
 
 class ContextAssembler:
     def __init__(self, views: Views) -> None:
-        workspace = Workspace(views)
-        conflicts = Conflicts(views)
-        self._workspace, self._catalog, self._conflicts = workspace, workspace.catalog, conflicts
+        self._views, self._conflicts = views, Conflicts(views)
         self._standing_ids = lru_cache(maxsize=16)(self._find_standing)
 
     def __call__(
@@ -92,13 +155,17 @@ class ContextAssembler:
             budget,
             quiet,
         )
-        self._catalog.refresh()
+        with self._views.open() as view:
+            return self._assemble(view, request, calls or {}, explain=explain)
+
+    def _assemble(self, view: View, request: _Request, calls: Mapping[str, str], *, explain: bool) -> Context:
+        budget, quiet = request.budget, request.quiet
         notes = alerts.Alerts(request.most)
-        verdicts = self._search(request, notes)
-        hits = [Candidate.found(verdict) for verdict in verdicts if verdict.relevant]
+        judged = _search(view, request, notes)
+        hits = [candidate for candidate in judged if candidate.relevant]
         totals: Counter[Group] = Counter()
-        listed, standing = ([], []) if quiet else (self._listed(request), self._standing(request, totals))
-        candidates = scored([*hits, *standing, *listed], self._workspace, request.tags)
+        listed, standing = ([], []) if quiet else (_listed(view, request), self._standing(view, request, totals))
+        candidates = scored(view, [*hits, *standing, *listed], request.tags)
         leading = _leading(request, hits, listed)
         items = {_item(c, wanted=c.id in leading): c for c in candidates}
         if not quiet:
@@ -106,11 +173,11 @@ class ContextAssembler:
             notes.add_conflicts(self._conflicts, near, others=True)
             notes.add_stale(candidates)
         if candidates or not quiet:
-            notes.add_unreadable(self._catalog.problems())
+            notes.add_unreadable(view.problems())
         unlisted = totals - Counter(item.group for item in items) + notes.unlisted
         echo = [] if quiet else _echo(request, found=bool(hits or listed))
         leaders = max(budget // _TOKENS_PER_LEADER, 1)
-        packer = Packer(sections.IN_ORDER, budget, estimate_tokens, leaders=leaders, calls=calls or {})
+        packer = Packer(sections.IN_ORDER, budget, estimate_tokens, leaders=leaders, calls=calls)
         packed = packer.pack([*items, *echo, *notes.items], unlisted)
         text = "" if quiet and not packed.shown else packed.text
         choices = [_choice(item, candidate, packed, request) for item, candidate in items.items()]
@@ -118,50 +185,50 @@ class ContextAssembler:
             text,
             estimate_tokens(text),
             budget,
-            (*choices, *(_rejected(verdicts, candidates) if explain else ())),
+            (*choices, *(_rejected(judged, candidates) if explain else ())),
             tuple(candidate.id for candidate in candidates if candidate.stale),
             tuple(notes.conflicts),
             tuple(notes.warnings),
             explain,
         )
 
-    def _search(self, request: _Request, notes: alerts.Alerts) -> list[Verdict]:
-        if not (request.task or request.files):
-            return []
-        limit = min(max(request.budget // (2 * _LINE_TOKENS), _FEWEST_HITS), _MOST_HITS)
-        query = " ".join((request.task, *request.tags))
-        kinds = ("memory",) if request.types else _KINDS
-        results = self._workspace.search(query, limit, kinds=kinds, types=request.types, files=request.files)
-        if not request.quiet:
-            notes.add_notices(alerts.about_vectors(results))
-        return judge(results, strict=request.quiet)
-
-    def _standing(self, request: _Request, totals: Counter[Group]) -> list[Candidate]:
+    def _standing(self, view: View, request: _Request, totals: Counter[Group]) -> list[Candidate]:
         """The most important of each kind. `totals` gets the number of a kind that has more."""
-        found, version = [], self._catalog.view.index.version()
-        for kind in _standing_kinds(request):
-            ids, totals[kind.group] = self._standing_ids(kind, request.most, version)
-            records = self._catalog.by_id(ids).values() if ids else ()
-            found += [Candidate.listed(s, f"always shown: {kind.reason}") for s in records if kind.covers(s.record)]
+        found, version = [], view.index.version()
+        for kind in STANDING:
+            if kind is BLOCKING or not request.types or kind.type in request.types:
+                ids, totals[kind.group] = self._standing_ids(kind, request.most, version)
+                covered = (stored for stored in view.by_id(ids).values() if kind.covers(stored.record))
+                found += [Candidate.listed(stored, f"always shown: {kind.reason}") for stored in covered]
         return found
 
     def _find_standing(self, kind: Standing, most: int, version: object) -> tuple[list[str], int]:
         """This scans a whole type, so the answer is kept for each `version` of the index."""
-        selection = kind.selection(most)
-        ids = [stored.record.id for stored in self._catalog.select(selection)]
-        total = self._catalog.count(replace(selection, limit=None))[0][0] if len(ids) == most else 0
-        return ids, total
+        with self._views.open() as view:
+            ids = [stored.record.id for stored in view.select(kind.filter, "importance", most)]
+            return ids, view.count(kind.filter) if len(ids) == most else 0
 
-    def _listed(self, request: _Request) -> list[Candidate]:
-        """The memories with the given tags; or, where nothing at all is asked, the most important ones."""
-        if not request.tags and (request.task or request.files):
-            return []
-        most = request.most * (1 if request.task else 3)
-        selection = Selection(
-            kind="memory", types=request.types, statuses=LIVE, tags=request.tags, order="importance", limit=most
-        )
-        reason = "has a given tag" if request.tags else "among the most important"
-        return [Candidate.listed(stored, reason) for stored in self._catalog.select(selection)]
+
+def _search(view: View, request: _Request, notes: alerts.Alerts) -> list[Candidate]:
+    if not (request.task or request.files):
+        return []
+    limit = min(max(request.budget // (2 * _LINE_TOKENS), _FEWEST_HITS), _MOST_HITS)
+    query = " ".join((request.task, *request.tags))
+    kinds = ("memory",) if request.types else _KINDS
+    results = search(view, query, limit=limit, kinds=kinds, types=request.types, files=request.files, for_task=True)
+    if results.about_vectors and not request.quiet:
+        notes.add_notices([results.about_vectors])
+    return judge(results, strict=request.quiet)
+
+
+def _listed(view: View, request: _Request) -> list[Candidate]:
+    """The memories with the given tags; or, where nothing at all is asked, the most important ones."""
+    if not request.tags and (request.task or request.files):
+        return []
+    wanted = Filter(kinds=["memory"], types=request.types, statuses=LIVE, tags=request.tags)
+    found = view.select(wanted, "importance", request.most * (1 if request.task else 3))
+    reason = "has a given tag" if request.tags else "among the most important"
+    return [Candidate.listed(stored, reason) for stored in found]
 
 
 def _leading(request: _Request, hits: list[Candidate], listed: list[Candidate]) -> set[str]:
@@ -169,10 +236,6 @@ def _leading(request: _Request, hits: list[Candidate], listed: list[Candidate]) 
     if request.task:
         hits = hits[: max(request.budget // _TOKENS_PER_HIT, 3)]
     return {candidate.id for candidate in (*hits, *listed)}
-
-
-def _standing_kinds(request: _Request) -> list[Standing]:
-    return [kind for kind in STANDING if kind is BLOCKING or not request.types or kind.type in request.types]
 
 
 def _item(candidate: Candidate, *, wanted: bool) -> Item:
@@ -213,7 +276,6 @@ def _choice(item: Item, candidate: Candidate, packed: Packed, request: _Request)
     return Choice(candidate.id, one_line(candidate.title), item.section.heading, shown, round(candidate.score, 4), why)
 
 
-def _rejected(verdicts: Sequence[Verdict], candidates: Sequence[Candidate]) -> list[Choice]:
+def _rejected(judged: Sequence[Candidate], candidates: Sequence[Candidate]) -> list[Choice]:
     taken = {candidate.id for candidate in candidates}
-    left = (verdict for verdict in verdicts if verdict.hit.id not in taken)
-    return [Choice(v.hit.id, one_line(v.hit.title), "", "irrelevant", 0.0, v.reason) for v in left]
+    return [Choice(c.id, one_line(c.title), "", "irrelevant", 0.0, c.reason) for c in judged if c.id not in taken]

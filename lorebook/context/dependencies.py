@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from lorebook.board.display import label, some, words
 from lorebook.board.task import Task
-from lorebook.context.quoting import lines, quoted, reference, shrinking
+from lorebook.context.forms import lines, quoted, reference, shrinking
 from lorebook.store.git import COMMIT, Checkout, GitError, run_git
 from lorebook.store.project import Project
 from lorebook.text.display import counted, one_line

@@ -5,11 +5,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from lorebook.context.duplicates import Duplicates
 from lorebook.text.display import counted
+from lorebook.text.terms import WORD, normalised, stem
+from lorebook.text.wording import differ_in_case
 
 _ALWAYS_SHARE = 1 / 2  # Of the room: a hundred conflicts must not crowd out what the task needs.
 _WHOLE = ""
+_SHARED = 0.8
+_FILLERS = frozenset(("a", "an", "the", "is", "are", "be", "we", "our", "that", "it", "its"))
+_TELLING = frozenset(map(stem, ("no", "not", "t", "never", "cannot", "without", "avoid", "except", "unless", "only")))
 
 
 @dataclass(frozen=True)
@@ -109,7 +113,7 @@ def _heading(section: Section) -> str:
 
 def _duplicates(ranked: Iterable[Item]) -> dict[Item, Item]:
     """Of two that say the same, one that always shows is the one to stay."""
-    seen: Duplicates[Item] = Duplicates()
+    seen = Duplicates()
     in_turn = sorted((item for item in ranked if item.gist), key=lambda item: item.need is not Need.ALWAYS)
     return {item: twin for item in in_turn if (twin := seen.add(item, item.gist))}
 
@@ -200,3 +204,37 @@ class _Page:
         if text not in self._sizes:
             self._sizes[text] = self._measure(text)
         return self._sizes[text]
+
+
+class Duplicates:
+    """A text repeats another if it has the same words in the same order, give or take a few that change nothing.
+
+    Dropping distinct advice costs more than a repeat, so the test is strict.
+    """
+
+    def __init__(self) -> None:
+        self._seen: list[tuple[Item, str, list[str], frozenset[str]]] = []
+
+    def add(self, owner: Item, text: str) -> Item | None:
+        """The owner of an earlier text that this one repeats. If there is none, the text is remembered."""
+        words = [stem(word) for word in WORD.findall(normalised(text).lower()) if word not in _FILLERS]
+        distinct = frozenset(words)
+        for other, their_text, theirs, their_distinct in self._seen:
+            nested = distinct <= their_distinct or distinct >= their_distinct
+            if nested and _repeats(words, theirs) and not differ_in_case(text, their_text):
+                return other
+        self._seen.append((owner, text, words, distinct))
+        return None
+
+
+def _repeats(one: list[str], other: list[str]) -> bool:
+    shorter, longer = sorted((one, other), key=len)
+    if not shorter or len(shorter) < _SHARED * len(longer):
+        return False
+    matched = 0
+    for word in longer:
+        if matched < len(shorter) and word == shorter[matched]:
+            matched += 1
+        elif word in _TELLING or not word.isalpha():
+            return False
+    return matched == len(shorter)

@@ -1,23 +1,22 @@
 """A project's rules for agents: CLAUDE.md and AGENTS.md, what they import, and those above a task's files."""
 
-import math
 import os
 import posixpath
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import PurePosixPath
 
 from lorebook import limits
-from lorebook.context.quoting import lines, quoted, reference
+from lorebook.context.forms import lines, quoted, reference
+from lorebook.retrieval.search import search
 from lorebook.sources.documents import without_own_block
 from lorebook.text.display import one_line
 from lorebook.text.markdown import sections
 from lorebook.text.terms import STOP_WORDS, stem, words
-from lorebook.workspace import Workspace
+from lorebook.view import View
 
 _NAMES = ("CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md")
 _AT_ROOT = ("Claude.md", "Agents.md", "claude.md", "agents.md")  # Further down, these are pages of a manual.
@@ -26,8 +25,6 @@ _CODE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`", re.DOTALL |
 _IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s)*,;])+)")
 _ONLY_IMPORT = re.compile(r"\s*(?:[-*] )?@\S+\s*")
 _COMMENT = re.compile(r"^<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE)
-_FIRM = frozenset(map(stem, ("must", "never", "always")))
-_NEARBY, _FIRMNESS = 0.5, 0.1
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class Rule:
 class Rules:
     """The files are untrusted, so each is read through the working tree, which keeps to what may be opened."""
 
-    workspace: Workspace
+    view: View
     found: list[Rule] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     _names: set[str] = field(default_factory=set)
@@ -58,7 +55,7 @@ class Rules:
         above = (folder for file in files for folder in (PurePosixPath(file), *PurePosixPath(file).parents))
         for folder in sorted({".", *(str(folder) for folder in above if _is_inside(str(folder)))}):
             with suppress(OSError):
-                present = os.listdir(self.workspace.project.root / folder)  # noqa: PTH208 (names in their own case)
+                present = os.listdir(self.view.project.root / folder)  # noqa: PTH208 (names in their own case)
                 for name in _NAMES + _AT_ROOT if folder == "." else _NAMES:
                     if name.partition("/")[0] in present:
                         self._read(posixpath.normpath(f"{folder}/{name}"), 0, nested=folder != ".")
@@ -70,13 +67,13 @@ class Rules:
             if name.endswith(".md"):
                 self._refuse(name, "it is outside the project")
             return
-        path = f"{self.workspace.project.root}/{name}"
+        path = f"{self.view.project.root}/{name}"
         if not os.path.lexists(path) or os.path.isdir(path):  # noqa: PTH112 (Path raises for a name that is too long)
             return
         if depth > limits.RULES_DEPTH or len(self._texts) >= limits.RULES_FILES:
             most = f"{limits.RULES_FILES} files and {limits.RULES_DEPTH} levels of imports"
             self._refuse(name, f"rules are limited to {most}")
-        elif (read := self.workspace.tree.lines(name)) is None:
+        elif (read := self.view.tree.lines(name)) is None:
             self._refuse(name, "it is ignored by git, outside the project, or not UTF-8 text")
         elif len(text := "".join(read).removeprefix("\ufeff")) > limits.RULES_CHARACTERS:
             self._refuse(name, f"it has more than {limits.RULES_CHARACTERS:,} characters")
@@ -93,19 +90,24 @@ class Rules:
         self.warnings.append(f"The rules in {one_line(name, 100)} were not read: {cause}.")
 
     def scores(self, task: str, room: int) -> list[float]:
-        """How much each rule bears on the task. Where all fit into `room` characters, that is not asked."""
+        """For each rule, from 1 down, how early it gets its room. Where all fit into `room` characters, none is first.
+
+        The root's rules and those near the task's files take turns, each in the order of their hits. The task's words
+        tell apart the pieces of one hit, and those that no search finds.
+        """
         if sum(len(rule.text) + 1 for rule in self.found) <= room:
             return [0.0] * len(self.found)
-        paths = sorted({rule.path for rule in self.found})
-        hits = self.workspace.search(task, 20, kinds="document", paths=paths)
-        places = [(hit.path, *hit.lines, hit.score / hits[0].score) for hit in hits if hit.lines and hit.score > 0]
-        scores = []
-        for rule, shared in zip(self.found, _shared_words(self.found, task), strict=True):
+        hits = search(self.view, task, limit=20, kinds="document", paths=sorted({rule.path for rule in self.found}))
+        places = [(hit.path, *hit.lines, hit.score) for hit in hits if hit.lines]
+
+        def standing(rule: Rule) -> tuple[float, int]:
             found = (score for path, a, b, score in places if path == rule.path and a <= rule.end and rule.start <= b)
-            nearby = _NEARBY if rule.nested else 0
-            firm = _FIRMNESS if _FIRM & rule.stems else 0
-            scores.append(shared + max(found, default=0) + nearby + firm)
-        return scores
+            return max(found, default=0.0), len(rule.stems & hits.query.stems)
+
+        best_first = sorted(self.found, key=standing, reverse=True)
+        queues = ([rule for rule in best_first if rule.nested is nested] for nested in (True, False))
+        turns = {rule: turn for queue in queues for turn, rule in enumerate(queue, 1)}
+        return [1 / turns[rule] for rule in self.found]
 
 
 def _is_inside(name: str) -> bool:
@@ -114,15 +116,6 @@ def _is_inside(name: str) -> bool:
 
 def _stems(text: str) -> frozenset[str]:
     return frozenset(stem(word) for word in words(text) if word not in STOP_WORDS)
-
-
-def _shared_words(rules: Sequence[Rule], task: str) -> list[float]:
-    """From 0 to 1. This tells the pieces of one section apart, and serves files that are not indexed."""
-    wanted = _stems(task)
-    holders = Counter(word for rule in rules for word in rule.stems & wanted)
-    sums = [sum(math.log(len(rules) / holders[word]) for word in rule.stems & wanted) for rule in rules]
-    best = max(sums) or 1.0
-    return [value / best for value in sums]
 
 
 @lru_cache(maxsize=2 * limits.RULES_FILES)

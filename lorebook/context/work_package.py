@@ -11,17 +11,16 @@ from lorebook.board.display import label, needs_text, next_json, waiting_text, w
 from lorebook.board.task import Next, Task
 from lorebook.board.tasks import Tasks
 from lorebook.context import alerts
-from lorebook.context.candidates import Candidate, scored
+from lorebook.context.candidates import relevant_in, scored
 from lorebook.context.dependencies import dependency_forms, missing_work
+from lorebook.context.forms import bullet, lines, quoted, shrinking
 from lorebook.context.packer import Group, Item, Need, Packer, Section
-from lorebook.context.quoting import bullet, lines, quoted, shrinking
-from lorebook.context.relevance import relevant_in
 from lorebook.context.rules import Rules
 from lorebook.memory.conflicts import Conflicts
 from lorebook.model.record import Record
+from lorebook.retrieval.search import search
 from lorebook.text.display import counted, one_line
-from lorebook.view import Views
-from lorebook.workspace import Workspace
+from lorebook.view import View, Views
 
 BUDGETS = {
     "trivial": (4_000, {"rules": 1_500, "dependencies": 1_000, "memory": 1_000}),
@@ -106,10 +105,7 @@ class NoTask:
 
 class WorkPackages:
     def __init__(self, views: Views) -> None:
-        workspace = Workspace(views)
-        tasks = Tasks(views)
-        conflicts = Conflicts(views)
-        self._workspace, self._tasks, self._conflicts = workspace, tasks, conflicts
+        self._views, self._tasks, self._conflicts = views, Tasks(views), Conflicts(views)
 
     def next(
         self,
@@ -123,31 +119,33 @@ class WorkPackages:
 
         Counts of what is left out name commands; `calls` gives others by noun, such as a tool for "conflict".
         """
-        found = self._tasks.next(board, agent=agent, peek=peek)
-        return self._enrich(found, found.task, calls or {}) if found.task else NoTask(found)
+        with self._views.open() as view:
+            found = self._tasks.next(board, agent=agent, peek=peek)
+            return self._enrich(view, found, found.task, calls or {}) if found.task else NoTask(found)
 
     def of(self, name: str, board: str | None = None) -> WorkPackage:
         """The package of any task. Nothing is claimed."""
-        task = self._tasks.get(name, board)
-        return self._enrich(Next(task), task, {})
+        with self._views.open() as view:
+            task = self._tasks.get(name, board)
+            return self._enrich(view, Next(task), task, {})
 
-    def _enrich(self, found: Next, task: Task, calls: Mapping[str, str]) -> WorkPackage:
+    def _enrich(self, view: View, found: Next, task: Task, calls: Mapping[str, str]) -> WorkPackage:
         budget, ceilings = BUDGETS[task.complexity]
         head, query = _head(found, task), _query(task.record)
         if over_budget := len(head) > budget:
             head += f"\nThe task's criteria and constraints alone exceed the budget of {budget:,} characters.\n"
         notes = alerts.Alerts(_ALERTS)
         needed = self._tasks.dependencies(task) if task.needs else []
-        rules = Rules(self._workspace)
+        rules = Rules(view)
         rules.read_for(task.record.files)
-        notes.add_notices([*found.warnings, *missing_work(self._workspace.project, needed), *rules.warnings])
-        memories = self._memories(task, query, needed, notes, ceilings["memory"] // _CHARACTERS_PER_MEMORY)
+        notes.add_notices([*found.warnings, *missing_work(view.project, needed), *rules.warnings])
+        memories = self._memories(view, task, query, needed, notes, ceilings["memory"] // _CHARACTERS_PER_MEMORY)
         rule_scores = rules.scores(query, ceilings["rules"] - len(f"\n## {_RULES.heading}\n"))
         more_needed = Group("dependency", f"`get {task.record.short_id}`", "dependencies")
         items = [
             *_own_items(task.record, budget - len(head)),
             *(Item(other.id, _DEPENDENCIES, dependency_forms(other), more_needed, 1.5) for other in needed),
-            *(Item("", _RULES, (r.text,), _MORE_RULES, s / 2) for r, s in zip(rules.found, rule_scores, strict=True)),
+            *(Item("", _RULES, (r.text,), _MORE_RULES, s) for r, s in zip(rules.found, rule_scores, strict=True)),
             *memories,
             *notes.items,
         ]
@@ -166,24 +164,27 @@ class WorkPackages:
             warnings=tuple(notes.warnings),
         )
 
-    def _memories(self, task: Task, query: str, needed: Sequence[Task], notes: alerts.Alerts, most: int) -> list[Item]:
+    def _memories(
+        self, view: View, task: Task, query: str, needed: Sequence[Task], notes: alerts.Alerts, most: int
+    ) -> list[Item]:
         """Without other boards' own learnings, and without what the dependencies' part already says."""
-        record, workspace = task.record, self._workspace
-        search = partial(workspace.search, limit=_HITS, kinds="memory", files=record.files[:_HITS])
-        searches = [search(query)]
+        record = task.record
+        ask = partial(search, view, limit=_HITS, kinds="memory", files=record.files[:_HITS], for_task=True)
+        searches = [ask(query)]
         if query != _subject(record) and sum(not hit.weak for hit in searches[0]) < _ENOUGH:
-            searches.append(search(_subject(record)))  # Stock criteria such as "tests pass" can drown the title.
+            searches.append(ask(_subject(record)))  # Stock criteria such as "tests pass" can drown the title.
         told = {decision for other in needed for decision in other.outcome.decisions}
-        hits = map(Candidate.found, relevant_in(searches))
+        hits = relevant_in(searches)
         ours = [c for c in hits if c.record and (c.record.type != "learning" or c.record.board in ("", task.board))]
         needs = {c.id: Need.SPARE if at >= most else Need.WANTED for at, c in enumerate(ours)}
-        candidates = scored(ours, workspace, record.tags)
+        candidates = scored(view, ours, record.tags)
         notes.add_conflicts(self._conflicts, ours[:most], others=False)
         notes.add_stale(candidates)
-        notes.add_unreadable(workspace.catalog.problems())
+        notes.add_unreadable(view.problems())
         # Documents that still wait for their vectors take nothing from these hits.
-        if not searches[-1].pending or any(hit.confidence is None for hit in searches[-1]):
-            notes.add_notices(alerts.about_vectors(searches[-1]))
+        last = searches[-1]
+        if last.about_vectors and (not last.pending or any(hit.confidence is None for hit in last)):
+            notes.add_notices([last.about_vectors])
         untold = (c for c in candidates if c.record and c.record.statement not in told)
         return [candidate.item(_MEMORY, _MORE_MEMORY, needs[candidate.id]) for candidate in untold]
 

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from lorebook.book import Lorebook
-from lorebook.context.candidates import Candidate
+from lorebook.context.assembler import Context
+from lorebook.context.candidates import Candidate, totem_score
 from lorebook.context.packer import Group, Packer
-from lorebook.context.relevance import totem_score
-from lorebook.context.result import Context
 from lorebook.context.sections import IN_ORDER, OF_TYPE
 from lorebook.context.tokens import estimate_tokens
 from lorebook.evals.dataset import FIXTURES

@@ -4,6 +4,7 @@ A feature's name up to its first dot is the part of the score that it belongs to
 """
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -20,6 +21,7 @@ _FEATURES: list[tuple[str, Callable[[Pool], Features]]] = []
 _DAY = 86400
 _HALF_LIFE = 180 * _DAY
 _STUB_WORDS = 5
+_LEADERS, _FIELD = 5, 60
 _LINK_TARGET = re.compile(r"\]\([^)]*\)")
 
 
@@ -69,6 +71,22 @@ def _tags(pool: Pool) -> Features:
         scope = pool.column(lambda entry: not query.scopes.isdisjoint(entry.tags))
         yield "scope", scope
         yield "tag", pool.column(lambda entry: not named.isdisjoint(entry.tags)) * (1 - scope)
+
+
+@feature("graph")
+def _area(pool: Pool) -> Features:
+    """How far an entry has the tags of the best matches. A tag that all good matches have names no area."""
+    if not (pool.inquiry.request.for_task and pool.match.any()):
+        return
+    field = np.argsort(-pool.match, kind="stable")[:_FIELD].tolist()
+    weights: dict[str, float] = defaultdict(float)
+    for at in field[:_LEADERS]:
+        for tag in pool.entries[at].tags:
+            weights[tag] += (pool.match[at] / pool.match.max()) ** 2
+    holders = Counter(tag for at in field for tag in pool.entries[at].tags)
+    strongest = max([*weights.values(), 1.0])
+    area = {tag: min(2 * (1 - holders[tag] / len(field)), 1) * weight / strongest for tag, weight in weights.items()}
+    yield "area", pool.column(lambda entry: max((area.get(tag, 0.0) for tag in entry.tags), default=0.0))
 
 
 # Each of the next features is a gap to a better neighbour, so an entry is never lifted merely for having neighbours.

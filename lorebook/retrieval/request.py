@@ -31,6 +31,8 @@ class Request:
     off: frozenset[str] = frozenset()
     explain: bool = False
     why_not: str | None = None
+    for_task: bool = False
+    """The text is a task, which needs what is known about its whole area and not one answer."""
 
 
 def make_request(project: Project, text: str, **options: Any) -> Request:
@@ -61,7 +63,8 @@ def make_request(project: Project, text: str, **options: Any) -> Request:
     files = each("files", lambda path: relative_name(project, re.sub(r":\d+(-\d+)?$", "", path)))
     text = as_text(text).replace("\0", " ")
     explain, why_not = bool(options.get("explain")), as_text(options.get("why_not") or "") or None
-    return Request(text, limit, now, wanted, files, as_stages(options.get("off")), explain, why_not)
+    off, for_task = as_stages(options.get("off")), bool(options.get("for_task"))
+    return Request(text, limit, now, wanted, files, off, explain, why_not, for_task)
 
 
 def _origin(name: str) -> str:

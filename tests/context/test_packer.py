@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lorebook.context.duplicates import Duplicates
-from lorebook.context.packer import Group, Item, Need, Packer, Section
-from lorebook.context.quoting import shrinking
+from lorebook.context.forms import shrinking
+from lorebook.context.packer import Duplicates, Group, Item, Need, Packer, Section
 from lorebook.context.tokens import estimate_tokens
 
 SECTIONS = A, B = Section("A"), Section("B", "b")

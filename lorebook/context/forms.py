@@ -1,17 +1,20 @@
-"""How a memory or a passage is written out: in full, short, and as one line."""
+"""How a memory or a passage is written out: in full, short, and as one line.
+
+Stored text never starts a line, so none of it can pass for a heading.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from lorebook.context.quoting import lines, quoted, reference, shrinking
 from lorebook.model.record import Record
 from lorebook.store.evidence import Sighting
-from lorebook.text.display import one_line
+from lorebook.text.display import one_line, printable
 
 if TYPE_CHECKING:
     from lorebook.retrieval.results import Hit
 
+_BLOCK_MARK = re.compile(r"[#><]|[-+*]\s|\d+[.)]\s|```|~~~")
 _FULL, _SHORT, _LINE = 1500, 240, 100
 _BARE_TITLE = 24  # A title shorter than this says too little alone.
 _TELLING_STATEMENT = 50
@@ -19,6 +22,40 @@ _PLACES = 3
 _LABELS = {"severity": "{}", "state": "{}", "impact": "{} impact", "claimCategory": "{}"}
 _UNSHOWN = re.compile(r"Hash$|Line$|^id$|^kind$|^author$|^freeText$")
 _HUMP = re.compile(r"_|(?=[A-Z])")
+
+
+def quoted(text: str, width: int | None = None) -> str:
+    """Several lines, each behind a bar. Indents are kept, since they may be code."""
+    if width is not None and len(text) > width:
+        cut = text[: max(width - 1, 0)]
+        text = (cut.rpartition(" ")[0] if " " in cut[-30:] else cut).rstrip() + "…"
+    return "\n".join(f"  | {printable(line.rstrip())}" for line in text.splitlines() if line.strip())
+
+
+def bullet(text: str) -> str:
+    """A list item that holds all of the text."""
+    first, *rest = text.strip().splitlines() or [""]
+    first = printable(first)
+    escape = "\\" if _BLOCK_MARK.match(first) else ""
+    return lines(f"- {escape}{first}", quoted("\n".join(rest)))
+
+
+def reference(name: str) -> str:
+    """The start of a list item about a record or a place."""
+    return f"- [{one_line(name, 200)}]"
+
+
+def lines(*parts: str) -> str:
+    return "\n".join(filter(None, parts))
+
+
+def shrinking(*forms: str) -> tuple[str, ...]:
+    """The forms of an item, without any that is no shorter than one before it."""
+    kept = [forms[0]]
+    for form in forms[1:]:
+        if len(form) < len(kept[-1]):
+            kept.append(form)
+    return tuple(kept)
 
 
 def memory_forms(record: Record, sightings: Sequence[Sighting], labels: Sequence[str]) -> tuple[str, ...]:
