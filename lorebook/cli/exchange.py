@@ -58,4 +58,4 @@ def import_command(file: str, board: str | None, dry_run: bool) -> None:
     """
     source = sys.stdin.buffer.read(limits.IMPORT_BYTES + 1) if file == "-" else file
     report = open_book().exchange.import_(source, board=board, dry_run=dry_run)
-    emit(report.to_data, report.text)
+    emit(report.to_json, report.text)

@@ -9,7 +9,7 @@ from typing import Any
 
 from lorebook import limits
 from lorebook.errors import InvalidFile, InvalidInput
-from lorebook.exchange.batch import time_of
+from lorebook.exchange.importer import time_of
 from lorebook.model.values import as_word
 from lorebook.store.files import read_text
 from lorebook.store.yaml_text import read_fields, typed

@@ -9,17 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from lorebook import limits
 from lorebook.errors import InvalidFile, NotFound
-from lorebook.exchange.batch import Batch, check_size
 from lorebook.exchange.export import export_store
 from lorebook.exchange.from_agendum import is_agendum_store, read_agendum
-from lorebook.exchange.from_export import parse_json, read_export
-from lorebook.exchange.from_totem_db import read_totem_db
-from lorebook.exchange.importer import Imported, import_batch
-from lorebook.memory.conflicts import Conflicts
+from lorebook.exchange.from_export import parse_json, read_export, read_totem_db
+from lorebook.exchange.importer import Batch, Imported, check_size, import_batch
 from lorebook.model.record import board_name
 from lorebook.store.files import user_path
 from lorebook.view import Views
-from lorebook.workspace import Workspace
 
 if TYPE_CHECKING:
     from lorebook.model.values import AnyPath
@@ -29,13 +25,12 @@ _SQLITE = b"SQLite format 3\0"
 
 class Exchange:
     def __init__(self, views: Views) -> None:
-        workspace = Workspace(views)
-        conflicts = Conflicts(views)
-        self._catalog, self._conflicts = workspace.catalog, conflicts
+        self._views = views
 
     def export(self) -> dict[str, Any]:
         """Every record with its history, and the boards, as JSON values. A project's has nothing of the user store."""
-        return export_store(self._catalog, self._conflicts)
+        with self._views.open(force=True) as view:
+            return export_store(view)
 
     def import_(
         self, source: AnyPath | Mapping[str, Any] | bytes, *, board: str | None = "", dry_run: bool = False
@@ -53,7 +48,8 @@ class Exchange:
             batch = _read_path(user_path(source), only)
         if only and batch.format != "agendum":
             batch = _one_board(batch, only)
-        return import_batch(self._catalog, batch, dry_run=dry_run)
+        with self._views.open() as view:
+            return import_batch(view, batch, dry_run=dry_run)
 
 
 def _read_path(path: Path, only: str) -> Batch:

@@ -5,32 +5,30 @@ from __future__ import annotations
 import uuid
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lorebook.board.boards import Boards
-from lorebook.board.state import View
-from lorebook.catalog import Catalog, Selection
+from lorebook.board.state import View as BoardView
+from lorebook.catalog import Catalog
+from lorebook.memory.conflicts import Conflicts
 from lorebook.memory.results import TOTEM_SCHEMA, item_json
-from lorebook.model.filter import EVERY_STATUS
+from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.model.record import Stored
 from lorebook.text.dates import now
-
-if TYPE_CHECKING:
-    from lorebook.memory.conflicts import Conflicts
+from lorebook.view import View
 
 FORMAT_KEY, FORMAT = "lorebook_format", 1
 _TOTEM_RELATIONS = ("supersedes", "contradicts", "invalidates", "derived_from", "verified_by", "refines", "depends_on")
 
 
-def export_store(catalog: Catalog, conflicts: Conflicts) -> dict[str, Any]:
-    catalog.refresh(force=True)
-    project = catalog.project
-    found = catalog.select(Selection(statuses=EVERY_STATUS, origins=[project.origin.name, "worktree"], order="oldest"))
+def export_store(view: View) -> dict[str, Any]:
+    project, conflicts = view.project, Conflicts(view.views)
+    found = view.select(Filter(statuses=EVERY_STATUS, origins=[project.origin.name, "worktree"]), "oldest")
     ids = {stored.record.id for stored in found}
-    items = [_item(catalog, stored) for stored in found if stored.record.kind == "memory"]
-    tasks = View(catalog).tasks([stored for stored in found if stored.record.kind == "task"])
+    items = [_item(view, stored) for stored in found if stored.record.kind == "memory"]
+    tasks = BoardView(Catalog(view.views)).tasks([stored for stored in found if stored.record.kind == "task"])
     disputes = sorted((*conflicts.open(), *conflicts.resolved()), key=lambda conflict: conflict.id)
-    unread = [p for p in catalog.problems() if p.is_record and (project.root / p.path).is_relative_to(project.store)]
+    unread = [p for p in view.problems() if p.is_record and (project.root / p.path).is_relative_to(project.store)]
     return {
         "format_version": 1,
         "schema_version": TOTEM_SCHEMA,
@@ -39,15 +37,16 @@ def export_store(catalog: Catalog, conflicts: Conflicts) -> dict[str, Any]:
         "items": items,
         "conflicts": [c.to_json() for c in disputes if {c.newer.record.id, c.older.record.id} <= ids],
         "relations": list(_relations(items)),
-        "tasks": [_item(catalog, replace(task.stored, record=task.record)) for task in tasks],
+        "tasks": [_item(view, replace(task.stored, record=task.record)) for task in tasks],
         "boards": [
-            {"name": name, "description": text} for name, text in sorted(Boards(catalog).descriptions().items())
+            {"name": name, "description": text}
+            for name, text in sorted(Boards(Catalog(view.views)).descriptions().items())
         ],
         "warnings": [f"Not exported: {problem}" for problem in unread],
     }
 
 
-def _item(catalog: Catalog, stored: Stored) -> dict[str, Any]:
+def _item(view: View, stored: Stored) -> dict[str, Any]:
     record, item = stored.record, item_json(stored)
     del item["origin"]
     for evidence, shown in zip(record.evidence, item["evidence"], strict=True):
@@ -58,7 +57,7 @@ def _item(catalog: Catalog, stored: Stored) -> dict[str, Any]:
         "constraints": list(record.constraints),
         "extra": record.extra,
     }
-    history = [event.to_data() for event in catalog.history(stored)]
+    history = [event.to_data() for event in view.history(stored)]
     return item | {key: value for key, value in optional.items() if value} | {"history": history}
 
 

@@ -1,13 +1,19 @@
-"""Reading an export: Lorebook's own, or that of any version of totem. Keys may be in camelCase or snake_case."""
+"""Reading an export, Lorebook's own or any totem's, and a `totem.db`, which also has deleted items and the history.
+
+Keys may be in camelCase or snake_case.
+"""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from lorebook.errors import InvalidFile, InvalidInput
-from lorebook.exchange.batch import Batch, Incoming, check_count, check_size, foreign_record, reading, time_of
 from lorebook.exchange.export import FORMAT, FORMAT_KEY
+from lorebook.exchange.importer import Batch, Incoming, check_count, check_size, foreign_record, reading, time_of
+from lorebook.index.sqlite.totem_db import read_tables
 from lorebook.memory.conflicts import resolution_event
 from lorebook.memory.types import memory_type
 from lorebook.model.record import board_name
@@ -15,6 +21,11 @@ from lorebook.model.record_data import FIELDS
 from lorebook.model.values import as_list, as_mapping, as_text, as_word
 from lorebook.store.history import Event
 from lorebook.text.dates import now
+
+_JSON_COLUMNS = ("tags", "evidence", "related_memory_ids", "metadata")
+_RENAMED = {"asserted_by": "assertedBy"}
+_ACTIONS = {"created": "create", "updated": "update", "deleted": "delete", "related": "link"}
+_USER_DATABASE = (".local", "share", "totem", "totem.db")
 
 
 def _bare(key: str) -> str:
@@ -170,3 +181,36 @@ def _resolve(by_id: dict[str, Incoming], conflict: dict[str, Any]) -> None:
         event = resolution_event(one, other, text, rule=rule, condition=condition)
         for side in sides:
             side.history.append(replace(event, at=time_of(conflict.get("resolved_at")) or event.at))
+
+
+def read_totem_db(path: Path) -> Batch:
+    tables = read_tables(path.resolve())
+    histories = defaultdict(list)
+    for row in tables["memory_history"]:
+        histories[row.get("item_id")].append(_logged_event(row))
+    items = []
+    for number, row in enumerate(tables["memory_items"]):
+        with reading(f"{path}: items[{number}]"):
+            items.append(_item(row) | {"history": histories[row.get("id")]})
+    data = {"items": items, "relations": tables["memory_relations"], "conflicts": tables["conflicts"]}
+    batch = read_export(data, str(path))
+    batch.personal = path.absolute().parts[-4:] == _USER_DATABASE
+    return batch
+
+
+def _item(row: dict[str, Any]) -> dict[str, Any]:
+    item = {_RENAMED.get(column, column): value for column, value in row.items() if column != "statement_normalized"}
+    for column in _JSON_COLUMNS:
+        try:
+            item[column] = json.loads(item.get(column) or "null")
+        except (ValueError, TypeError) as error:
+            raise InvalidInput(f"the column {column} of {row.get('id')} does not hold JSON ({error})") from None
+    return item
+
+
+def _logged_event(row: dict[str, Any]) -> dict[str, Any]:
+    """totem notes old and new values as display text, so they are kept as data and cannot be undone."""
+    rest = {column: value for column, value in row.items() if value is not None and column not in ("id", "item_id")}
+    action = rest.pop("event", "updated")
+    said = {"at": rest.pop("timestamp", None), "reason": rest.pop("reason", ""), "agent": rest.pop("actor", "")}
+    return {"action": _ACTIONS.get(action, action), **said, "data": rest}

@@ -24,6 +24,16 @@ def cites(code, line, **more):
     return [{"path": "jobs.py", "startLine": line, "endLine": line, "contentHash": digest, **more}]
 
 
+def stored(book, name):
+    with book.views.open() as view:
+        return view.record(name)
+
+
+def history(book, found):
+    with book.views.open() as view:
+        return view.history(found)
+
+
 def test_both_versions_import_and_only_changed_code_is_stale(book, repo):
     write(repo / "jobs.py", CODE)
     items = [
@@ -33,7 +43,7 @@ def test_both_versions_import_and_only_changed_code_is_stale(book, repo):
     ]
     assert book.exchange.import_({"schema_version": 3, "items": items}).imported == 3
     assert list(book.memories.stale_ids()) == ["b2"]
-    first, second, third = (book.catalog.get(key) for key in ("a1", "b2", "c3"))
+    first, second, third = (stored(book, key) for key in ("a1", "b2", "c3"))
     assert (first.record.evidence[0].kind, first.updated.isoformat()) == ("config", WHEN)
     assert (second.record.extra, second.record.evidence[0].extra) == ({"assertedBy": "user"}, {"symbol": "DELAY"})
     assert (third.record.linked("related"), third.updated.month) == (["a1"], 5)
@@ -44,7 +54,7 @@ def test_relations_and_resolutions_come_along(book):
     relations = [{"from_id": "a1", "to_id": "c3", "kind": "supersedes"}]
     conflicts = [{"itemA": "b2", "itemB": "a1", "resolution": "Both are in use", "resolvedAt": "2026-05-01"}]
     book.exchange.import_({"format_version": 1, "items": items, "relations": relations, "conflicts": conflicts})
-    assert book.catalog.get("c3").record.linked("superseded_by") == ["a1"]
+    assert stored(book, "c3").record.linked("superseded_by") == ["a1"]
     assert book.conflicts.count() == 0
     assert [conflict.resolution.text for conflict in book.conflicts.resolved()] == ["Both are in use"]
 
@@ -53,12 +63,12 @@ def test_known_and_repeated_ids_are_skipped(book):
     book.exchange.import_({"items": [item("a1")]})
     report = book.exchange.import_({"items": [item("a1", "Changed"), item("b2", "New"), item("b2", "Again")]})
     assert (report.imported, report.skipped) == (1, 2)
-    assert [book.catalog.get(key).record.title for key in ("a1", "b2")] == ["Queue", "New"]
+    assert [stored(book, key).record.title for key in ("a1", "b2")] == ["Queue", "New"]
 
 
 def test_a_long_title_and_keys_that_look_like_ours_lose_nothing(book):
     book.exchange.import_({"items": [item("a1", "word " * 200, format=9, kind="task")]})
-    record = book.catalog.get("a1").record
+    record = stored(book, "a1").record
     assert (record.details, record.extra) == (("word " * 200).strip(), {"imported_format": 9, "kind": "task"})
 
 
@@ -108,7 +118,7 @@ def test_a_file_that_is_no_export_says_why(book, tmp_path, content, cause):
 def test_an_export_as_windows_saves_it(book, tmp_path, encoding):
     text = json.dumps({"items": [item("a1", "Größe")]}, indent=1, ensure_ascii=False).replace("\n", "\r\n")
     book.exchange.import_(write(tmp_path / "old.json", text.encode(encoding)))
-    assert book.catalog.get("a1").record.title == "Größe"
+    assert stored(book, "a1").record.title == "Größe"
 
 
 def test_the_limits(book, tmp_path, monkeypatch):
@@ -146,9 +156,9 @@ def test_a_database_imports_with_its_log_and_stays_untouched(book, tmp_path):
     before = {path: path.read_bytes() for path in folder.iterdir()}
     assert book.exchange.import_(tmp_path / "old").imported == 2
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
-    kept, deleted = book.catalog.get("a1").record, book.catalog.get("b2")
+    kept, deleted = stored(book, "a1").record, stored(book, "b2")
     assert (kept.tags, kept.metadata, deleted.record.status) == (("jobs",), {"rationale": "Simple"}, "deleted")
-    assert [(e.action, e.reason) for e in book.catalog.history(deleted)] == [("create", ""), ("delete", "Fixed")]
+    assert [(e.action, e.reason) for e in history(book, deleted)] == [("create", ""), ("delete", "Fixed")]
     with pytest.raises(InvalidInput, match="no change that is left"):
         book.upkeep.undo("b2")
 
@@ -162,14 +172,14 @@ def test_a_database_without_its_log_says_so(book, tmp_path):
 
 def test_the_users_database_goes_to_the_user_store(book, tmp_path):
     report = book.exchange.import_(totem_database(tmp_path / ".local/share/totem"))
-    assert (report.store, book.catalog.get("a1").origin) == (str(book.project.folders.home), "user")
+    assert (report.store, stored(book, "a1").origin) == (str(book.project.folders.home), "user")
     assert not book.project.store.exists()
 
 
 def test_a_second_record_with_the_same_id_is_named(book):
     report = book.exchange.import_({"items": [item("a1", "First"), item("a1", "Second")]})
     assert report.warnings == ["the data: items[1] was left out: it has the same id as the data: items[0]."]
-    assert book.catalog.get("a1").record.title == "First"
+    assert stored(book, "a1").record.title == "First"
 
 
 def test_a_path_in_the_home_of_nobody(book):

@@ -65,14 +65,15 @@ def exported(book):
 
 
 def everything(book, records):
-    return {key: (s.record, book.catalog.history(s)) for key, s in book.catalog.by_id([r.id for r in records]).items()}
+    with book.views.open() as view:
+        return {key: (s.record, view.history(s)) for key, s in view.by_id([r.id for r in records]).items()}
 
 
 @settings(max_examples=30)
 @given(st.lists(st.tuples(RECORD, HISTORY), max_size=5))
 def test_export_import_and_export_give_the_same_data(records):
     with TemporaryDirectory() as one, TemporaryDirectory() as two, Lorebook(one) as first, Lorebook(two) as second:
-        with first.catalog.change() as change:
+        with first.views.open() as view, view.change() as change:
             kept = [change.add(record, history).record for record, history in records]
         data = exported(first)
         assert second.exchange.import_(data).imported == len(records)
