@@ -42,10 +42,16 @@ def _bare_load(corpus: Path, path: Path) -> None:
     connection.close()
 
 
+def _take_in(book: Lorebook) -> None:
+    """Records and sources, without their vectors."""
+    with book.views.open() as view:
+        view.include_sources()
+
+
 def _keywords(bench: Bench) -> Iterator[list[object]]:
     def load(folder: Path) -> float:
         with Lorebook(folder, folders=_empty_folders(bench)) as book:
-            return timed(lambda: book.catalog.refresh(sources=True))
+            return timed(lambda: _take_in(book))
 
     for form, count in (("rows", 10_000), ("rows", 75_000), ("records", 10_000)):
         folder, corpus = getattr(bench, form)(count), bench.rows(count) / "corpus.jsonl"
@@ -63,7 +69,8 @@ def _embedding(bench: Bench, count: int) -> list[object]:
     ).compile()
     lengths = [len(tokenizer.encode(text, padding=None, truncation=None).ids) for text in texts]
     with Lorebook(folder, folders=folders) as book:
-        book.catalog.view.model()
+        with book.views.open() as view:
+            view.model()
         ours = sum(lengths) / timed(book.index) * 1000
     model = peer.embedder("onnx/model.onnx")
     theirs = sum(min(n, 512) for n in lengths) / timed(lambda: list(model.embed(texts, batch_size=32))) * 1000

@@ -29,10 +29,10 @@ from mcp.client.streamable_http import streamable_http_client
 
 from benchmarks.timing import table
 from lorebook import Lorebook
-from lorebook.catalog import Selection
 from lorebook.embedding.models import load_model, model_folder
 from lorebook.embedding.profiles import DEFAULT_MODEL
 from lorebook.evals.dataset import FIXTURES
+from lorebook.model.filter import Filter
 from lorebook.model.record import new_id
 from lorebook.model.record_data import from_data
 from lorebook.server.web.credentials import load_token
@@ -160,7 +160,7 @@ def server(root: Path, outcome: Outcome) -> Iterator[str]:
 
 
 def fill(book: Lorebook, memories: int) -> None:
-    with book.catalog.change() as change:
+    with book.views.open() as view, view.change() as change:
         for row in fixture("corpus.jsonl")[:memories]:
             fields = {"title": row["title"], "statement": row["text"], "tags": row["metadata"]["tags"]}
             change.add(from_data({"id": new_id(), **fields}))
@@ -173,7 +173,8 @@ def stored_marks(root: Path) -> Counter[str]:
     """Read through an index of its own, so that only the files count."""
     with Lorebook(root, user_store=False, folders=replace(Folders.default(), cache=root.parent / "check")) as book:
         texts = [event.message for event in book.tasks.progress(book.tasks.get("item-001"))]
-        texts += [stored.record.title for stored in book.catalog.select(Selection())]
+        with book.views.open() as view:
+            texts += [stored.record.title for stored in view.select(Filter())]
     return Counter(MARK.findall(" ".join(texts)))
 
 

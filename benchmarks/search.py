@@ -12,8 +12,6 @@ from benchmarks.stores import Bench, read_through
 from benchmarks.timing import ratio, table, timed, times
 from lorebook import Lorebook
 from lorebook.evals.metrics import percentile
-from lorebook.store.files import digest
-from lorebook.text.passages import passage_texts
 
 # For each size: the target, and whether it is against the HNSW index.
 TARGETS = {1000: (0.6, False), 10_000: (0.5, False), 75_000: (1.0, True)}
@@ -26,10 +24,9 @@ def lance_table(bench: Bench, count: int, *, hnsw: bool = False) -> Any:
     if (folder / "ready").exists():
         return peer.open_table(folder)
     rows = bench.pile(count)
-    keys = [digest(passage_texts(row["title"], "", row["text"])[0]) for row in rows]
-    with Lorebook(bench.rows(count)) as book:
-        found = book.vectors.cache(book.catalog.view.model()).find(keys)
-    vectors = np.array([np.frombuffer(found[key][1], np.int8) for key in keys], np.float32)
+    with Lorebook(bench.rows(count)) as book, book.views.open() as view:
+        stored = view.index.vectors(view.model().profile.space)
+        vectors = np.array([stored.of(row["_id"]) for row in rows], np.float32)
     return peer.make_table(folder, rows, vectors / np.linalg.norm(vectors, axis=1, keepdims=True), hnsw=hnsw)
 
 

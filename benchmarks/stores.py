@@ -93,8 +93,8 @@ class Bench:
         git(folder, "init", "-q", "-b", "main")
         for file in range(_CODE_FILES):
             (folder / f"src/m{file}.py").write_text("".join(f"value_{file}_{n} = {n}\n" for n in range(200)))
-        with Lorebook(folder) as book, book.catalog.change() as change:
-            cited = iter(book.tree.capture(_evidence(n) for n in range(len(rows) // 10 + 1)))
+        with Lorebook(folder) as book, book.views.open() as view, view.change() as change:
+            cited = iter(view.tree.capture(_evidence(n) for n in range(len(rows) // 10 + 1)))
             for number, row in enumerate(rows):
                 record = from_data(_record(number, row))
                 change.add(replace(record, evidence=(next(cited),)) if number % 10 == 5 else record)
