@@ -21,7 +21,7 @@ _WEAK_SHARE = 0.45  # and that a weak one needs.
 _LONE_SHARE = 0.7  # Where every hit is weak, or the context is to be quiet.
 _WEAK_CONFIDENCE = 0.5  # The share of the highest confidence that a weak hit needs, unless it is in the task's area.
 _FEW = 3  # A task of so few words says too little to bring more weak hits than that.
-_FULL_SCORE = 1.25  # A hit that names what the task names scores far more, which makes the others no worse.
+_FULL_SCORE = 1.5  # A hit that names what the task names scores far more, which makes the others no worse.
 
 _TAGS, _IMPORTANCE, _CONFIDENCE, _RECENCY, _SIMILARITY = 0.3, 0.25, 0.15, 0.1, 0.2
 _BINDING, _BINDING_TYPES = 1.25, ("invariant", "constraint", "ambiguity")

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+from lorebook.board.commits import committed_changes
 from lorebook.board.display import label, some, words
+from lorebook.board.ledger import Ledger
 from lorebook.board.task import Task
+from lorebook.board.traces import Trace
 from lorebook.context.forms import lines, quoted, reference, shrinking
-from lorebook.store.git import COMMIT, Checkout, GitError, run_git
+from lorebook.store.git import COMMIT, Checkout, GitError, head_commit, run_git
 from lorebook.store.project import Project
 from lorebook.text.display import counted, one_line
 
@@ -34,10 +37,11 @@ def missing_work(project: Project, dependencies: Sequence[Task]) -> list[str]:
     wanted = {commit for found in commits.values() for commit in found}
     try:
         absent = _not_in_head(project, wanted) if wanted else set()
+        doubtful = [t for t in dependencies if absent.isdisjoint(commits[t.id]) or not _was_copied(project, t)]
     except GitError as error:
         return [f"Whether this branch has the work of its dependencies was not checked: {error}"]
     warnings = []
-    for task in dependencies:
+    for task in doubtful:
         branch = one_line(task.outcome.branch, 60) or "its work"
         if missing := [commit[:10] for commit in commits[task.id] if commit in absent]:
             warnings.append(
@@ -47,6 +51,17 @@ def missing_work(project: Project, dependencies: Sequence[Task]) -> list[str]:
         elif not commits[task.id] and task.outcome.files and _finished_elsewhere(task, project.checkout):
             warnings.append(f"The changes of {label(task)} are not in this branch. Commit and merge {branch} first.")
     return warnings
+
+
+def _was_copied(project: Project, task: Task) -> bool:
+    """Whether this branch has the task's work in other commits, as after a squash or a rebase."""
+    note = Ledger(project).get(task.id)
+    if not (note and (trace := Trace.from_data(note.trace)) and head_commit(project.root)):
+        return False
+    since = f"--max-age={trace.since}"
+    log = run_git(project.root, "--literal-pathspecs", "rev-list", "--no-merges", since, "HEAD", "--", *trace.files)
+    changes = committed_changes(project.root, dict.fromkeys(log.split(), ""))
+    return trace.is_mostly({mark for _, change in changes for mark in change.marks()})
 
 
 def _finished_elsewhere(task: Task, checkout: Checkout) -> bool:

@@ -21,7 +21,7 @@ _FEATURES: list[tuple[str, Callable[[Pool], Features]]] = []
 _DAY = 86400
 _HALF_LIFE = 180 * _DAY
 _STUB_WORDS = 5
-_LEADERS, _FIELD = 5, 60
+_LEADERS, _FIELD = 3, 60
 _LINK_TARGET = re.compile(r"\]\([^)]*\)")
 
 

@@ -55,7 +55,8 @@ def test_another_boards_learnings_stay_there(book):
     assert "on shop" in memory and "on blog" not in memory
 
 
-def test_dependencies_tell_what_they_did_and_whether_it_is_here(book, repo):
+@pytest.mark.parametrize("squash", [False, True])
+def test_dependencies_tell_what_they_did_and_whether_it_is_here(book, repo, squash):
     write(repo / ".git/info/exclude", ".lorebook/\n")
     commit_all(repo)
     book.tasks.add("Model refunds")
@@ -70,7 +71,8 @@ def test_dependencies_tell_what_they_did_and_whether_it_is_here(book, repo):
     assert here.text.count("A refund belongs to one order") == 1
     git(repo, "switch", "-q", "main")
     assert "The commits of item-001 are not in this branch" in book.packages.next(peek=True).text
-    git(repo, "merge", "-q", "model")
+    git(repo, "merge", "-q", "--squash" if squash else "--ff", "model")
+    git(repo, "commit", "-q", "--allow-empty", "-m", "Bring in the model")
     assert not book.packages.next(peek=True).warnings
 
 
