@@ -76,7 +76,7 @@ def _tags(pool: Pool) -> Features:
 @feature("graph")
 def _area(pool: Pool) -> Features:
     """How far an entry has the tags of the best matches. A tag that all good matches have names no area."""
-    if not (pool.inquiry.request.for_task and pool.match.any()):
+    if not (pool.inquiry.request.for_task and pool.match.max(initial=0) > 0):
         return
     field = np.argsort(-pool.match, kind="stable")[:_FIELD].tolist()
     weights: dict[str, float] = defaultdict(float)
