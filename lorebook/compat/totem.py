@@ -231,7 +231,7 @@ TABLE = [
     _tool(
         "memory_import_tool",
         "Take in an export from Lorebook or totem, all or nothing. Known ids are skipped.",
-        lambda book, data: book.exchange.import_(data).to_data(),
+        lambda book, data: book.exchange.import_(data).to_json(),
         {"data": OBJECT},
         {},
     ),
