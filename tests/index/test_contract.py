@@ -95,7 +95,9 @@ def ranked(ranking):
 
 def test_an_empty_index_answers_everything(index):
     assert (index.size(), index.pending(), index.sizes(), index.versions(records=True)) == (0, 0, {}, {})
-    assert index.units() == index.problems() == index.damage() == index.topics(Filter()) == index.metadata(ALL, "k") == []
+    assert (
+        index.units() == index.problems() == index.damage() == index.topics(Filter()) == index.metadata(ALL, "k") == []
+    )
     assert index.records(ALL) == index.summaries(ALL) == index.entries(Filter()) == index.entries_in("a", 1) == []
     assert (index.count(ALL), index.checksum(ALL)[0], index.highest_handle("item-", "")) == ([(0,)], 0, 0)
     found = index.read(lambda r: [*r.numbers(), *r.keyword(["a"], 5), *r.nearest(AXES[0], 5), *r.tags(2, 9)], "m")
@@ -189,7 +191,11 @@ def test_units_of_records_and_of_sources_are_kept_apart(index, put, repo):
     assert [unit.path for unit in index.units(holding=["b"])] == ["store/b.md"]
     assert (len(index.units()), index.units(paths=[]), index.units(holding=[])) == (3, [], [])
     index.remove(["store/a.md", "store/c.md", "absent"], records=True)
-    assert (ids(index.records(ALL)), sorted(keys(index.entries(Filter()))), index.problems()) == (["b"], list("bxy"), [])
+    assert (ids(index.records(ALL)), sorted(keys(index.entries(Filter()))), index.problems()) == (
+        ["b"],
+        list("bxy"),
+        [],
+    )
     index.remove(["store/a.md"], records=False)
     assert (index.size(), index.pending(), index.sizes()) == (1, 1, {})
 

@@ -20,10 +20,10 @@ from lorebook.text.dates import clock_seconds
 T = TypeVar("T")
 P = ParamSpec("P")
 IN_LIST = "IN (SELECT value FROM json_each(?))"
-DAMAGE = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError)
-"""What SQLite raises on a file that is truncated or holds garbage."""
+DAMAGE = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError, json.JSONDecodeError)
+"""What comes of reading a file that is truncated or holds garbage."""
 SUSPECT = (apsw.SQLError, apsw.ConstraintError)
-"""What it raises on a mistake in a statement, and also on some kinds of damage."""
+"""What SQLite raises on a mistake in a statement, and also on some kinds of damage."""
 _BUSY_MILLISECONDS = 120_000
 
 

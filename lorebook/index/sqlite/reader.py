@@ -77,7 +77,7 @@ class SqliteReader:
     def newest(self, share: float, least: int, now: float) -> "SqliteReader":
         times = self._snapshot.time
         known = np.sort(times[self._allowed & (times <= now)])
-        start = known[-max(least, int(len(known) * share)) :][0] if len(known) else np.inf
+        start = known[-max(least, int(len(known) * share)) :][0] if len(known) else now
         return self._only(self._allowed & (times >= start))
 
     def keyword(self, words: Sequence[str], limit: int) -> Ranking:
