@@ -72,6 +72,7 @@ class Views:
         self.project, self.options, self.task_statuses = project, options, task_statuses
         self.index = SqliteIndex(project, refill=lambda: self.sync.refill())
         self.sync: Sync = Sync(self.index, project)
+        self._settings_files = settings_files(project)
         self._settings: tuple[list[int | None], Settings] | None = None
         self._thread = threading.local()
 
@@ -98,7 +99,7 @@ class Views:
 
     @property
     def settings(self) -> Settings:
-        signatures = [signature_of(path) for path in settings_files(self.project)]
+        signatures = [signature_of(path) for path in self._settings_files]
         if self._settings is None or self._settings[0] != signatures:
             settings, options = load_settings(self.project), self.options
             if options.model and options.model != settings.model:

@@ -8,6 +8,7 @@ from typing import Any
 from lorebook.model.record import MEMORY_STATUSES, TASK_STATUSES
 
 EVERY_STATUS = tuple(dict.fromkeys((*MEMORY_STATUSES, *TASK_STATUSES)))
+_MUTABLE = (list, set, dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +52,7 @@ class Filter:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if isinstance(value, list | set | dict):
+            if isinstance(value, _MUTABLE):
                 object.__setattr__(self, name, tuple(value))  # So that a filter can key a cache.
 
     def conditions(self) -> dict[str, Any]:

@@ -9,6 +9,7 @@ Every pattern either has a bound on its length or consumes what it reads, so the
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from lorebook.text.secrets.calls import passed
@@ -18,6 +19,7 @@ from lorebook.text.secrets.shapes import shaped
 from lorebook.text.secrets.values import Span, is_random
 
 _SHORTEST = 7
+_SHORT = 200
 _WORD = r"[^\s\"'`,;:=()<>]{8,}(?<!\.)"
 
 
@@ -30,7 +32,15 @@ def mask_secrets(value: Any, found: set[str]) -> Any:
         return {mask_secrets(key, found): _masked_under(str(key), item, found) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [mask_secrets(item, found) for item in value]
-    return _masked(value, find_secrets(value), found) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return _masked(value, _find_in_short(value) if len(value) <= _SHORT else find_secrets(value), found)
+
+
+@lru_cache(maxsize=256)
+def _find_in_short(text: str) -> list[Span]:
+    """Every write has the same names of fields, and masks its title and tags more than once."""
+    return find_secrets(text)
 
 
 def find_secrets(text: str) -> list[Span]:
