@@ -162,7 +162,6 @@ def hits_json(view: View, results: Results, explain: bool) -> list[dict[str, Any
 
 
 def remember(view: View, type: str, statement: str, title: str | None = None, **fields: Any) -> Answer:
-
     fields = {name: value for name, value in fields.items() if value is not None}
     written = Memories(view.views).create(type, title or None, statement, **fields)
     return Answer(written.to_json(), written.text("Stored"), written)

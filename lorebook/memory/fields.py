@@ -25,7 +25,6 @@ from lorebook.store.access import relative_name
 from lorebook.store.git import head_commit
 from lorebook.text.dates import now, parse_time
 from lorebook.text.display import one_line
-from lorebook.text.secrets import mask_secrets
 from lorebook.view import View
 
 PLAIN_FIELDS = (
@@ -64,7 +63,8 @@ def plain_memory(memory_type: str, text: str, author: str = "", form: str = "", 
 
 
 def title_of(text: str) -> str:
-    first = mask_secrets(text.strip(), set()).partition("\n")[0]  # Cut short, a credential would not be recognised.
+    """The start of a text. Mask the text first: cut short, a credential would not be recognised."""
+    first = text.strip().partition("\n")[0]
     return one_line(re.sub(r"^(?:#{1,6}|[-*]) +", "", first), _TITLE_WIDTH)
 
 

@@ -68,7 +68,7 @@ class Learnings:
         with self._views.open() as view:
             if user and board:
                 raise InvalidInput("a learning belongs either to a board or to the user store; leave one of them out")
-            draft = plain_memory("learning", _checked(content), author or "", tags=as_names(tags))
+            draft = plain_memory("learning", _checked(view, content), author or "", tags=as_names(tags))
             draft = replace(draft, board=board or "", topics=as_names(topics), event_at=_event_time(event_at))
             if source_board:
                 draft = replace(draft, metadata=draft.metadata | {"sourceBoard": source_board})
@@ -115,12 +115,13 @@ class Learnings:
         shared |= {"verified_at": now(), "verified_commit": commit} if verified else {}
         learned: dict[str, Any] = {"topics": as_names(topics), "event_at": _event_time(event_at)}
         shared["links"] = (Link(task.id, "from_task"),)
-        drafts = [
-            *(plain_memory("decision", text, agent, **shared) for text in _distinct(decisions)),
-            *(plain_memory("pattern", text, agent, **shared) for text in _distinct(patterns)),
-            *(plain_memory("learning", text, agent, **shared, **learned) for text in _distinct(learnings)),
-        ]
+        taught = (("decision", decisions, {}), ("pattern", patterns, {}), ("learning", learnings, learned))
         with self._views.open() as view:
+            drafts = [
+                plain_memory(name, view.masked(text), agent, **shared, **more)
+                for name, texts, more in taught
+                for text in _distinct(texts)
+            ]
             return [store(view, change, _with_masked_labels(view, draft)).stored for draft in drafts]
 
     def read(self, scope: str) -> str:
@@ -130,12 +131,12 @@ class Learnings:
 
     def append(self, scope: str, content: str, author: str | None = "") -> Written:
         with self._views.open() as view:
-            return _add(view, plain_memory(scope_type(scope), _checked(content), author or "", LINE), content)
+            return _add(view, plain_memory(scope_type(scope), _checked(view, content), author or "", LINE), content)
 
     def write(self, scope: str, content: str, author: str | None = "") -> Written:
         """Supersede the scope's free text with this. Memories that were stored in other ways stay."""
         with self._views.open() as view:
-            text = _checked(content)
+            text = _checked(view, content)
             with view.change() as change:
                 earlier = {stored.record.id: stored for stored in _in_scope(view, scope)}
                 text, kept = without_echoes(text, (stored.record for stored in earlier.values()))
@@ -181,13 +182,14 @@ def _in_scope(view: View, scope: str) -> list[Stored]:
     return view.select(Filter(kinds=["memory"], types=[scope_type(scope)], statuses=LIVE, origins=origins), "oldest")
 
 
-def _checked(content: str) -> str:
+def _checked(view: View, content: str) -> str:
+    """The text without leaked markup or credentials."""
     if len(text := as_text(content)) > limits.RECORD_BYTES:
         raise InvalidInput(f"the text is over the limit of {limits.RECORD_BYTES:,} bytes; index it as a source instead")
     if not (stripped := strip_fragments(text)).strip():
         cause = "holds nothing but tool-call markup" if text.strip() else "is empty"
         raise InvalidInput(f"the text {cause}; nothing was stored")
-    return stripped
+    return view.masked(stripped)
 
 
 def _distinct(texts: Iterable[str]) -> list[str]:

@@ -69,7 +69,7 @@ class Memories:
         handle, event_at and created.
         """
         with self._views.open() as view:
-            title = title_of(strip_fragments(as_text(statement or ""))) if title is None else title
+            title = title_of(view.masked(strip_fragments(as_text(statement or "")))) if title is None else title
             return build(
                 view, type, **masked_early({"title": title, "statement": statement or "", **fields}, view.masked)
             )

@@ -25,6 +25,8 @@ def test_labels_and_text_that_is_cut(book, repo, token):
         assert_masked(repo, "learn", f"About {labels}", labels, token)
     assert_masked(repo, "create", "--type", "note", "--statement", "Linked", "--link", f"{token}:{note}")
     assert_masked(repo, "learn", "By someone", "--author", f"{'a' * 78}={token}")
+    assert_masked(repo, "create", "--type", "note", "--statement", f"{'b' * 60}={token}")
+    assert_masked(repo, "learn", f"{'c' * 60}={token}")
     for key, fields in (("a1", {"tags": [token]}), ("a2", {"title": f"{'a' * 476}={token}"})):
         export = {"items": [{"id": key, "type": "gotcha", "title": key} | fields]}
         assert_masked(repo, "import", "-", stdin=json.dumps(export))
