@@ -1,7 +1,7 @@
 """The topic graph, for people: each topic with its size, and the topics that its entries also have."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -71,7 +71,7 @@ def _named(name: str, sizes: dict[str, int]) -> str:
     raise NotFound(f"there is no topic {one_line(name, 60)!r}. {hint}")
 
 
-def topics_text(topics: list[Topic], paint: Callable[[str, str], str]) -> str:
+def topics_text(topics: Sequence[Topic], paint: Callable[[str, str], str]) -> str:
     if not topics:
         return "No topics yet. They come from the tags, topics, files and identifiers of records."
     width = min(max(len(topic.name) for topic in topics), 32)

@@ -33,7 +33,7 @@ export function hitRow(hit, { rank, moved, longest, inFull }) {
     el(
       "p.meta",
       typeLabel(hit),
-      isRecord ? standing(hit) : el("span", hit.location ?? hit.id.slice(0, 10)),
+      isRecord ? standing(hit.stale ? { ...hit, status: "active" } : hit) : el("span", hit.location ?? hit.id.slice(0, 10)),
       ["weak", "stale"].filter((name) => hit[name]).map(flag),
       hit.time && el("span", day(hit.time)),
       hit.tags.map(tagLink),
