@@ -1,4 +1,7 @@
-"""The library's front door. It wires the parts together and holds no rules."""
+"""The library's front door. It wires the parts together and holds no rules.
+
+A part is imported when it is first called, so that a short command loads only what it needs.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from lorebook import records
 from lorebook.answer import Answer
 from lorebook.catalog import Catalog
 from lorebook.index.changes import Problem
@@ -125,6 +127,8 @@ class Lorebook:
 
     def hits_json(self, results: Results, *, explain: bool = False) -> Sequence[dict[str, Any]]:
         """The hits as every front end gives them. A hit on a memory also has that memory's keys."""
+        from lorebook import records
+
         with self.views.open() as view:
             return records.hits_json(view, results, explain)
 
@@ -132,11 +136,15 @@ class Lorebook:
 
     def remember(self, type: str, statement: str, title: str | None = None, **fields: Any) -> Answer:
         """Store a memory. Without a title it takes the start of its statement. `value.id` is its id."""
+        from lorebook import records
+
         with self.views.open() as view:
             return records.remember(view, type, statement, title, **fields)
 
     def get(self, name: str, *, check: bool = True) -> Answer:
         """A memory, task, conflict or entry of a source, in full. `check` looks at a memory's evidence."""
+        from lorebook import records
+
         with self.views.open() as view:
             return records.show(view, name, check=check)
 
@@ -150,21 +158,29 @@ class Lorebook:
 
         `status` may also be an action, such as `restore` or `block`. `clear` names the fields to empty.
         """
+        from lorebook import records
+
         with self.views.open() as view:
             return records.update(view, name, clear=clear, **fields)
 
     def list(self, kind: str | None = None, *, limit: int = 50, **filters: Any) -> Answer:
         """Memories, tasks or conflicts. Without a `kind`, a status that only tasks have means tasks."""
+        from lorebook import records
+
         with self.views.open() as view:
             return records.listing(view, kind, limit=limit, **filters)
 
     def history(self, name: str) -> Answer:
         """Oldest first, numbered as `undo` counts them."""
+        from lorebook import records
+
         with self.views.open() as view:
             return records.history(view, name)
 
     def resolve(self, name: str, keep: str | None = None, reason: str = "", *, undo: bool = False) -> Answer:
         """Settle a conflict by keeping one memory or `both`, or reopen it."""
+        from lorebook import records
+
         with self.views.open() as view:
             return records.resolve(view, name, keep, reason, undo=undo)
 
@@ -173,6 +189,8 @@ class Lorebook:
 
         `ok` is about this checkout's own store; findings elsewhere are only listed.
         """
+        from lorebook import records
+
         with self.views.open(force=True) as view:
             return records.check(view)
 

@@ -1,10 +1,11 @@
-"""What all commands share: the options that pick a project and an output form, and printing."""
+"""What all commands share: the options that pick a project and an output form, printing, and progress bars."""
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -105,3 +106,21 @@ def show(result: Result) -> None:
 def warn(messages: Iterable[str]) -> None:
     for message in messages:
         click.echo(printable(message), err=True)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """A callback that draws a bar for each stage that it is told of."""
+    bars: dict[str, Any] = {}
+    with ExitStack() as drawing:
+
+        def report(stage: str, done: int, total: int) -> None:
+            if stage not in bars:
+                drawing.close()
+                bar = click.progressbar(
+                    length=total, label=stage, file=sys.stderr, show_pos=True, hidden=not sys.stderr.isatty()
+                )
+                bars[stage] = drawing.enter_context(bar)
+            bars[stage].update(done - bars[stage].pos)
+
+        yield report

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from lorebook.cli.common import chosen, emit, names_option, shared_options, warn
-from lorebook.cli.progress import progress_bars
+from lorebook.cli.common import chosen, emit, names_option, progress_bars, shared_options, warn
 from lorebook.text.display import counted
 
 if TYPE_CHECKING:

@@ -17,12 +17,10 @@ from lorebook.text.display import printable
 # For each heading of the help, its commands and their modules. Each module has a `<name>_command`.
 COMMANDS = {
     "Search": {
-        "search": "search",
-        "context": "search",
-        "queries": "search",
+        **dict.fromkeys(("search", "context", "queries"), "search"),
         "index": "sources",
         "sources": "sources",
-        "topics": "care",
+        "topics": "search",
         "eval": "evaluate",
     },
     "Memories": {
@@ -32,11 +30,11 @@ COMMANDS = {
         "learn": "upkeep",
     },
     "Tasks": {"board": "board", "status": "board"},
-    "Agents": {"init": "agents", "serve": "serve", "ui": "serve", "hook": "agents"},
+    "Agents": {"init": "admin", "serve": "serve", "ui": "serve", "hook": "admin"},
     "Care": {
-        **dict.fromkeys(("export", "import"), "exchange"),
+        **dict.fromkeys(("export", "import"), "admin"),
         **dict.fromkeys(("consolidate", "undo"), "upkeep"),
-        **dict.fromkeys(("doctor", "purge", "premerge", "completion"), "care"),
+        **dict.fromkeys(("doctor", "purge", "premerge", "completion"), "admin"),
     },
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, module in group.items()}

@@ -1,4 +1,4 @@
-"""`search`, its log `queries`, and `context`."""
+"""`search`, its log `queries`, `context` and `topics`."""
 
 import re
 from typing import Any
@@ -117,3 +117,21 @@ def context_command(words: tuple[str, ...], task: str | None, **options: Any) ->
     from lorebook.operations.search import context
 
     show(context(open_book(), task=" ".join(filter(None, (task, *words))), **options))
+
+
+@click.command("topics")
+@click.argument("topic", required=False)
+@click.option("-n", "--limit", type=click.IntRange(1), default=30, show_default=True, help="How many topics.")
+@click.option("--sources", is_flag=True, help="Count documents, commits and rows as well as records.")
+@shared_options
+def topics_command(topic: str | None, limit: int, sources: bool) -> None:
+    """List topics with their neighbours.
+
+    Topics are tags, files and identifiers. Give one to see its entries.
+    """
+    from dataclasses import asdict
+
+    from lorebook.graph.topics import topics_text
+
+    topics = open_book().topics(topic, limit=limit, sources=sources)
+    emit(lambda: [asdict(found) for found in topics], lambda: topics_text(topics, paint), painted=True)

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from lorebook.cli.common import emit, open_book, shared_options
-from lorebook.cli.progress import progress_bars
+from lorebook.cli.common import emit, open_book, progress_bars, shared_options
 from lorebook.text.display import counted
 
 if TYPE_CHECKING:

@@ -1,6 +1,7 @@
 """The JSON API: a route for each operation that declares one."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from starlette.requests import Request
@@ -19,8 +20,8 @@ PUBLIC = {operation.route.replace(":path", ""): operation for operation in ROUTE
 _STATUSES = ((Refused, 403), (NotFound, 404), (EditConflict, 409), (InvalidInput, 400), (LorebookError, 503))
 
 
-def api_routes(books: Books) -> list[Route]:
-    return [_route(books, operation) for operation in ROUTED]
+def api_routes(books: Books, operations: Iterable[Operation] = ROUTED) -> list[Route]:
+    return [_route(books, operation) for operation in operations]
 
 
 def _route(books: Books, operation: Operation) -> Route:
