@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -20,7 +19,7 @@ from lorebook.model.record import (
     new_id,
 )
 from lorebook.model.record_data import from_data, to_data
-from lorebook.model.values import as_list, as_names, as_text, as_word
+from lorebook.model.values import as_list, as_names, as_text, as_word, from_json
 from lorebook.store.access import relative_name
 from lorebook.store.git import head_commit
 from lorebook.text.dates import now, parse_time
@@ -192,9 +191,6 @@ def _decoded(given: Any, divider: str) -> list[Any]:
     """The items of a list, any part of which may be JSON in a string, or several items in one string."""
     items = []
     for item in as_list(given):
-        if isinstance(item, str) and item.lstrip().startswith(("[", "{")):
-            with suppress(ValueError, RecursionError):
-                items += as_list(json.loads(item))
-                continue
-        items += filter(None, map(str.strip, re.split(divider, item))) if isinstance(item, str) else [item]
+        item = from_json(item, list | dict)
+        items += filter(None, map(str.strip, re.split(divider, item))) if isinstance(item, str) else as_list(item)
     return items

@@ -3,12 +3,22 @@
 import json
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from lorebook.errors import InvalidInput
-from lorebook.model.values import as_choice, as_flag, as_fraction, as_list, as_mapping, as_text, as_word, is_empty
+from lorebook.model.values import (
+    as_choice,
+    as_flag,
+    as_fraction,
+    as_json,
+    as_list,
+    as_mapping,
+    as_text,
+    as_word,
+    from_json,
+    is_empty,
+)
 
 BUG_STATES = ("open", "confirmed", "fixed", "verified")
 FREE_TEXT, BLOCK, LINE = "freeText", "block", "line"
@@ -199,9 +209,9 @@ def read_metadata(kind: MemoryType | None, given: Any, *, merging: bool = False)
     """
     if isinstance(given, str):
         try:
-            given = json.loads(given or "{}")
-        except (ValueError, RecursionError) as error:
-            raise InvalidInput(f'metadata is not JSON ({error}); write it like {{"rationale": "..."}}') from None
+            given = as_json(given or "{}")
+        except InvalidInput as error:
+            raise InvalidInput(f'metadata is {error}; write it like {{"rationale": "..."}}') from None
     known = {field.key.lower(): field for field in (kind.fields if kind else ())}
     metadata, place = {}, "metadata"
     try:
@@ -244,10 +254,7 @@ def _read(field: Field, value: Any) -> Any:
 
 def _items(value: Any) -> list[Any]:
     """A list, perhaps as JSON in a string. Any other string is one item: its commas may be a sentence's."""
-    if isinstance(value, str) and value.lstrip().startswith("["):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value)
-    return as_list(value)
+    return as_list(from_json(value, list))
 
 
 def _line_number(value: Any) -> int:

@@ -22,11 +22,18 @@ def is_empty(value: Any) -> bool:
     return all(item is None or item in ([], {}) or (isinstance(item, str) and not item.strip()) for item in items)
 
 
+def as_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"not JSON ({error})") from None
+
+
 def from_json(value: Any, kinds: type | UnionType = object) -> Any:
     """Clients often send JSON in a string. This gives what it holds, if that is of these kinds; else `value`."""
     if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            if isinstance(decoded := json.loads(value), kinds):
+        with suppress(InvalidInput):
+            if isinstance(decoded := as_json(value), kinds):
                 return decoded
     return value
 
