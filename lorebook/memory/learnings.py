@@ -115,11 +115,11 @@ class Learnings:
         shared |= {"verified_at": now(), "verified_commit": commit} if verified else {}
         learned: dict[str, Any] = {"topics": as_names(topics), "event_at": _event_time(event_at)}
         shared["links"] = (Link(task.id, "from_task"),)
-        taught = (("decision", decisions, {}), ("pattern", patterns, {}), ("learning", learnings, learned))
+        taught = {"decision": decisions, "pattern": patterns, "learning": learnings}
         with self._views.open() as view:
             drafts = [
-                plain_memory(name, view.masked(text), agent, **shared, **more)
-                for name, texts, more in taught
+                plain_memory(name, view.masked(text), agent, **shared, **(learned if name == "learning" else {}))
+                for name, texts in taught.items()
                 for text in _distinct(texts)
             ]
             return [store(view, change, _with_masked_labels(view, draft)).stored for draft in drafts]
