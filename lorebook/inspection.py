@@ -16,8 +16,7 @@ from lorebook.model.filter import Filter
 from lorebook.model.record import Stored, normalise_tag
 from lorebook.model.values import as_names
 from lorebook.retrieval.query_log import QueryLog
-from lorebook.store.evidence import Sighting, WorkingTree
-from lorebook.store.evidence_changes import successor, what_changed
+from lorebook.store.evidence import Sighting, WorkingTree, successor, what_changed
 from lorebook.text.dates import format_time
 from lorebook.view import View, Views
 

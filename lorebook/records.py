@@ -263,7 +263,7 @@ def check(view: View) -> Answer:
 
 
 def _finding(view: View, memory: Memory) -> Answer:
-    from lorebook.store.evidence_changes import what_changed
+    from lorebook.store.evidence import what_changed
 
     lines = [memory_line(memory.stored, memory.sightings)]
     changes: list[dict[str, Any]] = []

@@ -23,12 +23,13 @@ from lorebook.model.entry import Entry
 from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.model.record import Record, Stored
 from lorebook.store import journal
+from lorebook.store.copies import adopt_snapshots, lost_copies
 from lorebook.store.files import signature_of
 from lorebook.store.history import Event, read_history
 from lorebook.store.moved_clone import follow_move
+from lorebook.store.private import gather
 from lorebook.store.project import STORE, Project
 from lorebook.store.settings import Settings, load_settings, needs_model, settings_files
-from lorebook.store.spare_copies import lost_copies
 from lorebook.text.display import one_line
 
 if TYPE_CHECKING:
@@ -270,7 +271,6 @@ class View:
         A dry run checks everything and commits nothing.
         """
         from lorebook.store.changeset import Changeset
-        from lorebook.store.private import gather
 
         project, masked, self._masked = self.project, self._masked, set()
         if dry_run:
@@ -288,6 +288,7 @@ class View:
 
             if user:
                 lock_user_store()
+            adopt_snapshots(project)
             if gather(project) or user:
                 self.look_again()
             else:

@@ -183,7 +183,7 @@ def _retire_handles(view: View, change: Changeset, files: StoreFiles) -> None:
 def _erase_mentions(project: Project, change: Changeset, stores: list[StoreFiles], quotes: Quotes) -> list[Path]:
     """The caller holds the lock, so whatever is staged was left by a writer that died."""
     for root in (project.state, *(origin.store for origin in _holders(project))):
-        shutil.rmtree(root / f".staging-{project.key}", ignore_errors=True)
+        shutil.rmtree(journal.staging_folder(project, root), ignore_errors=True)
     remove_file(project.state / "journal.new")
     clear_leftovers(project)
     edited = []

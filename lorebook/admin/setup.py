@@ -27,14 +27,14 @@ from lorebook.admin.instructions import instruction_parts, linked_outside
 from lorebook.book import Lorebook
 from lorebook.errors import InvalidFile, InvalidInput, LorebookError
 from lorebook.store import journal
+from lorebook.store.copies import keep_copies
 from lorebook.store.git import Checkout, run_git
 from lorebook.store.git_merge import register_driver, unregister_driver
+from lorebook.store.ignore_rules import share_whole_store
 from lorebook.store.moved_clone import mark_clone
 from lorebook.store.private import OWN_RULE, exclude_rule, publish
 from lorebook.store.project import CONFIG, STORE, Project
 from lorebook.store.settings import PROJECT_KEYS, read_config
-from lorebook.store.sharing import share_whole_store
-from lorebook.store.spare_copies import keep_copies
 from lorebook.text.display import json_text
 from lorebook.view import View
 

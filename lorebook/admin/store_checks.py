@@ -18,16 +18,16 @@ from lorebook.model.record import Stored
 from lorebook.model.record_data import to_data
 from lorebook.names import next_handles
 from lorebook.store import journal
+from lorebook.store.changeset import masked_history, name_holds_secret
+from lorebook.store.copies import keep_copies, lacks_copy, lost_copies, restore
 from lorebook.store.files import name_within, read_text
 from lorebook.store.git import Checkout, GitError, run_git
 from lorebook.store.git_merge import Conflict, register_driver, registered_driver
 from lorebook.store.history import Event, history_text
-from lorebook.store.leaks import masked_history, name_holds_secret
+from lorebook.store.ignore_rules import hidden_parts, share_whole_store
 from lorebook.store.private import exposed_files
 from lorebook.store.project import RECORD_FOLDERS, STORE
 from lorebook.store.record_file import MERGE_MARKERS
-from lorebook.store.sharing import hidden_parts, share_whole_store
-from lorebook.store.spare_copies import keep_copies, lacks_copy, lost_copies, restore
 from lorebook.text.display import counted, one_line
 from lorebook.text.secrets import mask_secrets
 from lorebook.view import View

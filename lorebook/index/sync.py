@@ -16,13 +16,13 @@ from lorebook.index.record_sync import RecordFiles, history_stamp, with_new_hist
 from lorebook.model.entry import Entry
 from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.store import journal
+from lorebook.store.copies import keep_copies, take_snapshot
 from lorebook.store.files import Pace, short_digest, signature_of
+from lorebook.store.ignore_rules import share_whole_store
 from lorebook.store.moved_clone import mark_clone
 from lorebook.store.project import Origin, Project
-from lorebook.store.removed import heads_stamp, without_removed
-from lorebook.store.scan import RECORD_ENDINGS, Folder, record_folders
+from lorebook.store.scan import RECORD_ENDINGS, Folder, heads_stamp, record_folders, without_removed
 from lorebook.store.settings import Settings, register_project
-from lorebook.store.spare_copies import keep_copies
 from lorebook.text.display import is_unicode
 
 if TYPE_CHECKING:
@@ -88,6 +88,7 @@ class Sync:
                     RecordFiles(index, project).read(paths, left_out)
                     index.set_cursor(_HISTORIES, histories)
                     index.set_cursor(_FILES, seen)
+                take_snapshot(project)
         return sum(len(folder.files) for _, folder in folders)
 
     def _versions(self, folders: Iterable[tuple[Origin, Folder]]) -> dict[str, tuple[str, str, int]]:
@@ -116,8 +117,6 @@ class Sync:
 
     def commit(self, changeset: Changeset) -> None:
         """Write a changeset, under the store's lock, and index what it wrote."""
-        from lorebook.store.sharing import share_whole_store
-
         index, project = self._index, self._project
         share_whole_store(project, changeset)
         histories = history_stamp(project.origins())

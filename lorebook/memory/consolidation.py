@@ -27,6 +27,7 @@ from lorebook.model.record import (
     board_name,
 )
 from lorebook.model.record_data import to_data
+from lorebook.model.values import map_texts
 from lorebook.store.history import Event
 from lorebook.text.display import counted, one_line
 from lorebook.view import View, Views
@@ -242,16 +243,8 @@ def _stripped(record: Record) -> Record:
         details=strip_fragments(record.details),
         criteria=tuple(filter(None, map(strip_fragments, record.criteria))),
         constraints=tuple(filter(None, map(strip_fragments, record.constraints))),
-        metadata=_stripped_value(record.metadata),
+        metadata=map_texts(record.metadata, strip_fragments),
     )
-
-
-def _stripped_value(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _stripped_value(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_stripped_value(item) for item in value]
-    return strip_fragments(value) if isinstance(value, str) else value
 
 
 def _section(heading: str, rows: Sequence[str]) -> list[str]:

@@ -84,7 +84,7 @@ def edited(view: View, old: Record, **fields: Any) -> Record:
 
 def confirmed(view: View, record: Record) -> Record:
     """The memory tied to the code as it is today."""
-    from lorebook.store.evidence_changes import successor
+    from lorebook.store.evidence import successor
 
     tree, project = view.tree, view.project
     evidence = tree.capture(successor(tree, sighting) for sighting in tree.check(record.evidence))

@@ -1,10 +1,11 @@
-"""A changeset: records, their history and other files, written together or not at all."""
+"""A changeset: records, their history and other files, written together or not at all, and without credentials."""
 
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from lorebook import limits
 from lorebook.errors import EditConflict, InvalidFile, InvalidInput, StoreError
@@ -12,12 +13,10 @@ from lorebook.model.record import FORMAT, Record, Stored
 from lorebook.model.record_data import from_data, to_data
 from lorebook.store.files import read_if_there
 from lorebook.store.history import Event, changes_between, history_name
-from lorebook.store.journal import check_inside
-from lorebook.store.leaks import masked_history, name_holds_secret
+from lorebook.store.journal import FileChange, check_inside, wait_for_save
 from lorebook.store.merge import merge_records
-from lorebook.store.placing import FileChange, wait_for_save
 from lorebook.store.project import CONFIG, Origin, Project
-from lorebook.store.record_file import file_name, parse_record, render_record
+from lorebook.store.record_file import file_name, parse_record, render_record, slug_of
 from lorebook.text.dates import now
 from lorebook.text.secrets import mask_secrets
 
@@ -178,3 +177,27 @@ def _with_lines(text: str | None, lines: str) -> str:
 
 def _too_large() -> InvalidInput:
     return InvalidInput(f"a record is limited to {limits.RECORD_BYTES:,} bytes; index long text as a source instead")
+
+
+def masked_history(text: str, found: set[str]) -> str:
+    """A history's text with credentials masked. Lines that hold none stay as they are, for git to merge."""
+    return "\n".join(_masked_line(line, found) for line in text.split("\n"))
+
+
+def name_holds_secret(name: str, title: str, history: str) -> bool:
+    """Whether a record's file was named after a title, its present one or an earlier one, that held a credential."""
+    titles = [title]
+    for line in history.split("\n"):
+        with suppress(ValueError, RecursionError, LookupError, TypeError):
+            titles.append(str(json.loads(line)["changes"]["title"]["from"]))
+    slugs = ((slug_of(title), slug_of(mask_secrets(title, set()))) for title in titles)
+    return any(plain in name and masked not in name for plain, masked in slugs if plain != masked)
+
+
+def _masked_line(line: str, found: set[str]) -> str:
+    try:
+        event: Any = json.loads(line)
+        masked = mask_secrets(event, found)
+    except (ValueError, RecursionError):
+        return str(mask_secrets(line, found))
+    return line if masked == event else json.dumps(masked, ensure_ascii=False)

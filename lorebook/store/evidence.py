@@ -1,26 +1,177 @@
 """Evidence checked against the working tree: lines that moved are followed, lines that changed are stale."""
 
+import hashlib
 import threading
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from difflib import SequenceMatcher, unified_diff
+from functools import cache, cached_property, lru_cache
+from itertools import accumulate, islice
 from pathlib import Path, PurePosixPath
 
+from lorebook import limits
 from lorebook.errors import InvalidInput, LorebookError, StoreError
 from lorebook.model.record import Evidence, Record
-from lorebook.store.access import open_paths, relative_name
-from lorebook.store.code_lines import Code, noted, read_code
-from lorebook.store.files import short_digest, signature_of
-from lorebook.store.git import COMMIT, Checkout, head_commit, run_git
-from lorebook.store.project import Project
-from lorebook.store.renames import Renames
+from lorebook.store.access import open_paths, relative_name, walk_files
+from lorebook.store.files import FRESH_SECONDS, short_digest, signature_of
+from lorebook.store.git import COMMIT, Checkout, GitError, absent_submodules, head_commit, run_git, visible_files
+from lorebook.store.project import STORE, Project
 from lorebook.text.dates import now
 from lorebook.text.display import one_line
 
+_HASHED_BYTES = 50_000_000  # The most that one search through one file may hash.
+_BOM = "\ufeff".encode()
+_SEARCHED = 200
+_OUTSIDE_STORE = ("--", ".", f":(exclude){STORE}")
 _TELLING_BYTES = 16  # Shorter code, found in a file of another name, is a coincidence.
 _REMEMBERED = 50_000
 _TROUBLES = {"changed": "has changed", "missing": "is gone", "forbidden": "is ignored or outside the project"}
 STALE_STATES = tuple(_TROUBLES)
+_DIFF_LINES = 40
+
+
+class Code:
+    """Lines with their ends. As in totem, CRLF reads as LF, and a BOM is part of the first line."""
+
+    def __init__(self, text: str) -> None:
+        self.lines = text.replace("\r\n", "\n").replace("\r", "\n").splitlines(keepends=True)
+
+    def text(self, start: int, end: int) -> str:
+        return "".join(self.lines[start - 1 : end])
+
+    def fingerprint(self, start: int, end: int) -> tuple[str, dict[str, int]]:
+        """The hash of these lines, and what helps to find them again: their size, and how often they occur."""
+        code = self.text(start, end).encode()
+        evidence = Evidence("", start, end, _hash(code), extra={"bytes": len(code)})
+        copies = sum(1 for _ in self._runs(evidence))
+        return evidence.hash, evidence.extra | ({"copies": copies} if copies > 1 else {})
+
+    def find(self, evidence: Evidence) -> int | None:
+        """The first line of the nearest run with this hash.
+
+        If the file had several such runs and now has fewer, the cited one may be the one that changed.
+        """
+        in_place = _hash(self.text(evidence.start, evidence.end).encode()) == evidence.hash
+        if in_place and evidence.end <= len(self.lines):
+            return evidence.start
+        copies = max(1, min(noted(evidence, "copies"), len(self.lines) + 1))
+        runs = list(islice(self._runs(evidence), copies))
+        return runs[0] if len(runs) == copies else None
+
+    @cached_property
+    def _encoded(self) -> tuple[bytes, list[int]]:
+        lines = [line.encode() for line in self.lines]
+        return b"".join(lines), [0, *accumulate(map(len, lines))]
+
+    def _runs(self, evidence: Evidence) -> Iterator[int]:
+        (data, offsets), count, size = self._encoded, evidence.end - evidence.start + 1, noted(evidence, "bytes")
+        spans = enumerate(zip(offsets, offsets[count:], strict=False), 1)
+        fitting = [(line, span) for line, span in spans if not size or abs(span[1] - span[0] - size) <= len(_BOM) + 1]
+        # Code that moves to or from an end of its file gains or loses a final newline or a BOM.
+        marks = (b"", _BOM) if evidence.start == 1 else (b"",)
+        hashed = 0
+        for line, (first, last) in sorted(fitting, key=lambda run: abs(run[0] - evidence.start)):
+            code = data[first:last].removeprefix(_BOM).removesuffix(b"\n")
+            if any(_hash(mark + code + end) == evidence.hash for mark in marks for end in (b"\n", b"")):
+                yield line
+            if (hashed := hashed + len(code)) > _HASHED_BYTES:
+                return
+
+
+def noted(evidence: Evidence, key: str) -> int:
+    """A number from `Code.fingerprint`; 0 for evidence that came from elsewhere."""
+    number = evidence.extra.get(key)
+    return number if isinstance(number, int) else 0
+
+
+@lru_cache(maxsize=256)
+def _read_code(path: Path, signature: int | None) -> Code | None:
+    """None for what is not a UTF-8 file of a workable size. The signature only keys the cache."""
+    try:
+        if path.is_file() and path.stat().st_size <= limits.DOCUMENT_BYTES:
+            return Code(path.read_bytes().decode())
+    except (OSError, UnicodeDecodeError):
+        pass
+    return None
+
+
+def _hash(code: bytes) -> str:
+    return hashlib.sha256(code).hexdigest()
+
+
+class _Renames:
+    """Which files a missing one may have become. Git's answers are kept for a moment, or until `forget`."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._since: dict[str, dict[str, str]] = {}
+        self._untracked: list[str] | None = None
+        self._absent: list[str] | None = None
+        self._asked = 0.0
+
+    def forget(self) -> None:
+        self._since, self._untracked, self._absent = {}, None, None
+
+    def in_absent_submodule(self, path: str) -> bool:
+        """Then the file has not moved anywhere."""
+        if self._absent is None:
+            checkout = self._project.checkout
+            has_any = checkout and (checkout.root / ".gitmodules").is_file()
+            self._absent = absent_submodules(self._project.root) if has_any else []
+        return any(path.startswith(f"{name}/") for name in self._absent)
+
+    def seen_by_git(self, path: str, commit: str) -> str | None:
+        """The name that git gives the file now, if it sees a rename since that commit."""
+        return next((name for name, former in self._new_files(commit).items() if former == path), None)
+
+    def guesses(self, path: str, commit: str) -> list[str]:
+        """The file that git names; else new files of its kind, those whose paths are most like its own first."""
+        old = PurePosixPath(path)
+        new = {name: former for name, former in self._new_files(commit).items() if not name.startswith(STORE)}
+        if renamed := [name for name, former in new.items() if former == path]:
+            return renamed
+        names = [name for name in new if name.endswith(old.suffix)]
+        namesakes = [name for name in new if name.rpartition("/")[2].startswith(f"{old.stem}.")]
+        folder = "".join(f"{part}/" for part in old.parent.parts)
+        names.sort(key=lambda name: not name.startswith(folder))
+        return list(dict.fromkeys((*namesakes, *names)))[:_SEARCHED]
+
+    def untracked(self) -> list[str]:
+        """The files that git does not know and does not ignore; outside git, all."""
+        root = self._project.root
+        if self._untracked is None and self._project.checkout:
+            listed = run_git(root, "ls-files", "-z", "--others", "--exclude-standard", *_OUTSIDE_STORE)
+            self._untracked = listed.split("\0")[:-1]
+        elif self._untracked is None:
+            self._untracked = list(walk_files(root, ("",)))
+        return self._untracked
+
+    def _new_files(self, commit: str) -> dict[str, str]:
+        """Files that the commit did not have, each with its former name if git sees a rename."""
+        if time.monotonic() - self._asked > FRESH_SECONDS:
+            self.forget()
+        if commit not in self._since:
+            self._since[commit] = self._list(commit)
+            self._asked = time.monotonic()
+        return self._since[commit]
+
+    def _list(self, commit: str) -> dict[str, str]:
+        root = self._project.root
+        if not self._project.checkout:
+            return dict.fromkeys(self.untracked(), "")
+        if not COMMIT.fullmatch(commit):
+            return dict.fromkeys(visible_files(root, [""]), "")
+        options = ("-z", "--name-status", "--relative", "--find-renames", "--diff-filter=AR")
+        try:
+            fields = iter(run_git(root, "diff-index", *options, commit, *_OUTSIDE_STORE).split("\0")[:-1])
+        except GitError:  # This clone does not have the commit.
+            return self._new_files("")
+        files = dict.fromkeys(self.untracked(), "")
+        for status in fields:
+            former = next(fields) if status.startswith("R") else ""
+            files[next(fields)] = former
+        return files
 
 
 @dataclass(frozen=True)
@@ -70,7 +221,7 @@ class WorkingTree:
         self._places: dict[str, tuple[int | None, Path | None]] = {}
         self._refusals: dict[str, str] = {}
         self._starts: dict[tuple[object, ...], int | None] = {}
-        self._renames = Renames(project)
+        self._renames = _Renames(project)
         self._stamp = ""
         self._lock = threading.RLock()
 
@@ -121,7 +272,7 @@ class WorkingTree:
     def code(self, name: str) -> Code | None:
         """None if the file may not or cannot be read."""
         path = self._place(name)
-        return read_code(path, signature_of(path)) if path else None
+        return _read_code(path, signature_of(path)) if path else None
 
     def lines(self, name: str) -> list[str] | None:
         """A file's lines as evidence counts them, with their ends."""
@@ -201,7 +352,7 @@ class WorkingTree:
         if key not in self._starts:
             if len(self._starts) > _REMEMBERED:
                 self._starts.clear()
-            if (code := read_code(path, signature)) and not evidence.hash:
+            if (code := _read_code(path, signature)) and not evidence.hash:
                 # Written by hand: all that can be checked is that the lines exist.
                 self._starts[key] = evidence.start if evidence.end <= len(code.lines) else None
             else:
@@ -217,3 +368,39 @@ class WorkingTree:
             same_name = [s for s in found if PurePosixPath(s.path).name == PurePosixPath(evidence.path).name]
             found = same_name or [s for s in found if s.start == evidence.start]
         return found[0] if len(found) == 1 else None
+
+
+def successor(tree: WorkingTree, sighting: Sighting) -> Evidence:
+    """The range that stands today where the cited code stood. Without its commit, that is the same line numbers."""
+    if not sighting.stale:
+        return sighting.today
+    start, end = _compared(tree, sighting)[1]
+    if start > end:
+        raise InvalidInput(f"the code at {sighting.location} is gone; give the memory new `evidence` instead")
+    return replace(sighting.today, start=start, end=end)
+
+
+def what_changed(tree: WorkingTree, sighting: Sighting) -> str:
+    """The cited lines against today's, as a short diff. Empty if git no longer has, or never had, the cited ones."""
+    old, (start, end) = _compared(tree, sighting)
+    if old is None:
+        return ""
+    new = (tree.lines(sighting.path) or [])[start - 1 : end]
+    lines = [line.rstrip("\n") for line in list(unified_diff(old, new, n=1))[3:]]
+    lines = ["…" if line.startswith("@@") else line for line in lines]
+    return "\n".join(lines[:_DIFF_LINES] + ["…"] * (len(lines) > _DIFF_LINES))
+
+
+def _compared(tree: WorkingTree, sighting: Sighting) -> tuple[list[str] | None, tuple[int, int]]:
+    """The cited lines, and the first and last line of today's range, which may be empty."""
+    evidence, lines = sighting.evidence, tree.lines(sighting.path) or []
+    if not (then := tree.committed(evidence)) or not (start := then.find(evidence)):
+        return None, (sighting.start, min(sighting.end, len(lines)))
+    first, last = start - 1, start + evidence.end - evidence.start
+    covered: list[int] = []
+    for tag, a, a_end, b, b_end in SequenceMatcher(None, then.lines, lines).get_opcodes():
+        if tag in ("equal", "replace") and a < last and first < a_end:
+            # Lines of the block that lie outside the cited range are left out on both sides.
+            low, high = b + max(0, first - a), b_end - max(0, a_end - last)
+            covered += [low, high] if low < high else [b, b_end]
+    return then.lines[first:last], (min(covered) + 1, max(covered)) if covered else (1, 0)

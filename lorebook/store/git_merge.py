@@ -8,9 +8,9 @@ from pathlib import Path
 from lorebook import limits
 from lorebook.errors import InvalidFile, StoreError
 from lorebook.replacing import remove_file
-from lorebook.store.branch_merge import Merged, merge_branches
 from lorebook.store.files import read_if_there, read_text, replace_text
 from lorebook.store.git import Checkout, run_git
+from lorebook.store.merge import Merged, merge_branches
 from lorebook.store.project import RECORD_FOLDERS, STORE
 from lorebook.store.record_file import parse_record, render_record
 from lorebook.text.markdown import split_front_matter

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,8 +18,6 @@ from lorebook.store.files import is_plain_path
 from lorebook.text.dates import format_time, now, parse_time
 
 _TEXTS = ("reason", "message", "agent")
-_EVENT_TIME = re.compile(r'^\{"at": ?"([^"]+Z)"', re.MULTILINE)
-_VERDICT = re.compile(r'"action": ?"(?:resolve|reopen)"')
 _TAIL_BYTES = 4096
 
 
@@ -67,27 +64,22 @@ def read_history(store: Path, record_id: str) -> list[Event]:
     return events_in(history_text(store, record_id).split("\n"))
 
 
+def event_times(store: Path, record_id: str) -> list[datetime]:
+    return [event.at for event in read_history(store, record_id)]
+
+
 def events_in(lines: list[str]) -> list[Event]:
     """The events, oldest first. A line that a merge doubled counts once, and a damaged one is passed over."""
-    events = []
-    for line in dict.fromkeys(lines):
+    return sorted(_events_by_line(lines).values(), key=lambda event: event.at)
+
+
+def _events_by_line(lines: list[str]) -> dict[str, Event]:
+    events = {}
+    for line in lines:
         with suppress(ValueError, RecursionError, InvalidInput):
             if line and isinstance(data := json.loads(line), dict):
-                events.append(Event.from_data(data))
-    return sorted(events, key=lambda event: event.at)
-
-
-def event_times(store: Path, record_id: str) -> list[datetime]:
-    """When the events happened, in order. Much quicker than reading them."""
-    return _times_in(history_text(store, record_id))
-
-
-def _times_in(text: str) -> list[datetime]:
-    times = []
-    for written in _EVENT_TIME.findall(text):
-        with suppress(InvalidInput):
-            times.append(parse_time(written))
-    return sorted(times)
+                events[line] = Event.from_data(data)
+    return events
 
 
 class Outline(NamedTuple):
@@ -126,9 +118,9 @@ def read_outline(store: Path, record_id: str, known: Outline = NO_HISTORY) -> Ou
             added = file.read()
     except OSError:
         return NO_HISTORY
-    text = added.decode("utf-8-sig", errors="replace")
-    times = sorted(known.times + _times_in(text))
-    verdicts = [line for line in text.split("\n") if _VERDICT.search(line) and '"between"' in line]
+    events = _events_by_line(added.decode("utf-8-sig", errors="replace").split("\n"))
+    times = sorted(known.times + [event.at for event in events.values()])
+    verdicts = [line for line, e in events.items() if e.action in ("resolve", "reopen") and "between" in e.data]
     span = [at.isoformat() for at in times[:1] + times[-1:]]
     return Outline(known.size + len(added), zlib.crc32((tail + added)[-_TAIL_BYTES:]), span, known.verdicts + verdicts)
 

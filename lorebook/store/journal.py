@@ -1,4 +1,7 @@
-"""Several files changed as one: stage them, sync a journal, rename. Recovery rolls forward."""
+"""Several files changed as one: stage them, sync a journal, rename. Recovery rolls forward.
+
+No file is put in place at the cost of an edit that a person makes at the same moment.
+"""
 
 import json
 import os
@@ -6,15 +9,45 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from lorebook.errors import EditConflict, InvalidFile, StoreError
-from lorebook.replacing import remove_file, replace_file
-from lorebook.store.files import is_plain_path, read_if_there
-from lorebook.store.placing import FileChange, put_in_place, sync, sync_all, write_new
+from lorebook.replacing import SAVE_SECONDS, Patience, remove_file, replace_file
+from lorebook.store.files import age, is_plain_path, read_if_there
 from lorebook.store.project import Project
 
+_MANY_FILES = 20
+_QUIET_SECONDS = 0.05
+"""How long a file that looks whole must have been left alone."""
 _LOCK_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class FileChange:
+    root: Path
+    """A store, or the clone's state folder."""
+    name: str
+    base: str | None
+    """The text that was read; None where there was no file, or it was not read."""
+    text: str | None
+    """None removes the file."""
+    after: int | None = None
+    """Set where `text` is lines to add: the size in bytes that the file had before."""
+
+    @property
+    def path(self) -> Path:
+        return self.root / self.name
+
+    def reversed(self) -> "FileChange":
+        """The change that takes this one back, once it is in place."""
+        if self.after is None:
+            return FileChange(self.root, self.name, self.text, self.base)
+        text = read_if_there(self.path)
+        return FileChange(self.root, self.name, text, (text or "").removesuffix(self.text or "") or None)
+
+
 _Numbered = dict[int, FileChange]
 """Changes, by the number that names their staged file."""
 
@@ -85,7 +118,7 @@ def commit(project: Project, changes: list[FileChange]) -> None:
 def _write_journal(project: Project, changes: _Numbered) -> None:
     staged = [_stage(project, number, change) for number, change in changes.items()]
     rows = [[str(c.root), c.name, c.base, c.text is None, c.after, number] for number, c in changes.items()]
-    draft = write_new(project.state / "journal.new", json.dumps(rows))
+    draft = _write_new(project.state / "journal.new", json.dumps(rows))
     sync_all([*staged, draft])
     replace_file(draft, project.state / "journal")
     sync(project.state)
@@ -112,25 +145,25 @@ def _take_back(project: Project, changes: list[FileChange], placed: list[FileCha
     return True
 
 
-def _staging(project: Project, root: Path) -> Path:
+def staging_folder(project: Project, root: Path) -> Path:
     return root / f".staging-{project.key}"  # Several clones write to the user store.
 
 
 def _clear_staging(project: Project, changes: list[FileChange]) -> None:
     for root in {change.root for change in changes}:
-        shutil.rmtree(_staging(project, root), ignore_errors=True)
+        shutil.rmtree(staging_folder(project, root), ignore_errors=True)
 
 
 def _stage(project: Project, number: int, change: FileChange) -> Path:
     check_inside(change.root, change.path)
-    staged = _staging(project, change.root) / str(number)
+    staged = staging_folder(project, change.root) / str(number)
     check_inside(change.root, staged)
     for folder in (staged.parent, change.path.parent):
         folder.mkdir(parents=True, exist_ok=True)
     if not os.access(change.path.parent, os.W_OK):
         raise PermissionError(13, "Permission denied", str(change.path.parent))
     crlf = change.base is not None and change.path.read_bytes().partition(b"\n")[0].endswith(b"\r")
-    write_new(staged, change.text or "", "\r\n" if crlf else "\n")
+    _write_new(staged, change.text or "", "\r\n" if crlf else "\n")
     if change.base is not None:
         shutil.copymode(change.path, staged)
     # Backdated, so that an edit within the same tick of the clock still changes the file's signature.
@@ -142,18 +175,21 @@ def _roll_forward(project: Project, changes: _Numbered, placed: list[FileChange]
     """Notes each change in `placed`. Returns the files kept aside, because a person's edit could not be merged."""
     aside = []
     for number, change in changes.items():
-        if (staged := _staging(project, change.root) / str(number)).exists():
-            aside.append(put_in_place(change, staged))
+        if (staged := staging_folder(project, change.root) / str(number)).exists():
+            aside.append(_put_in_place(change, staged))
             placed.append(change)
     for folder in {change.path.parent for change in changes.values()}:
         sync(folder)
-    _write_stamp(project.state / "stamp")
+    write_stamp(project)
     return [path for path in aside if path]
 
 
-def _write_stamp(path: Path) -> None:
-    """In place, because every reader opens this file, and Windows does not replace one that is open."""
-    if path.is_symlink():
+def write_stamp(project: Project) -> None:
+    """Have every running process look at the files again.
+
+    It is written in place, because every reader opens this file, and Windows does not replace one that is open.
+    """
+    if (path := project.state / "stamp").is_symlink():
         remove_file(path)
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "w", encoding="ascii") as file:
         file.write(os.urandom(8).hex())
@@ -172,7 +208,7 @@ def _recover(project: Project) -> None:
             # A store without git holds its own journal, which may have come from anywhere.
             if (root := Path(root)) not in roots:
                 root = project.state if root.name == project.state.name else project.store  # Or it moved.
-            staged = _staging(project, root) / str(number)
+            staged = staging_folder(project, root) / str(number)
             check_inside(root, root / name)
             check_inside(root, staged)
             changes[number] = FileChange(root, name, base, None if removed else read_if_there(staged) or "", after)
@@ -194,3 +230,123 @@ def check_inside(root: Path, path: str | Path) -> None:
 
 def _cannot_write(path: str | Path, error: OSError) -> StoreError:
     return StoreError(f"cannot write to {path} ({error.strerror}); nothing was changed")
+
+
+def _put_in_place(change: FileChange, staged: Path) -> Path | None:
+    """If the two versions cannot be merged, one of them is kept beside the file. Returns where."""
+    from lorebook.store.merge import merged_text  # Readers import this module, and need no YAML.
+
+    if change.text is None:
+        remove_file(change.path)
+        return None
+    change.path.parent.mkdir(parents=True, exist_ok=True)
+    if change.after is not None:
+        _append(change.path, change.text, change.after)
+        return None
+    names = (Path(f"{change.path}{f'.{number}' if number > 1 else ''}.unmerged") for number in count(1))
+    aside = next(name for name in names if not os.path.lexists(name))
+    base, text, rescued, patience = change.base, change.text, False, Patience()
+    while True:
+        try:
+            if (current := read_if_there(change.path)) is not None and current != base:
+                wait_for_save(change.path)
+                current = read_if_there(change.path) or ""
+                base, text = current, merged_text(change.root, change.path, base, text, current)
+            elif (last_moment := _rename_over(staged, change.path, base)) and last_moment != base:
+                rescued = True
+                _write_new(aside, last_moment)  # It is nowhere else now.
+                base, text = text, merged_text(change.root, change.path, base, text, last_moment)
+            else:
+                if rescued:
+                    remove_file(aside)
+                return None
+            sync(staged := _write_new(staged.with_suffix(".merged"), text))
+        except InvalidFile:
+            if not staged.exists():
+                return aside
+            if not patience.wait():  # Until then, an editor may be halfway through saving.
+                aside = next(names) if rescued else aside
+                replace_file(staged, aside)
+                return aside
+
+
+def wait_for_save(path: Path) -> None:
+    """Return once no editor seems to be writing the file. One that stops short of a line's end gets longer."""
+    patience = Patience()
+    while _may_be_half_saved(path) and patience.wait():
+        pass
+
+
+def _may_be_half_saved(path: Path) -> bool:
+    if (seconds := age(path)) >= SAVE_SECONDS:
+        return False
+    with suppress(OSError):
+        return seconds < _QUIET_SECONDS or not path.read_bytes().endswith(b"\n")
+    return True
+
+
+def _rename_over(staged: Path, path: Path, expected: str | None) -> str | None:
+    """Returns the replaced file's last text. On Windows an open file cannot be replaced, so there is none to see."""
+    if os.name == "nt" or not path.exists():
+        replace_file(staged, path)
+        return None
+    with path.open(encoding="utf-8-sig", errors="replace") as replaced:
+        replace_file(staged, path)
+        text, patience = replaced.read(), Patience()
+        # An editor that opened the file just before the rename is still writing to the replaced one.
+        while text != expected and patience.wait():
+            replaced.seek(0)
+            earlier, text = text, replaced.read()
+            if text == earlier and text.endswith("\n"):
+                break
+        return text
+
+
+def _append(path: Path, text: str, after: int) -> None:
+    """Add lines in place. Repeating it after a kill adds only what is missing."""
+    with path.open("a+b", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        start = min(after, size)
+        file.seek(max(start - 2, 0))
+        ending, added = file.read(min(start, 2)), file.read()
+        lines = text.replace("\n", "\r\n" if ending == b"\r\n" else "\n").encode()
+        if ending and not ending.endswith(b"\n"):
+            lines = b"\n" + lines
+        # If git or a person has added something else since, the lines go after that.
+        missing = lines[len(added) :] if lines.startswith(added) or added.startswith(lines) else b"\n" + lines
+        try:
+            while missing:
+                missing = missing[file.write(missing) :]
+            os.fsync(file.fileno())
+            os.utime(path.parent)  # Indexes look at the files only when their folder has changed.
+        except OSError:
+            file.truncate(size)
+            raise
+
+
+def _write_new(path: Path, text: str, newline: str = "\n") -> Path:
+    remove_file(path)  # Never write through a link.
+    path.write_text(text, "utf-8", newline=newline)
+    return path
+
+
+def sync_all(paths: list[Path]) -> None:
+    if len(paths) < _MANY_FILES:
+        for path in paths:
+            sync(path)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(32) as pool:  # The file system serves syncs that wait together with one flush.
+        list(pool.map(sync, paths))
+
+
+def sync(path: Path) -> None:
+    is_folder = path.is_dir()
+    if is_folder and os.name == "nt":
+        return  # Windows cannot open a folder.
+    descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

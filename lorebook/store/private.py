@@ -13,13 +13,13 @@ from pathlib import Path
 from lorebook import limits
 from lorebook.errors import InvalidFile, StoreError
 from lorebook.replacing import remove_file
-from lorebook.store.files import is_plain_path, name_within, read_text, replace_text, signature_of
-from lorebook.store.git import Checkout, GitError, run_git
+from lorebook.store import journal
+from lorebook.store.copies import copy_files, drop_copy, explained, is_content, store_files, untracked
+from lorebook.store.files import is_plain_path, name_within, read_text, signature_of
+from lorebook.store.git import Checkout, GitError
 from lorebook.store.history import history_name
 from lorebook.store.project import STORE, Project
 from lorebook.store.scan import RECORD_ENDINGS
-from lorebook.store.spare_copies import drop_copy
-from lorebook.store.transfer import copy_files, explained, is_content, store_files
 
 OWN_RULE = "private"
 """The title of the rule in a store's own `.gitignore`, which is used in a folder that is no repository yet."""
@@ -39,7 +39,7 @@ def wants_privacy(project: Project) -> bool:
     excludes, _, title = exclude_rule(project.checkout, project.root)
     if project.is_private or _has_rule(excludes, title):
         return True
-    return _has_rule(project.public_store / ".gitignore", OWN_RULE) and ".gitignore" in _untracked(project.public_store)
+    return _has_rule(project.public_store / ".gitignore", OWN_RULE) and ".gitignore" in untracked(project.public_store)
 
 
 def exposed_files(project: Project) -> dict[Path, list[str]]:
@@ -69,9 +69,9 @@ def gather(project: Project) -> bool:
                 if signature_of(store / name) == signatures[name]:  # Else it was just edited, and goes next time.
                     remove_file(store / name)
             drop_copy(project, store)
-            shutil.rmtree(store / f".staging-{project.key}", ignore_errors=True)
+            shutil.rmtree(journal.staging_folder(project, store), ignore_errors=True)
             _remove_empty_folders(store)
-            _announce(project)
+            journal.write_stamp(project)
     return bool(exposed)
 
 
@@ -85,7 +85,7 @@ def publish(project: Project) -> None:
         clear_leftovers(project)
         copy_files(project, private, project.root / STORE, store_files(private))
         private.rename(_leftover(project))  # In one step, so that no half of a private store is ever in use.
-        _announce(project)
+        journal.write_stamp(project)
         clear_leftovers(project)
 
 
@@ -99,13 +99,8 @@ def is_newer_by_hand(project: Project, kept: Path, other: Path) -> bool:
     if not name or other != project.root / STORE / name:
         return False
     with suppress(OSError, GitError):
-        return other.stat().st_mtime_ns > kept.stat().st_mtime_ns and name in _untracked(project.root / STORE, name)
+        return other.stat().st_mtime_ns > kept.stat().st_mtime_ns and name in untracked(project.root / STORE, name)
     return False
-
-
-def _announce(project: Project) -> None:
-    """Have every running process look at the files again."""
-    replace_text(project.state / "stamp", os.urandom(8).hex())
 
 
 def _leftover(project: Project) -> Path:
@@ -128,15 +123,8 @@ def _has_rule(path: Path, title: str) -> bool:
     return False
 
 
-def _untracked(store: Path, name: str = "") -> list[str]:
-    listed = run_git(store.parent, "ls-files", "-z", "--others", "--", f":(literal){STORE}/{name}")
-    return [path.removeprefix(f"{STORE}/") for path in listed.split("\0") if path]
-
-
 def _movable(store: Path) -> list[str]:
-    names = {
-        n for n in _untracked(store) if is_content(n) and is_plain_path(store, store / n) and (store / n).is_file()
-    }
+    names = {n for n in untracked(store) if is_content(n) and is_plain_path(store, store / n) and (store / n).is_file()}
     if _has_rule(store / ".gitignore", OWN_RULE):
         names.discard(".gitignore")  # It would hide the store once that is public again.
     if any(name.startswith("history/") for name in names):

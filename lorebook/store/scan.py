@@ -1,15 +1,21 @@
-"""The record files of a store, with their signatures. Every command starts with this, so it is kept lean."""
+"""The record files of the stores, with their signatures. Every command starts with this, so it is kept lean.
+
+A sibling worktree's files count too, apart from those that this worktree has removed.
+"""
 
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from lorebook.store.files import signature, signature_of
-from lorebook.store.project import RECORD_FOLDERS
+from lorebook.store.files import name_within, signature, signature_of
+from lorebook.store.git import Checkout, GitError, run_git
+from lorebook.store.project import RECORD_FOLDERS, STORE, Origin, Project
 
 RECORD_ENDINGS = (".md", ".markdown", ".md.txt")  # The last is how Notepad saves a new file.
+_DELETIONS = ("-z", "--name-only", "--diff-filter=D", "--no-renames", "--relative")
 
 
 class Folder(NamedTuple):
@@ -47,3 +53,48 @@ def _listed(path: Path) -> Iterator[Iterator[os.DirEntry[str]]]:
         if os.scandir in os.supports_fd:
             opened.callback(os.close, place := os.open(path, os.O_RDONLY | os.O_DIRECTORY))
         yield opened.enter_context(os.scandir(place))
+
+
+def heads_stamp(project: Project, origins: list[Origin]) -> tuple[int | None, ...]:
+    """Changes when this worktree or a sibling with a store moves to another commit."""
+    siblings = [Checkout.around(origin.store.parent) for origin in origins if _is_sibling(origin)]
+    checkouts = filter(None, [project.checkout, *siblings] if siblings else [])
+    return tuple(signature_of(c.git_dir / name) for c in checkouts for name in ("HEAD", "logs/HEAD", "index"))
+
+
+def without_removed(project: Project, folders: list[tuple[Origin, Folder]]) -> list[tuple[Origin, Folder]]:
+    """Leaves out each sibling's file that was deleted here: in the work tree, or by a commit that the sibling lacks."""
+    if not any(_is_sibling(origin) for origin, _ in folders):
+        return folders
+    places = [f"{name_within(origin.store, folder.path)}/" for origin, folder in folders]
+    named = [(origin, place, folder) for (origin, folder), place in zip(folders, places, strict=True)]
+    own = {place + name for origin, place, folder in named if origin.name == "project" for name in folder.files}
+    asked = {o for o, place, f in named if _is_sibling(o) and any(place + name not in own for name in f.files)}
+    uncommitted = _deleted(project.root, "diff-index", *_DELETIONS, "HEAD") if asked else frozenset()
+    removed = {o: uncommitted | _deleted_since(project.root, o.store, heads_stamp(project, [o])) for o in asked}
+    return [
+        (origin, folder._replace(files={n: s for n, s in folder.files.items() if place + n not in removed[origin]}))
+        if origin in removed
+        else (origin, folder)
+        for origin, place, folder in named
+    ]
+
+
+def _is_sibling(origin: Origin) -> bool:
+    return origin.name.startswith("worktree:")
+
+
+@lru_cache(maxsize=64)
+def _deleted_since(root: Path, store: Path, stamp: tuple[int | None, ...]) -> frozenset[str]:
+    """`stamp` only tells the cache when to ask again."""
+    if (sibling := Checkout.around(store.parent)) is None:
+        return frozenset()
+    head = "main-worktree" if sibling.git_dir == sibling.common_dir else f"worktrees/{sibling.git_dir.name}"
+    return _deleted(root, "log", *_DELETIONS, "--format=", "--full-history", "--no-follow", f"{head}/HEAD..HEAD")
+
+
+def _deleted(root: Path, *command: str) -> frozenset[str]:
+    with suppress(GitError):  # Before the first commit, or without git, nothing is known to be removed.
+        names = run_git(root, *command, "--", f"{STORE}/").split("\0")
+        return frozenset(name.strip("\n").removeprefix(f"{STORE}/") for name in names)
+    return frozenset()

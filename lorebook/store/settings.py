@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -134,10 +133,12 @@ def _config_text(path: Path) -> str:
 
 
 def read_config(path: Path, allowed: tuple[str, ...]) -> dict[str, Any]:
+    # Every command reads these files, and importing the YAML parser takes about 8 ms. Lorebook's own two need none.
     if (text := _config_text(path)) == _BLANK_CONFIG:
-        return {}  # The usual cases need no YAML parser, which is slow to import.
-    if only_root := re.fullmatch(r'root: "([^"\\]*)"\n', text):
-        return {"root": only_root[1]} if "root" in allowed else {}
+        return {}
+    if "root" in allowed and text.startswith('root: "'):
+        with suppress(ValueError):
+            return {"root": json.loads(text.removeprefix("root: "))}
     from lorebook.store.record_file import check_format
     from lorebook.store.yaml_text import read_fields
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lorebook import Lorebook
 from lorebook.errors import InvalidInput
 from lorebook.model.record import Evidence
-from lorebook.store.code_lines import Code
+from lorebook.store.evidence import Code
 from tests.support import commit_all, git, store, write
 
 TOTAL = "def total(lines):\n    return sum(price * count for price, count in lines)\n"

@@ -9,7 +9,7 @@ import pytest
 
 from lorebook import Lorebook, LorebookError
 from lorebook.errors import EditConflict, NotFound, StoreError
-from lorebook.store import journal, placing
+from lorebook.store import journal
 from lorebook.store.history import Event
 from tests.store.helpers import events_of, named, problems_of, selected
 from tests.support import commit_all, git, new_repository, store, write
@@ -71,14 +71,14 @@ def test_an_edit_that_lands_during_the_commit_loses_neither(book, monkeypatch, t
 @pytest.mark.skipif(os.name == "nt", reason="an open file cannot be replaced there")
 def test_an_edit_between_the_last_look_and_the_rename_is_kept(book, monkeypatch):
     (stored,) = store(book, {"title": "Cache", "statement": "Ten seconds."})
-    rename_over, edits = placing._rename_over, ["Or less.\n"]
+    rename_over, edits = journal._rename_over, ["Or less.\n"]
 
     def edit_first(staged, path, expected):
         if path == stored.path and edits:
             write(path, path.read_text() + edits.pop())
         return rename_over(staged, path, expected)
 
-    monkeypatch.setattr(placing, "_rename_over", edit_first)
+    monkeypatch.setattr(journal, "_rename_over", edit_first)
     update(book, stored, title="Cache lifetime")
     record = named(book, stored.record.id).record
     assert (record.title, record.statement) == ("Cache lifetime", "Ten seconds.\nOr less.")

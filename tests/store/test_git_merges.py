@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from lorebook import Lorebook
 from lorebook.model.record_data import from_data
-from lorebook.store.branch_merge import merge_branches
+from lorebook.store.merge import merge_branches
 from tests.store.helpers import named
 from tests.support import commit_all, git, run, store, write
 

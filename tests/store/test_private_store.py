@@ -97,7 +97,16 @@ def test_no_read_starts_the_move(old):
         run(old, *command.split())
     run(old, "board", "ingest", plan, "--preview")
     assert "git clean" in store_faults(old)[0].problem
-    assert contents(old) == before
+    assert {name: text for name, text in contents(old).items() if name.parts[:2] != (".git", "lorebook")} == before
+    assert not (old / ".git/lorebook/store").exists()
+
+
+def test_an_older_store_that_was_only_read_outlasts_git_clean(old):
+    records = everything(old)
+    git(old, "clean", "-fdxq")
+    assert "doctor --fix" in run(old, "search", "tea", "--text").output
+    assert store_faults(old, "--fix") == [] and everything(old) == records
+    assert not list(old.glob(".git/lorebook/copy-*"))
 
 
 def test_an_older_store_moves_to_the_byte_and_back(old):
@@ -289,6 +298,28 @@ def test_an_ignored_store_stays_and_can_be_restored(ignoring):
     assert len(store_faults(ignoring)) == 2 and store_faults(ignoring, "--fix") == []
     assert titles(ignoring) == ["After", "Before", "Between", "By hand"]
     assert records.items() <= everything(ignoring).items()
+    assert len(list(ignoring.glob(".git/lorebook/copy-*"))) == 1
+
+
+def test_an_ignored_store_that_was_only_read_can_be_restored_beside_tracked_files(ignoring):
+    write(ignoring / ".lorebook/config.yaml", "format: 1\n")
+    git(ignoring, "add", "-f", ".lorebook/config.yaml")
+    write(ignoring / ".lorebook/memories/by-hand.md", "# By hand\n")
+    assert titles(ignoring) == ["By hand"] and store_faults(ignoring) == []
+    git(ignoring, "clean", "-fdxq")
+    add(ignoring, "After")
+    assert store_faults(ignoring, "--fix") == [] and titles(ignoring) == ["After", "By hand"]
+    assert len(list(ignoring.glob(".git/lorebook/copy-*"))) == 1
+
+
+def test_edits_after_a_read_do_not_look_like_a_wipe(ignoring):
+    write(ignoring / ".lorebook/memories/kept.md", "---\nid: kept\n---\n# Kept\n")
+    removed = write(ignoring / ".lorebook/memories/removed.md", "# Removed\n")
+    assert titles(ignoring) == ["Kept", "Removed"]
+    removed.unlink()
+    assert len(everything(ignoring)) == 1
+    run(ignoring, "delete", "kept", "--reason", "outdated")
+    assert len(everything(ignoring)) == 1 and store_faults(ignoring) == []
     assert len(list(ignoring.glob(".git/lorebook/copy-*"))) == 1
 
 

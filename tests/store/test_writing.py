@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from lorebook import Lorebook
-from lorebook.store import journal, placing
+from lorebook.store import journal
 from tests.store.helpers import named
 from tests.support import run, run_json, store, write
 
@@ -49,7 +49,7 @@ def test_an_update_waits_for_an_editor_to_finish_saving(book, repo, kind, so_far
 @pytest.mark.skipif(os.name == "nt", reason="an open file cannot be replaced there")
 def test_a_save_that_straddles_the_rename_is_kept(book, monkeypatch):
     (stored,) = store(book, {"title": "Cache", "statement": "Ten seconds."})
-    saves, rename_over = [stored.path.read_text().replace("Ten", "Twenty")], placing._rename_over
+    saves, rename_over = [stored.path.read_text().replace("Ten", "Twenty")], journal._rename_over
 
     def truncate_first(staged, path, expected):
         if path == stored.path and saves:
@@ -57,7 +57,7 @@ def test_a_save_that_straddles_the_rename_is_kept(book, monkeypatch):
             threading.Timer(0.1, lambda: (file.write(text), file.close())).start()
         return rename_over(staged, path, expected)
 
-    monkeypatch.setattr(placing, "_rename_over", truncate_first)
+    monkeypatch.setattr(journal, "_rename_over", truncate_first)
     book.memories.update(stored.record.id, title="Cache age")
     record = book.memories.get(stored.record.id).record
     assert (record.title, record.statement) == ("Cache age", "Twenty seconds.")
@@ -127,7 +127,7 @@ def test_an_event_that_a_kill_cut_short_is_completed_once(book, repo, monkeypatc
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(placing, "_append", die)
+        patch.setattr(journal, "_append", die)
         book.memories.update(stored.record.id, title="Cache age")
     with Lorebook(repo) as later:
         assert later.memories.get(stored.record.id).record.title == "Cache age"
@@ -137,7 +137,7 @@ def test_an_event_that_a_kill_cut_short_is_completed_once(book, repo, monkeypatc
 def test_a_journal_of_the_first_release_is_finished(book):
     (stored,) = store(book, {"title": "Cache"})
     text, name = stored.path.read_text(), f"memories/{stored.path.name}"
-    write(journal._staging(book.project, stored.store) / "0", text.replace("Cache", "Cache age"))
+    write(journal.staging_folder(book.project, stored.store) / "0", text.replace("Cache", "Cache age"))
     write(book.project.state / "journal", json.dumps([[str(stored.store), name, text, False]]))
     assert book.memories.get(stored.record.id).record.title == "Cache age"
 
@@ -190,3 +190,18 @@ def test_the_exit_code_is_true_when_a_file_stays_open(repo, hold_open, held, suc
     if not succeeds:
         assert "in use" in result.stderr and "nothing was changed" in result.stderr
         assert files_of(repo / ".lorebook") == before
+
+
+def test_an_event_counts_however_its_json_is_laid_out(book):
+    (stored,) = store(book, {"title": "Cache"})
+    history = stored.store / f"history/{stored.record.id}.jsonl"
+    line = '{ "action": "note", "at": "2099-01-01T02:00:00+02:00" }\n'
+    text = history.read_text()
+    history.unlink()  # As git replaces a file.
+    write(history, text + line)
+    assert named(book, stored.record.id).updated.year == 2099
+
+
+def test_a_projects_config_cannot_name_a_root(repo):
+    write(repo / ".lorebook/config.yaml", 'root: "/elsewhere"\n')
+    assert "no such setting" in run(repo, "list", ok=False).stderr
