@@ -91,7 +91,7 @@ class Sources:
     def forget(self, name: str | None = None) -> None:
         """Drop what is indexed of a source, or the whole index, so that it is read again."""
         if name is None:
-            self._views.index.discard()
+            self._views.sync.start_afresh()
             return
         with self._views.open() as view:
             wanted, units = self._named(view, name).name, view.index.versions(records=False)

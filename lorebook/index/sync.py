@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -49,6 +50,15 @@ class Sync:
     def follow_other_writers(self) -> None:
         """Look at the files only if Lorebook has written to the clone since the last look."""
         self._index.repairing(lambda: self._records(look=False))
+
+    def start_afresh(self) -> None:
+        """Throw the index away. No other thread gets a turn until the records are back, or it would find none."""
+
+        def run() -> None:
+            self._index.discard()
+            self._records(look=True)
+
+        self._index.repairing(run)
 
     def refill(self) -> None:
         """Read again all that has been read, into an index that was thrown away."""
@@ -172,7 +182,7 @@ class Sync:
     def is_current(self, entry: Entry) -> bool:
         """Whether what an entry was read from is still as it was."""
         if entry.is_record:
-            return signature_of(self._project.root / entry.path) == entry.version
+            return signature_of(os.path.join(self._project.root, entry.path)) == entry.version  # noqa: PTH118
         return self._sources is not None and self._sources.is_current(entry)
 
     def problems(self) -> list[Problem]:

@@ -58,10 +58,16 @@ def test_threads_write_and_search_while_the_index_is_thrown_away(filled):
         store(filled, {"id": f"r{number}x", "title": f"Cache {number}"})
         if number % 4 == 0:
             filled.sources.forget()
-        return filled.memories.get(f"r{number}x").record.title, found(filled, "tokens")
+        return filled.memories.get(f"r{number}x").record.title, found(filled, "expire")
 
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(work, range(40))) == [(f"Cache {number}", ["row", "tokens"]) for number in range(40)]
+        assert list(pool.map(work, range(40))) == [(f"Cache {number}", ["tokens"]) for number in range(40)]
+
+
+def test_a_call_that_is_under_way_still_finds_its_records_after_a_rebuild_begins(filled):
+    with filled.views.open() as view, ThreadPoolExecutor(1) as pool:
+        pool.submit(filled.sources.forget).result()
+        assert view.record("tokens").record.title == "Tokens expire"
 
 
 def rows(word):
