@@ -2,6 +2,7 @@
 
 import random
 import re
+import string
 
 import pytest
 
@@ -257,6 +258,11 @@ jwt.sign(claims, secret, { algorithm: 'HS256' })
 jwt.decode(token, key, algorithms=["HS256"])
 Client("https://example.org/v2", "eu-west-1")
 fe80:0000:0000:abcd:ef01:2345:6789:abcd
+The password is hashed with pbkdf2-sha256
+Login fails with OAuth2Client
+Pass an empty file to p4merge
+docker run -u app -p 8080:80 nginx
+mkdir -p backup2031 && chown admin backup2031
 src/app.py:1234:warning:unused:import os
 """
 
@@ -304,6 +310,38 @@ def test_a_password_in_a_url_may_hold_any_character(password):
 )
 def test_a_vendors_token_needs_no_label(prefix):
     assert re.fullmatch(r"try \[masked-[a-z-]+\] now", masked(f"try {prefix}{TOKENS[1]} now"))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Das Passwort für den Server ist ¤.",
+        "La contraseña del servidor es ¤",
+        "I signed in as ana@example.org using ¤ today",
+        "Use ¤ to log in to the router",
+        "anytool -u deploy -p ¤ list",
+        "anytool -u deploy -p¤ list",
+        "page.getByLabel('Password').fill('¤')",
+        "Temporary password for Ana:\n¤",
+    ],
+)
+def test_a_password_is_known_by_its_looks_near_a_word_about_logging_in(form):
+    for value in (*PASSWORDS[:4], "winter" + "_2031", "Blue-" + "Finch-604"):
+        assert masked(form.replace("¤", value)) == form.replace("¤", "[masked-password]")
+
+
+def test_a_random_token_needs_neither_label_nor_prefix():
+    chance = random.Random(1)
+    tokens = ["".join(chance.choices(string.ascii_letters + string.digits, k=40)) for _ in range(200)]
+    assert sum(masked(f"try {token}.") == "try [masked-token]." for token in tokens) >= 194
+
+
+@pytest.mark.parametrize(
+    "form", ["integrity sha512-¤", "https://example.org/d/¤/edit", "request_id: ¤", 'ETag: W/"¤"', "build/¤.js"]
+)
+def test_a_random_id_hash_or_address_stays(form):
+    text = form.replace("¤", TOKENS[1])
+    assert masked(text) == text
 
 
 def test_short_basic_credentials_and_passphrases():

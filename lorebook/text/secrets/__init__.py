@@ -2,7 +2,8 @@
 
 A credential is known by its own shape (`shapes`), by a name such as `DB_PASSWORD` (`labels`), by its place in a
 URL, a header, a command or a table (`places`), or by the function that it is passed to (`calls`).
-`values` tells a credential from a placeholder, code or prose.
+What none of them knows is judged by its looks and the words around it (`guesses`). `values` tells a credential
+from a placeholder, code or prose.
 
 Every pattern either has a bound on its length or consumes what it reads, so the time is linear in the text.
 """
@@ -13,9 +14,10 @@ from functools import lru_cache
 from typing import Any
 
 from lorebook.text.secrets.calls import passed
+from lorebook.text.secrets.guesses import generated, nearby
 from lorebook.text.secrets.labels import labelled, names_credential
 from lorebook.text.secrets.places import placed
-from lorebook.text.secrets.shapes import shaped
+from lorebook.text.secrets.shapes import long_runs, shaped
 from lorebook.text.secrets.values import Span, is_random
 
 _SHORTEST = 7
@@ -48,7 +50,12 @@ def find_secrets(text: str) -> list[Span]:
     if len(text) < _SHORTEST:
         return []
     lowered = text.encode("ascii", "replace").decode().lower()  # `lower` alone could change the length.
-    spans = [*shaped(text, lowered), *placed(text, lowered), *passed(text, lowered), *labelled(text, lowered)]
+    runs = long_runs(lowered)
+    spans = [*shaped(text, lowered, runs), *placed(text, lowered), *passed(text, lowered), *labelled(text, lowered)]
+    # A guess never widens what a rule has found, since the rule knows better where the value ends.
+    known = {at for start, end, _ in spans for at in range(start, end)}
+    guessed = [*generated(text, runs), *nearby(text, lowered)]
+    spans += [span for span in guessed if span.start not in known and span.end - 1 not in known]
     joined: list[Span] = []
     for span in sorted([*spans, *_repeats(text, spans)], key=lambda span: span.start):
         if joined and span.start < joined[-1].end:

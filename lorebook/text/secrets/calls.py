@@ -15,7 +15,7 @@ _CALLS = (
     (r"bcrypt\.(?:hash|compare)(?:sync)?|hashpw|password_hash", (0,), UNLIKE_WORDS),
     (r"client|api|auth|oauth\w*|credentials?|stripe|twilio|algoliasearch|openai|\bbot", (0, 1, 2, 3), RANDOM),
 )
-_OPENING = r"\((?=[^\"']{0,200}+[\"'])"
+_OPENING = r"\((?=[^\"');]{0,200}+(?:\)[^\"');]{0,80}+)?[\"'])"
 # A string, or a bracket or a comma outside one.
 _PIECE = r"(?P<quote>[\"'])(?P<value>(?:\\.|(?!(?P=quote)).){0,300}+)(?P=quote)|[()\[\]{},]"
 _ACCOUNT_ID = r"AC[0-9a-f]{32}"

@@ -17,6 +17,7 @@ from lorebook.text.secrets.values import (
     is_random,
     is_scrambled,
     is_unlike_words,
+    occurrences,
     word_set,
     words_of,
 )
@@ -96,21 +97,7 @@ _LINKS = {
         UNLIKE_WORDS,
     ),
     "spaced": (rf"{_CLOSE}[ \t]{{1,80}}+(?:[057] )?", UNLIKE_WORDS),
-    # "The password got rotated on Monday, it's now …". Only a password is looked for this far from its label.
-    "clause": (
-        r" (?:[^\n.]|\.(?! )){1,90}?(?::\s{1,9}|\b(?:it's|it is|now) )(?=\S{8,100}+ ?(?:\r?\n|$))",
-        UNLIKE_WORDS,
-    ),
 }
-# A generated value further on in the sentence: "I rotated the token, the new one is …".
-_LATER = (
-    r"(?P<between>[,.]? [A-Za-z0-9 ,.'’()-]{0,100}?)(?:\b(?:is|was|be|now|[Ii]t['’]s|to) |(?:[:—–→]| -| =)\s|\r?\n)"
-    r"\s{0,9}[`\"']?(?P<value>[\w+/=~-]{20,300}+(?:\.[\w=-]{6,300}+){0,3}+)(?![^\s`\"'.,;)]|\.\w)"
-)
-_OTHER_THINGS = (
-    r"(?i)\b(?:commit|sha\w*|hash|ids?|uuid|digest|checksum|revision|fingerprint|public|pub|gpg|pgp|sign\w*|row|region"
-    r"|partition|cache|primary|request|trace|version|name|branch|change|merged?|fixed|file|class|test|node|host)\b"
-)
 
 
 class Label(NamedTuple):
@@ -171,7 +158,9 @@ def _label_ending_in(last: str, before: str, capitals: bool) -> Label | None:
 
 def labelled(text: str, lowered: str) -> Iterator[Span]:
     cue, at = re.compile(rf"(?:{_CUES})[\w.-]{{0,60}}+"), 0
-    while found := cue.search(lowered, at):
+    for place in occurrences(lowered, _CUES.split("|")):
+        if place < at or not (found := cue.match(lowered, place)):
+            continue
         at = found.start() + len(found[0].rstrip(".-"))
         before = lowered[max(found.start() - 60, 0) : found.start()]
         start = found.start() - len(before) + len(before.rstrip("abcdefghijklmnopqrstuvwxyz0123456789_.-"))
@@ -184,21 +173,10 @@ def labelled(text: str, lowered: str) -> Iterator[Span]:
         if (
             label
             and "docs.google.com" not in lowered[max(start - 80, 0) : start].rpartition(" ")[2]
-            and (span := _value_after(text, start, at, label) or _value_later(text, start, at, label))
+            and (span := _value_after(text, start, at, label))
         ):
             yield span
             at = span.end
-
-
-def _value_later(text: str, start: int, end: int, label: Label) -> Span | None:
-    name = text[start:end]
-    if not (name.isalpha() or name.isupper()) or not (found := re.compile(_LATER).match(text, end)):
-        return None
-    value, around = found["value"], text[max(start - 12, 0) : found.end("between")]
-    is_name = re.search(r"[a-z]{5}[A-Z_/-][a-z]{4}|[A-Z][a-z]{3,}[A-Z][a-z]{3,}[A-Z]|[a-z]{4}[_/-]\d|^[_/-]", value)
-    if is_name or re.search(_OTHER_THINGS, around) or not looks_secret(value, RANDOM):
-        return None
-    return Span(*found.span("value"), label.kind)
 
 
 def _value_after(text: str, start: int, end: int, label: Label) -> Span | None:
@@ -207,8 +185,6 @@ def _value_after(text: str, start: int, end: int, label: Label) -> Span | None:
         if not (joint := re.compile(pattern).match(text, end)):
             continue
         if not (value := re.compile(_VALUE).match(text, joint.end())):
-            continue
-        if link == "clause" and name.lower() != "password":
             continue
         if link == "spaced" and _is_command(name, lead):
             link, least = "flag", ANY
@@ -413,7 +389,7 @@ def _first_value(line: str, setting: _Setting) -> str:
     if setting.in_connection_string:
         stops += "|&" if setting.lead.endswith(("?", "&", "&amp;")) else "|;"
     value = re.split(stops, line, maxsplit=1)[0].rstrip(",;:").removesuffix("**")
-    if setting.link in ("sentence", "spaced", "clause") or re.search(r"\w $", setting.lead):
+    if setting.link in ("sentence", "spaced") or re.search(r"\w $", setting.lead):
         value = value.rstrip(".?")
     for opening, closing in ("()", "{}", "[]", "()"):
         while value.endswith(closing) and value.count(closing) > value.count(opening):

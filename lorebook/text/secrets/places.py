@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from lorebook.text.secrets.labels import ANY, EVEN_PROSE, RANDOM, UNLIKE_WORDS, label_of, looks_secret
-from lorebook.text.secrets.values import Span, is_placeholder, is_random
+from lorebook.text.secrets.values import Span, is_placeholder, is_random, occurrences
 
 # One argument of a command, quoted or not; what may precede it in the same command; and a string in code.
 _ARGUMENT = r"[\"']?(?P<value>(?<=\")[^\"\n]{1,200}+(?=\")|(?<=')[^'\n]{1,200}+(?=')|(?!-)[^\s\"'`]{1,200}+)"
@@ -17,16 +17,31 @@ _HEADER = r"(?i:authorization)[\"'`\]\\]{0,3}[ \t]{0,40}(?:=>|[:=,]|(?<= ))[ \t]
 _IDENTIFIED = (
     r"(?:IDENTIFIED|(?i:(?:user|grant)\b[^\n;]{1,120}? identified))(?i: (?:with \w{1,40} )?(?:by|as) (?:password )?)"
 )
-_OTHER_LANGUAGES = "contraseña|senha|mot de passe|kennwort|wachtwoord|пароль|密码|密碼|密钥|パスワード|비밀번호"
+_OTHER_LANGUAGES = "пароль|密码|密碼|密钥|パスワード|비밀번호"
 _CREDENTIAL = r"(?P<value>[\w.~+/:|%-]{6,}+=*+)(?<![.:])"
 
-
-def _flag(programs: str, flag: str) -> str:
-    return rf"\b(?:{programs}){_OPTIONS}{flag}{_ARGUMENT}"
-
-
+# Commands that take a password after a flag. Here even a plain word is one, which `guesses` would let stand.
+_FLAGS = {
+    "mysql|mariadb|7z|rar |unrar": r"-p(?!\d{2,5}:\d)",
+    "docker login|az login|oc login|mongosh|mongo -|mongodump|mongorestore|cqlsh|twine": r"-p (?!\d{2,5}:\d)",
+    "sqlcmd|bcp |mosquitto_|ipmitool|zip |unzip|isql": "-P ?",
+    "redis-cli|valkey-cli": "(?:-a|AUTH|auth) ",
+    "ldap|add-generic-password": "-w ?",
+    "snmpwalk|snmpget|snmpbulk|snmpset": "-c (?!public)",
+    "openssl": "(?:-k |-pass(?:in|out|word)? pass:)",
+    "smbclient|rpcclient": r"-U ?[^\s%]{1,60}%",
+    "ssh-keygen": "-[NP] ",
+    "xfreerdp|cmdkey": "/p(?:ass)?:",
+    "sudo -s": "<<< ?",
+    "secret set": "(?:--value|--body|-b)[ =]",
+    "lftp": r"-u [^\s,]{1,60},",
+}
 # A kind; lower-case hints, without one of which the pattern is not tried; what the value must look like; the pattern.
 _PLACES = (
+    *(
+        ("password", names, ANY, rf"\b(?=(?i:{names}))\w++{_OPTIONS}{flag}{_ARGUMENT}")
+        for names, flag in _FLAGS.items()
+    ),
     (
         "authorization header",
         "authorization",
@@ -47,52 +62,15 @@ _PLACES = (
     ),
     (
         "password",
-        "curl|http |https |wget",
+        "curl|http |https ",
         ANY,
         rf"\b(?:curl|https?(?= )){_OPTIONS}(?:-[a-zA-Z]{{0,4}}[uUa] ?|--(?:proxy-)?user[ =]|--auth[ =])"
         r"(?P<quote>[\"'])?[^\s:\"']{0,100}:(?!//)"
         r"(?P<value>(?(quote)(?:(?!(?P=quote)).){1,200}+|[^\s\"'`]{1,200}+))",
     ),
     ("API key", "curl", RANDOM, r"(?:-u|--user) [\"']?(?P<value>[\w-]{16,200}+):(?:[Xx]|api_token)?(?![^\s\"'])"),
-    (
-        "password",
-        "mysql|mariadb|7z|rar ",
-        ANY,
-        _flag(r"mysql\w{0,9}|mariadb(?:-dump)?|7za?|(?:un)?rar", r"-p(?!\d{2,5}:\d)"),
-    ),
     ("password", "sshpass", ANY, rf"\bsshpass -p ?{_ARGUMENT}"),
-    (
-        "password",
-        "login|mongo|cqlsh|rabbitmqadmin|cypher-shell|twine",
-        ANY,
-        _flag(
-            r"(?:docker|podman|registry|az|oc|cf|oras|skopeo|buildah|nerdctl) login"
-            r"|mongo(?:sh|dump|restore|export|import)?(?= -| \S{1,200} -)|cqlsh|rabbitmqadmin|cypher-shell|twine",
-            r"-p (?!\d{2,5}:\d)",
-        ),
-    ),
-    (
-        "password",
-        "sqlcmd|bcp |mosquitto_|ipmitool|zip |isql",
-        ANY,
-        _flag(r"sqlcmd|bcp|mosquitto_[ps]ub|ipmitool|(?:un)?zip|isql", "-P ?"),
-    ),
-    ("password", "-cli", ANY, _flag("(?:redis|valkey)-cli", "(?:-a|AUTH|auth) ")),
-    (
-        "password",
-        "ldap|add-generic",
-        ANY,
-        _flag("ldap(?:search|add|modify|delete|whoami|passwd)|add-generic-password", "-w ?"),
-    ),
-    ("password", "snmp", ANY, _flag("snmp(?:walk|get|bulkwalk|set)", "-[cAX] (?!public)")),
-    ("password", "openssl", ANY, _flag("openssl", "(?:-k |-pass(?:in|out|word)? pass:)")),
-    ("password", "smb|rpcclient", ANY, _flag("smbclient|rpcclient", r"-U ?[^\s%]{1,60}%")),
-    ("password", "ssh-keygen", ANY, _flag("ssh-keygen", "-[NP] ")),
-    ("password", "freerdp|cmdkey", ANY, _flag("xfreerdp|cmdkey", "/p(?:ass)?:")),
-    ("password", "http-basic.", ANY, rf"config http-basic\.\S{{1,99}}+ \S{{1,99}}+ {_ARGUMENT}"),
     ("password", "bundle config", ANY, r"bundle config (?:\S{1,99}+ ){1,3}?[\w.@-]{1,99}+:(?P<value>[^\s/]{1,200}+)"),
-    ("password", "sudo -s", ANY, _flag("sudo -S", "<<< ?")),
-    ("secret", "secret set", ANY, _flag("secret set", "(?:--value|--body|-b)[ =]")),
     ("password", " on >", ANY, r"(?i:user) \S{1,60}+ on >(?P<value>\S{1,200}+)"),
     (
         "password",
@@ -111,11 +89,10 @@ _PLACES = (
     # In the hints, a question mark stands for any letter outside ASCII.
     (
         "password",
-        "??|contrase|senha|de passe|kennwort|wachtwoord",
+        "??",
         UNLIKE_WORDS,
         rf"(?i:{_OTHER_LANGUAGES}) ?[:=：是为は] ?[\"'`]?(?P<value>[!#-&(-_a-~]{{1,200}}+)",
     ),
-    ("password", "lftp", ANY, _flag("lftp", r"-u [^\s,]{1,60},")),
     (
         "password",
         "htpasswd",
@@ -123,58 +100,32 @@ _PLACES = (
         rf"\bhtpasswd (?:-\w{{1,5}} )?-(?:(?=\w{{0,4}}n)\w{{0,4}}b\w{{0,4}}|\w{{0,4}}b\w{{0,4}} (?:-\w )?\S{{1,200}}+)"
         rf" \S{{1,60}}+ {_ARGUMENT}",
     ),
-    ("password", "rabbitmqctl", ANY, rf"\b(?:add_user|change_password) \S{{1,60}}+ {_ARGUMENT}"),
-    ("password", "mysqladmin", ANY, _flag("mysqladmin", "password ")),
     ("password", "mc alias|mc config", ANY, rf"\bmc (?:alias set|config host add)(?: \S{{1,200}}+){{3}} {_ARGUMENT}"),
-    ("password", "net use", UNLIKE_WORDS, rf"(?:/user:|net user )\S{{1,100}}+ {_ARGUMENT}"),
     ("password", "chpasswd", ANY, r"\w:(?P<value>[^\s\"':]{1,200}+)[\"']? ?\| ?(?:sudo )?chpasswd"),
     (
         "password",
-        "stdin|sudo -s|-token|secret|kinit",
+        "echo |printf ",
         ANY,
         rf"\b(?:echo(?: -n)?|printf) {_ARGUMENT}[\"']? ?\|[^\n|]{{0,200}}?"
         r"(?:(?:password|token|key)-stdin|--stdin \w+$|sudo -S|--with-token|secrets? (?:create|set|put)|kinit)",
     ),
     ("password", "securestring", ANY, rf"(?i:ConvertTo-SecureString (?:-String )?){_STRING}"),
-    (
-        "token",
-        "login|authtoken|nuget",
-        RANDOM,
-        _flag(r"(?:vault|cargo|doctl|snyk|pulumi) (?:login|auth)|ngrok|nuget push", "(?:-[kt] )?(?=[\\w.-]{20})"),
-    ),
     ("password", "identified ", ANY, rf"{_IDENTIFIED}{_STRING}"),
     ("password", "identified ", ANY, rf"{_IDENTIFIED}(?=[^\s;]{{0,40}}[\d;])(?P<value>[^\s;\"']{{1,100}}+)"),
-    ("password", "password for", ANY, rf"(?i:set password for \S{{1,100}}+ ?= ?(?:password\()?){_STRING}"),
     ("password", "auth", ANY, rf"(?i:auth) ?[=:] ?[(\[][\"'][^\"'\n]{{1,100}}+[\"'], ?{_STRING}[,)\]]"),
-    ("password", ").send", UNLIKE_WORDS, rf"(?i:password)[\"']\)\.send_?[kK]eys\({_STRING}"),
     ("password", "wpa_passphrase ", ANY, rf"\bwpa_passphrase (?:\"[^\"\n]{{1,40}}\"|\S{{1,40}}+) {_ARGUMENT}"),
     ("password", "wifi:", ANY, r"WIFI:(?:\w:[^;\n]{0,60}+;){0,3}P:(?P<value>[^;\n]{1,100}+)"),
-    ("password", "psexec|evil-winrm", ANY, _flag("(?i:psexec)|evil-winrm", "-p ")),
     (
         "password",
         "-server |isakmp",
         UNLIKE_WORDS,
         r"(?:(?:tacacs|radius)-server|isakmp) key (?:\d )?(?P<value>\S{1,200}+)",
     ),
-    (
-        "password",
-        "username ",
-        UNLIKE_WORDS,
-        r"username \S{1,60}+ (?:privilege \d+ )?secret (?:\d )?(?P<value>\S{1,200}+)",
-    ),
-    ("secret", "-encrypt", RANDOM, _flag("consul|nomad|serf", "-encrypt[ =]")),
     ("API key", "appid=|app_id=|access=", RANDOM, r"[?&](?i:app_?id|access)=(?P<value>\w{24,}+)(?!-)"),
-    # A line of .pgpass, and a user with a password as people write them to each other.
+    # A user with a password, as people write them to each other.
     (
         "password",
-        ":",
-        ANY,
-        r":(?<=[a-z\d*]:)(?:\d{4,5}|\*):(?:[A-Za-z_][\w-]{0,62}+|\*):(?:[A-Za-z_][\w.@-]{0,62}+|\*):"
-        r"(?<!:[0-9a-f]{4}:[0-9a-f]{4}:)(?P<value>[^\s\"'`]\S{0,200}(?<![\"'`]))(?=[\"'`]|[ \t\r]*+(?:\n|$|#|>))",
-    ),
-    (
-        "password",
-        "login|log in|cred|sign in|user|account",
+        "login|log in|cred|sign in|/pass|/ pass|account",
         UNLIKE_WORDS,
         r"(?i:\b(?:log ?in|sign in|creds|credentials|account|user(?:name)? ?/ ?pass(?:word)?)\b)[^\n/]{0,50}?"
         r"(?:: |\b(?:with|is|are|as|using) )`?[\w.@+-]{2,60}+`?(?: / |:(?!/)| and (?=\S{1,40}[!#$])"
@@ -187,24 +138,17 @@ _PLACES = (
         UNLIKE_WORDS,
         r"(?<![^\s`\"'(])(?:admin|root):(?P<value>[^\s`\"']{8,100}(?<![.,)]))(?![^\s`\"'.,)])",
     ),
-    (
-        "password",
-        "as the pass|as password|for the pass",
-        UNLIKE_WORDS,
-        r"\s[\"'`]?(?P<value>[^\s\"'`]{6,100}+)[\"'`]? (?:as|for) (?:the )?password",
-    ),
-    (
-        "token",
-        "as the |as your |as my |is the |is my |is our ",
-        RANDOM,
-        r"(?<![^\s`\"'])(?P<value>[\w+/=-]{20,200}+)[`\"']? (?:as|is) (?:the|your|my|our) "
-        r"(?:(?:\w{1,20} ){0,2}(?:token|secret|password)|(?i:api) key)\b",
-    ),
 )
+_HINTS = [(hint, number) for number, place in enumerate(_PLACES) for hint in place[1].split("|")]
+_BEFORE, _AFTER = 250, 330
 # After a user's name, a password may hold any character, so it runs to the last `@` that a host follows.
 _URL_PASSWORD = (
     r"://[^\s:/?#\[\]\"]{0,100}+:(?!(?:\d{1,5}|port|PORT)(?:[/?#\"',;)\]>`]|\s)|[\w.-]{1,60}@sha\d|\$\{|//)"
     r"(?P<value>(?:(?!://)[^\s\"]){1,200}?)@(?=[\w\[$<{][^\s@/\"',]{0,200}+(?!@|/[^\s@?=/]{0,20}[#!$][^\s@?=]{0,20}@))"
+)
+_PGPASS = (
+    r":(?<=[a-z\d*]:)(?:\d{4,5}|\*):(?:[A-Za-z_][\w-]{0,62}+|\*):(?:[A-Za-z_][\w.@-]{0,62}+|\*):"
+    r"(?<!:[0-9a-f]{4}:[0-9a-f]{4}:)(?P<value>[^\s\"'`]\S{0,200}(?<![\"'`]))(?=[\"'`]|[ \t\r]*+(?:\n|$|#|>))"
 )
 _COOKIES = r"(?i:\bcookie[\"']?: ?(?:\[ ?)?|--cookie[ =]|\bcurl [^\n]{0,200}?-b )[\"']?(?P<cookies>[^\n]++)"
 _COOKIE = r"(?<![\w.-])(?P<name>[\w.-]{1,100}+)=(?P<value>[^\s;\"']++)"
@@ -215,11 +159,14 @@ _DIVIDERS = (r"\|\|?|│", ",", r"\t", r" {2,}")
 
 
 def placed(text: str, lowered: str) -> Iterator[Span]:
-    for kind, hints, asks, pattern in _PLACES:
-        if any(hint in lowered for hint in hints.split("|")):
-            least = EVEN_PROSE if asks == ANY else asks
-            found = (match for match in re.finditer(pattern, text) if looks_secret(match["value"], least))
-            yield from (Span(*match.span("value"), kind) for match in found)
+    for number in sorted({number for hint, number in _HINTS if hint in lowered}):
+        kind, hints, asks, pattern = _PLACES[number]
+        least = EVEN_PROSE if asks == ANY else asks
+        for left, right in _around(lowered, hints.split("|")):
+            found = re.compile(pattern).finditer(text, left, right)
+            yield from (Span(*match.span("value"), kind) for match in found if looks_secret(match["value"], least))
+    found = (match for match in re.finditer(_PGPASS, text) if looks_secret(match["value"], EVEN_PROSE))
+    yield from (Span(*match.span("value"), "password") for match in found)
     if "://" in text and "@" in text:
         found = (match for match in re.finditer(_URL_PASSWORD, text) if not is_placeholder(match["value"]))
         yield from (Span(*match.span("value"), "password") for match in found)
@@ -232,6 +179,22 @@ def placed(text: str, lowered: str) -> Iterator[Span]:
     if "kind: secret" in lowered:
         yield from _kubernetes_secrets(text)
     yield from _columns(text, lowered)
+
+
+def _around(lowered: str, hints: list[str]) -> list[list[int]]:
+    """The stretches of text near the hints, each running to the end of a line."""
+    stretches: list[list[int]] = []
+    for at in occurrences(lowered, hints):
+        if stretches and at + _AFTER <= stretches[-1][1]:
+            continue
+        end = lowered.find("\n", at + _AFTER) + 1 or len(lowered)
+        if stretches and at - _BEFORE <= stretches[-1][1]:
+            stretches[-1][1] = end
+        else:
+            stretches.append([max(at - _BEFORE, 0), end])
+        if end == len(lowered):
+            break
+    return stretches
 
 
 def _cookies(text: str) -> Iterator[Span]:

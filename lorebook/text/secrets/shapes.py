@@ -49,6 +49,13 @@ _TOKENS = (
         _DIGIT + r"[\w+/=-]{20,}(?:\.[\w=-]+)*|(?<=dp\.st\.)\w{1,20}\.\w{30,}",
     ),
 )
+_RESTS = {
+    prefix: [(kind, rest) for kind, others, rest in _TOKENS if prefix in others.split()]
+    for _, prefixes, _ in _TOKENS
+    for prefix in prefixes.split()
+}
+_PREFIX = "|".join(map(re.escape, sorted(_RESTS, key=len, reverse=True)))
+_IN_TOKEN = bytes(ord("x" if chr(n).isalnum() or chr(n) in "_+/=.~-" else " ") for n in range(256))
 # These are found even where they run on from a word.
 _UNMISTAKABLE = {
     "GitHub token",
@@ -87,27 +94,29 @@ _PATTERNS = (
         "$2|$apr1$|$1$|$5$|$6$|$y$|$argon2",
         r"(?P<value>\$(?:2[abxy]|apr1|[156y]|argon2\w+)\$[A-Za-z0-9./+=,$]{24,}+)(?![\w(])",
     ),
-    ("API key", ".atlasv1.", r"(?P<value>\w{14}\.atlasv1\.[\w=-]{30,})"),
     ("API key", "q~", r"(?<![\w~.-])(?P<value>[\w~.-]{3}\dQ~[\w~.-]{30,})"),
     ("API key", "-us", rf"\b(?P<value>{_HEX}{{32}}-us\d\d?)\b"),
     ("Telegram token", ":aa", r"(?<!\d)(?P<value>\d{8,12}:AA[\w-]{30,})"),
-    ("Discord token", "discord|bot", r"\b(?P<value>[MNO][TDjz][\w-]{21,26}\.[\w-]{6}\.[\w-]{27,})"),
     ("webhook", "hook|pagerduty|vercel|ifttt", rf"(?:{_WEBHOOKS})(?P<value>(?=[\w/@-]{{0,80}}\d)[\w/@-]{{12,}})"),
 )
 
 
-def shaped(text: str, lowered: str) -> Iterator[Span]:
-    for kind, prefixes, rest in _TOKENS:
-        for prefix in prefixes.split():
-            at = lowered.find(prefix)
-            while at >= 0:
-                end = at + len(prefix)
+def long_runs(lowered: str) -> list[tuple[int, int]]:
+    """Where the text has enough of a token's characters in a row to hold one."""
+    marks = lowered.encode().translate(_IN_TOKEN)
+    return [run.span() for run in re.finditer(b"x" * 16 + b"x*", marks)]
+
+
+def shaped(text: str, lowered: str, runs: list[tuple[int, int]]) -> Iterator[Span]:
+    for left, right in runs:
+        while prefix := re.compile(_PREFIX).search(lowered, left, right):
+            at, left = prefix.start(), prefix.end()
+            for kind, rest in _RESTS[prefix[0]]:
                 starts = kind in _UNMISTAKABLE or re.compile(_START).match(text, at)
-                if starts and (match := re.compile(rest).match(text, end)):
-                    end = match.end()
-                    if not _is_blanked(text[at:end]):
-                        yield Span(at, end, kind)
-                at = lowered.find(prefix, end)
+                if starts and (match := re.compile(rest).match(text, prefix.end())):
+                    left = max(left, match.end())
+                    if not _is_blanked(text[at : match.end()]):
+                        yield Span(at, match.end(), kind)
     for kind, hints, pattern in _PATTERNS:
         if any(hint in lowered for hint in hints.split("|")):
             found = (match for match in re.finditer(pattern, text) if not _is_blanked(match["value"]))

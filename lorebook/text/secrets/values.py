@@ -1,6 +1,7 @@
 """What a value looks like: a placeholder, code, ordinary words, or something that may be a credential."""
 
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -88,6 +89,16 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
 
 
+def occurrences(text: str, parts: Iterable[str]) -> list[int]:
+    """Where any of the parts starts, in order. This is several times quicker than one pattern of alternatives."""
+    found = []
+    for part in parts:
+        at = -1
+        while (at := text.find(part, at + 1)) >= 0:
+            found.append(at)
+    return sorted(found)
+
+
 def is_placeholder(value: str) -> bool:
     """Whether it stands in for a credential, as `${PASSWORD}`, `<token>` and `YOUR_KEY_HERE` do."""
     value = value[:200]
@@ -155,6 +166,23 @@ def is_random(value: str) -> bool:
     kinds = [(c.isdigit(), c.isupper()) for c in value if c.isalnum()]
     turns = sum(a != b and (a[0] or b[0] or b[1]) for a, b in pairwise(kinds))
     return turns >= 3 and turns * (5 if re.search(r"\d", value) else 3.5) >= len(kinds)
+
+
+def is_generated(value: str) -> bool:
+    """Whether it is random beyond doubt: both cases and digits take turns, and little of it can be pronounced."""
+    if not re.match(r"(?=.*\d|.*=$)(?=(?:.*?[A-Z]){3})(?=.*[g-z])", value[:80]) or not value.isascii():
+        return False
+    pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", value)
+    words = [
+        p for p in pieces if len(p) > 3 and re.fullmatch(r"(?i)\d+|(?:[^aeiouyqj]{0,3}[aeiouy]{1,2})+[^qj]{0,3}", p)
+    ]
+    size = sum(map(len, pieces))
+    # Chance seldom repeats itself, but a compiler's mangled name does.
+    pairs = list(pairwise(value[:60]))
+    if len(set(pairs)) < 0.9 * len(pairs):
+        return False
+    is_mixed = sum(map(str.islower, value)) * 6 > size and len(re.findall(r"[_./-]", value)) * 6 < size
+    return size >= 20 and is_mixed and size < 3 * len(pieces) and sum(map(len, words)) < 0.42 * size
 
 
 def is_scrambled(value: str) -> bool:
