@@ -112,8 +112,7 @@ class Upkeep:
         with self._views.open() as view:
             board, conflicts = _known_board(view, board) if board else "", Conflicts(self._views)
             if not dry_run and not view.options.read_only:
-                view.index.discard()
-                view.look_again()
+                self._views.sync.start_afresh()
             catch_up(view)
             with view.change(dry_run=dry_run) as change:
                 strips, merges = _plan(view, board)
