@@ -259,9 +259,9 @@ class Lorebook:
         return Views(self.project, self.views.options, self._task_statuses)
 
     def _task_statuses(self, view: View) -> TaskStatuses:
-        from lorebook.board.state import View as BoardView
+        from lorebook.board.state import BoardState
 
-        return BoardView(Catalog(view.views))
+        return BoardState(view)
 
     @cached_property
     def sources(self) -> Sources:

@@ -33,7 +33,7 @@ class Overview:
     problems: list[str]
 
     def data(self) -> dict[str, Any]:
-        return {"projects": [status.data() for status in self.statuses], "problems": self.problems}
+        return {"projects": [status.to_json() for status in self.statuses], "problems": self.problems}
 
     def text(self) -> str:
         from lorebook.board.display import bounded

@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lorebook.board.display import bounded, change_text, conflict_line, label, needs_text, some, task_json, task_line
-from lorebook.board.moves import Mover, check_move, without_blanks
-from lorebook.board.state import View
+from lorebook.board.moves import Mover, cancel_twins, check_move, without_blanks
+from lorebook.board.state import BoardState
 from lorebook.board.task import Task
-from lorebook.board.twins import fold_twins
 from lorebook.board.work import Work, work_since
+from lorebook.memory.conflicts import Conflicts
 from lorebook.memory.fragments import strip_fragments
 from lorebook.memory.learnings import Learnings
 from lorebook.model.record import Stored
+from lorebook.store.project import Project
 from lorebook.text import dates
 from lorebook.text.display import counted, one_line
-from lorebook.text.secrets import mask_secrets
-
-if TYPE_CHECKING:
-    from lorebook.memory.conflicts import Conflicts
-    from lorebook.memory.memories import Memories
-    from lorebook.workspace import Workspace
+from lorebook.view import View
 
 _MOST_KEPT = 200
 """Of files and of commits. A task that reformats a repository must still fit in its record."""
@@ -31,7 +26,7 @@ _MOST_ANCHORS = 30
 
 @dataclass(frozen=True)
 class Report:
-    """What the caller says of the work."""
+    """What the caller says of the work, masked."""
 
     decisions: tuple[str, ...]
     patterns: tuple[str, ...]
@@ -42,8 +37,6 @@ class Report:
     verification: str
     topics: tuple[str, ...]
     event_at: str | None
-    masked: set[str]
-    """The kinds of credential that were masked in it."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +66,7 @@ class Finished:
     def text(self) -> str:
         return "\n".join((self.message, *self.warnings))
 
-    def data(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         return task_json(self.task) | {
             "memories": [{"id": s.record.id, "type": s.record.type, "title": s.record.title} for s in self.memories],
             "ready": [task_json(task) for task in self.ready],
@@ -81,73 +74,66 @@ class Finished:
         }
 
 
-class Finisher:
-    def __init__(self, workspace: Workspace, memories: Memories, conflicts: Conflicts) -> None:
-        self._project, self._catalog, self._conflicts = workspace.project, workspace.catalog, conflicts
-        self._learnings = Learnings(workspace.views)
-
-    def finish(self, task: Task, report: Report, agent: str, *, from_git: bool) -> Finished:
-        check_move(task, "finish")
-        work = self._work(task, report.files) if from_git else Work()
-        files = report.files or work.files
-        folded = fold_twins(self._catalog)
-        with self._catalog.change() as change:
-            change.masked |= report.masked
-            if not report.notes:
-                work = replace(work, subjects=tuple(mask_secrets(work.subjects, change.masked)))
-            view = View(self._catalog)
-            task = view.get(task.id)
-            mover = Mover(self._project, change, agent or task.holder)
-            warnings = _cautions(task, mover.agent, files)
-            outcome = self._outcome(task, report, work, files)
-            mover.move(task, "finish", _progress_line(outcome), {"outcome": outcome}, trace=work.trace)
-            memories = self._learnings.record_outcome(
-                change,
-                task.record,
-                decisions=report.decisions,
-                patterns=report.patterns,
-                learnings=report.learnings,
-                files=tuple(dict.fromkeys((*task.record.files, *files)))[:_MOST_ANCHORS],
-                topics=report.topics,
-                event_at=report.event_at,
-                agent=mover.agent,
-                verified=report.verified,
-                commit=work.head,
-            )
-            freed = [other for other in view.dependents(task) if {need.id for need in other.waits_for} == {task.id}]
-            for other in freed:
-                if other.status == "blocked":
-                    mover.move(other, "unblock", f"{task.name} is done")
-                    warnings.append(f"{label(other)} was unblocked. It was blocked for: {one_line(other.reason, 200)}")
-        view = View(self._catalog)
-        ready = view.load(other.id for other in freed if other.status in ("pending", "blocked"))
-        warnings = [*change.warnings, *folded, *warnings, *self._clashes(memories)]
-        return Finished(view.get(task.id), tuple(memories), tuple(ready), tuple(bounded(warnings, 3000)))
-
-    def _work(self, task: Task, named: tuple[str, ...]) -> Work:
-        """Counted from the claim. A task that was never claimed has no commits that are known to be its own."""
-        if task.claim and task.claim.at:
-            return work_since(self._project, task.claim.at, task.claim.commit, named)
-        return work_since(self._project, task.record.created or task.updated, None, named)
-
-    def _outcome(self, task: Task, report: Report, work: Work, files: tuple[str, ...]) -> dict[str, Any]:
-        """A task that was reopened adds to what it recorded before."""
-        earlier, checkout = task.outcome, self._project.checkout
-        decisions = (strip_fragments(text).strip() for text in (*earlier.decisions, *report.decisions))
-        return without_blanks(
-            at=dates.format_time(dates.now()),
-            summary=strip_fragments(report.notes).strip() or one_line("; ".join(work.subjects), 500) or earlier.summary,
-            decisions=tuple(dict.fromkeys(filter(None, decisions))),
-            files=tuple(dict.fromkeys((*earlier.files, *files)))[:_MOST_KEPT],
-            commits=tuple(dict.fromkeys((*earlier.commits, *work.commits)))[-_MOST_KEPT:],
-            branch=checkout.branch if checkout else "",
+def finish(view: View, task: Task, report: Report, agent: str, *, from_git: bool) -> Finished:
+    check_move(task, "finish")
+    work = _work(view.project, task, report.files) if from_git else Work()
+    files = report.files or work.files
+    folded = cancel_twins(view)
+    with view.change() as change:
+        if not report.notes:
+            work = replace(work, subjects=tuple(view.masked(work.subjects)))
+        state = BoardState(view)
+        task = state.get(task.id)
+        mover = Mover(view, change, agent or task.holder)
+        warnings = _cautions(task, mover.agent, files)
+        outcome = _outcome(view.project, task, report, work, files)
+        mover.move(task, "finish", _progress_line(outcome), {"outcome": outcome}, trace=work.trace)
+        memories = Learnings(view.views).record_outcome(
+            change,
+            task.record,
+            decisions=report.decisions,
+            patterns=report.patterns,
+            learnings=report.learnings,
+            files=tuple(dict.fromkeys((*task.record.files, *files)))[:_MOST_ANCHORS],
+            topics=report.topics,
+            event_at=report.event_at,
+            agent=mover.agent,
             verified=report.verified,
-            verification=strip_fragments(report.verification).strip(),
+            commit=work.head,
         )
+        freed = [other for other in state.dependents(task) if {need.id for need in other.waits_for} == {task.id}]
+        for other in freed:
+            if other.status == "blocked":
+                mover.move(other, "unblock", f"{task.name} is done")
+                warnings.append(f"{label(other)} was unblocked. It was blocked for: {one_line(other.reason, 200)}")
+    state = BoardState(view)
+    ready = state.load(other.id for other in freed if other.status in ("pending", "blocked"))
+    clashes = Conflicts(view.views).open(about=[stored.record.id for stored in memories], limit=5) if memories else []
+    warnings = [*change.warnings, *folded, *warnings, *map(conflict_line, clashes)]
+    return Finished(state.get(task.id), tuple(memories), tuple(ready), tuple(bounded(warnings, 3000)))
 
-    def _clashes(self, memories: Sequence[Stored]) -> list[str]:
-        found = self._conflicts.open(about=[stored.record.id for stored in memories], limit=5) if memories else []
-        return [conflict_line(conflict) for conflict in found]
+
+def _work(project: Project, task: Task, named: tuple[str, ...]) -> Work:
+    """Counted from the claim. A task that was never claimed has no commits that are known to be its own."""
+    if task.claim and task.claim.at:
+        return work_since(project, task.claim.at, task.claim.commit, named)
+    return work_since(project, task.record.created or task.updated, None, named)
+
+
+def _outcome(project: Project, task: Task, report: Report, work: Work, files: tuple[str, ...]) -> dict[str, Any]:
+    """A task that was reopened adds to what it recorded before."""
+    earlier, checkout = task.outcome, project.checkout
+    decisions = (strip_fragments(text).strip() for text in (*earlier.decisions, *report.decisions))
+    return without_blanks(
+        at=dates.format_time(dates.now()),
+        summary=strip_fragments(report.notes).strip() or one_line("; ".join(work.subjects), 500) or earlier.summary,
+        decisions=tuple(dict.fromkeys(filter(None, decisions))),
+        files=tuple(dict.fromkeys((*earlier.files, *files)))[:_MOST_KEPT],
+        commits=tuple(dict.fromkeys((*earlier.commits, *work.commits)))[-_MOST_KEPT:],
+        branch=checkout.branch if checkout else "",
+        verified=report.verified,
+        verification=strip_fragments(report.verification).strip(),
+    )
 
 
 def _cautions(task: Task, agent: str, files: tuple[str, ...]) -> list[str]:

@@ -14,21 +14,19 @@ from typing import TYPE_CHECKING, Any
 
 from lorebook.board.display import bounded, some, words
 from lorebook.board.edits import refuse_cycles, with_fields, with_needs
-from lorebook.board.ledger import OPEN
-from lorebook.board.moves import Mover, without_blanks
+from lorebook.board.moves import Mover, cancel_twins, without_blanks
 from lorebook.board.plans.fields import PART_OF, Planned
 from lorebook.board.plans.matching import Sketch, is_specific, match, same_subject, same_work
 from lorebook.board.plans.plan import Plan
-from lorebook.board.state import View, handle_order
-from lorebook.board.task import Task, plan_source
-from lorebook.board.twins import fold_twins
-from lorebook.catalog import Catalog
+from lorebook.board.state import BoardState, handle_order
+from lorebook.board.task import OPEN, Task, plan_source
 from lorebook.errors import InvalidFile, InvalidInput, NotFound
 from lorebook.model.record import TASK_STATUSES, Record, new_id
 from lorebook.names import next_handles
 from lorebook.store.files import short_digest
 from lorebook.store.history import Event
 from lorebook.text.display import counted, one_line
+from lorebook.view import View
 
 if TYPE_CHECKING:
     from lorebook.store.changeset import Changeset
@@ -60,7 +58,7 @@ class Ingested:
     steps: tuple[Step, ...]
     warnings: tuple[str, ...]
 
-    def data(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         counts = Counter(step.action for step in self.steps)
         return {
             **{key: getattr(self, key) for key in ("plan", "board", "store", "preview")},
@@ -78,31 +76,28 @@ class Ingested:
         return "\n".join((head, *lines, *bounded(self.warnings, 1500)))
 
 
-def ingest(catalog: Catalog, plan: Plan, board: str, *, preview: bool) -> Ingested:
-    warnings = list(plan.warnings)
-    catalog.refresh()
+def ingest(view: View, plan: Plan, board: str, *, preview: bool) -> Ingested:
     if preview:
-        comparison = _Comparison(catalog, plan, board)
-        steps = comparison.steps()
+        comparison = _Comparison(view, plan, board)
+        steps, written = comparison.steps(), []
     else:
-        warnings += fold_twins(catalog)
-        with catalog.change() as change:
-            change.masked |= plan.masked
-            comparison = _Comparison(catalog, plan, board)
-            steps = _apply(catalog, change, board, comparison)
-        warnings = [*change.warnings, *warnings]
-    warnings = [*comparison.warnings(), *warnings]
-    return Ingested(plan.name, board, str(catalog.project.store), preview, tuple(steps), tuple(warnings))
+        folded = cancel_twins(view)
+        with view.change() as change:
+            comparison = _Comparison(view, plan, board)
+            steps = _apply(view, change, board, comparison)
+        written = [*change.warnings, *folded]
+    warnings = (*comparison.warnings(), *written, *plan.warnings)
+    return Ingested(plan.name, board, str(view.project.store), preview, tuple(steps), warnings)
 
 
 class _Comparison:
     """A plan against the board as it is."""
 
-    def __init__(self, catalog: Catalog, plan: Plan, board: str) -> None:
-        self._project, self._view, self._plan, self._board = catalog.project, View(catalog), plan, board
-        rows = sorted(self._view.rows(board, TASK_STATUSES), key=handle_order)
+    def __init__(self, view: View, plan: Plan, board: str) -> None:
+        self._project, self._state, self._plan, self._board = view.project, BoardState(view), plan, board
+        rows = sorted(self._state.rows(board, TASK_STATUSES), key=handle_order)
         by_plan: dict[str, list[Task]] = defaultdict(list)
-        for task in self._view.load(row.id for row in rows):
+        for task in self._state.load(row.id for row in rows):
             by_plan[str(plan_source(task.record).get("file", ""))].append(task)
         unplanned = {task.title: task for task in by_plan.pop("", []) if task.status not in ("deleted", "cancelled")}
         self._shared_titles = len(unplanned.keys() & {planned.title for planned in plan.tasks})
@@ -154,7 +149,8 @@ class _Comparison:
         """
         found, staying = [], set(self._ids.values())
         for task in self._earlier:
-            if task.id not in staying and task.status not in ("pending", "deleted") and task.reason != _DROPPED:
+            begun = task.status not in ("pending", "deleted") and not task.cancelled_for(_DROPPED)
+            if begun and task.id not in staying:
                 record, source = task.stored.record, plan_source(task.stored.record) | {"left": True}
                 if self._is_another_plan and task.status == "done" and not plan_source(record).get("left"):
                     source["file"] = f"{source.get('file')}{_OUTDATED}"
@@ -174,7 +170,7 @@ class _Comparison:
     def steps(self) -> list[Step]:
         steps = [self._step(planned) for planned in self._plan.tasks]
         names = {key: _plan_name(planned) for planned, key in self._ids.items()}
-        refuse_cycles(self._view, {step.record.id: step.record.linked("depends_on") for step in steps}, names)
+        refuse_cycles(self._state, {step.record.id: step.record.linked("depends_on") for step in steps}, names)
         for task in self._earlier:
             if task.id not in names and task.status in OPEN:
                 steps.append(_dropped(task))
@@ -193,7 +189,7 @@ class _Comparison:
             own = [need.id for need in before.needs if not known or need.id not in self._planned] if before else []
             record = with_needs(record, [*needs, *own])
         status = before.status if before else "pending"
-        if before and before.reason == _DROPPED:
+        if before and before.cancelled_for(_DROPPED):
             status = "pending"
         if planned.done and "done" in changed and status in OPEN:
             status = "done"
@@ -217,7 +213,7 @@ class _Comparison:
 
     def _need(self, planned: Planned, need: Planned | str) -> str:
         try:
-            return self._view.dependency(need, self._board).id if isinstance(need, str) else self._ids[need]
+            return self._state.dependency(need, self._board).id if isinstance(need, str) else self._ids[need]
         except (NotFound, InvalidInput) as error:
             raise InvalidFile(self._plan.name, f"{_plan_name(planned)} -> {need}: {error}", planned.line) from None
 
@@ -228,12 +224,12 @@ def _dropped(task: Task) -> Step:
     return Step("kept", task.record, task)
 
 
-def _apply(catalog: Catalog, change: Changeset, board: str, comparison: _Comparison) -> list[Step]:
+def _apply(view: View, change: Changeset, board: str, comparison: _Comparison) -> list[Step]:
     steps = comparison.steps()
     for task, record in comparison.leaving():
         change.update(task.stored, record, Event("update", reason="it is no longer in its plan"))
-    handles = iter(next_handles(catalog.view, change, "item", board, sum(step.before is None for step in steps)))
-    mover, done = Mover(catalog.project, change), []
+    handles = iter(next_handles(view, change, "item", board, sum(step.before is None for step in steps)))
+    mover, done = Mover(view, change), []
     for step in steps:
         before, record = step.before, step.record
         if before is None:
@@ -295,8 +291,8 @@ def _task_sketch(task: Task) -> Sketch:
         tuple(map(str, under)) if isinstance(under, list) and under else ("", *noted),
         str(source.get("after", "")),
         ticked=known.get("done") == _digest(True),
-        status="pending" if task.reason == _DROPPED else task.status,
-        left=task.reason == _DROPPED or bool(source.get("left")),
+        status="pending" if task.cancelled_for(_DROPPED) else task.status,
+        left=task.cancelled_for(_DROPPED) or bool(source.get("left")),
     )
 
 

@@ -24,17 +24,17 @@ from pathlib import Path
 from typing import Any
 
 from lorebook.board.commits import Branches, committed_changes, opposite, refs_signature, uncommitted_change
-from lorebook.board.ledger import OPEN, Ledger, finished_at
-from lorebook.board.rows import TaskIndex
-from lorebook.board.task import Task
-from lorebook.board.traces import Effect, Trace
-from lorebook.catalog import Catalog
+from lorebook.board.ledger import Ledger, finished_at
+from lorebook.board.task import OPEN, Task
+from lorebook.board.work import Effect, Trace
+from lorebook.model.filter import Filter
 from lorebook.store.files import replace_text, signature_of
 from lorebook.store.git import Checkout, GitError
 from lorebook.store.history import event_times, history_name
 from lorebook.store.project import STORE, Project
 from lorebook.text import dates
 from lorebook.text.display import one_line
+from lorebook.view import View
 
 _CLOCK_SLACK = 24 * 3600  # A commit from a machine with a slow clock must not hide those before it.
 
@@ -53,16 +53,16 @@ class _Subject:
         return f"{self.task.id} {self.event}"
 
 
-def find_lapses(catalog: Catalog) -> dict[str, str]:
-    """Why each lapsed task is pending again, by id. Call it after a refresh."""
-    project = catalog.project
+def find_lapses(view: View) -> dict[str, str]:
+    """Why each lapsed task is pending again, by id."""
+    project = view.project
     if not project.checkout:
         return {}
-    ledger, index = Ledger(project), TaskIndex(catalog.view)
+    ledger, done = Ledger(project), Filter(kinds=["task"], statuses=["done"], origins=["project", "worktree"])
     checkouts = [project.checkout, *project.checkout.siblings()]
     roots = [checkout.root / project.root.relative_to(project.checkout.root) for checkout in checkouts]
     claims = _doubtful_claims(ledger, checkouts, roots)
-    finished = index.summary("done")
+    finished = view.index.checksum(done)
     if not (claims or finished[0] or ledger.closed_signature()):
         return {}
     state = repr([refs_signature(checkouts), ledger.closed_signature(), finished, claims])
@@ -70,7 +70,7 @@ def find_lapses(catalog: Catalog) -> dict[str, str]:
     known = _read(cache)
     if known.get("state") == state and all(signature_of(path) == was for path, was in known["watched"].items()):
         return dict(known["lapses"])
-    subjects = _subjects(catalog, ledger, {*claims, *ledger.closed_ids(), *(row.id for row in index.on("", ["done"]))})
+    subjects = _subjects(view, ledger, {*claims, *ledger.closed_ids(), *(row.id for row in view.index.summaries(done))})
     try:
         audit = _Audit(project, checkouts, roots, subjects) if subjects else None
         lapses = audit.lapses() if audit else {}
@@ -91,15 +91,14 @@ def _doubtful_claims(ledger: Ledger, checkouts: list[Checkout], roots: list[Path
     }
 
 
-def _subjects(catalog: Catalog, ledger: Ledger, ids: Iterable[str]) -> list[_Subject]:
+def _subjects(view: View, ledger: Ledger, ids: Iterable[str]) -> list[_Subject]:
     subjects = []
-    for stored in catalog.by_id(list(ids)).values():
-        record, updated = ledger.corrected(stored)
-        task, note = Task(record, stored, (), updated), ledger.get(record.id)
-        if note and note.status == task.status and finished_at(note.state) == finished_at(record.metadata):
+    for stored in view.by_id(list(ids)).values():
+        task, note = ledger.noted(stored), ledger.get(stored.record.id)
+        if note and note.status == task.status and finished_at(note.state) == finished_at(task.record.metadata):
             trace = Trace.from_data(note.trace)
-            only_noted = task.status != "pending" and record is not stored.record
-            if trace or task.claim or (only_noted and task.status != stored.record.status):
+            only_noted = task.status not in ("pending", stored.record.status)
+            if trace or task.claim or only_noted:
                 subjects.append(_Subject(task, dates.format_time(note.at), trace or Trace(int(note.at.timestamp()))))
                 continue
         if task.status == "done" and task.outcome.commits and task.outcome.at:

@@ -2,7 +2,7 @@
 
 Task files travel with branches, so a stash, a checkout or a second worktree can show `pending` for a task that is
 taken or done. The ledger lies outside every branch. It is a small file for each task, so that no step reads it all.
-A note counts only while git has the work that it records; `board/lapses.py` sees to that.
+A note counts only while git has the work that it records; `lapses.py` sees to that.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from lorebook.board.task import OPEN, Task
 from lorebook.model.record import STATE_KEYS, TASK_STATUSES, Record, Stored
 from lorebook.store.files import signature_of
 from lorebook.store.history import read_history
@@ -23,8 +24,6 @@ from lorebook.store.project import Project
 if TYPE_CHECKING:
     from lorebook.store.changeset import Changeset
 
-ACTIVE = ("in_progress", "review", "blocked")
-OPEN = (*ACTIVE, "pending")
 _OPEN, _CLOSED = "claims", "completions"
 
 
@@ -78,14 +77,14 @@ class Ledger:
                     return Note(data["status"], at, state, data.get("trace"), tuple(data.get("voids", ())))
         return None
 
-    def corrected(self, stored: Stored) -> tuple[Record, datetime]:
-        """The task with the status that holds in this clone, and when it last changed."""
+    def noted(self, stored: Stored) -> Task:
+        """The task as its note has it, if that counts; or else as its file has it."""
         record = stored.record
         note = self.get(record.id) if record.status in (*OPEN, "done") else None
         if note is None or not note.overrides(stored):
-            return record, stored.updated
+            return Task(record, stored, (), stored.updated)
         metadata = {key: value for key, value in record.metadata.items() if key not in STATE_KEYS} | note.state
-        return replace(record, status=note.status, metadata=metadata), max(stored.updated, note.at)
+        return Task(replace(record, status=note.status, metadata=metadata), stored, (), max(stored.updated, note.at))
 
     def open_ids(self) -> list[str]:
         return self._ids(_OPEN)
@@ -96,9 +95,6 @@ class Ledger:
     def closed_signature(self) -> int | None:
         """It changes when a task is closed, or opened again."""
         return signature_of(self._state / _CLOSED)
-
-    def ids(self) -> list[str]:
-        return self._ids(_OPEN) + self._ids(_CLOSED)
 
     def _ids(self, folder: str) -> list[str]:
         try:

@@ -1,26 +1,37 @@
-"""Changes of status. Each is written to the task's file, its progress log and the clone's ledger together."""
+"""Changes of status, among them handing out the next task.
+
+Each is written to the task's file, its progress log and the clone's ledger together.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import asdict, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lorebook.board.display import words
-from lorebook.board.ledger import OPEN, Ledger, finished_at
-from lorebook.board.task import STATUSES, Task
+from lorebook.board.edits import with_needs
+from lorebook.board.ledger import Ledger, finished_at
+from lorebook.board.state import DUPLICATE, BoardState
+from lorebook.board.task import OPEN, STATUSES, Next, Task
+from lorebook.board.work import Trace
 from lorebook.errors import InvalidInput
-from lorebook.model.record import STATE_KEYS, Record, Stored
+from lorebook.model.record import STATE_KEYS, Record, Stored, short_id
 from lorebook.store.git import head_commit
 from lorebook.store.history import Event
 from lorebook.store.project import Project
 from lorebook.text import dates
-from lorebook.text.display import one_line
-from lorebook.text.secrets import mask_secrets
+from lorebook.text.display import counted, one_line
+from lorebook.view import View, Views
 
 if TYPE_CHECKING:
-    from lorebook.board.traces import Trace
     from lorebook.store.changeset import Changeset
+
+_WAITING_SHOWN = 40
+releases: ContextVar[list[Callable[[], None]] | None] = ContextVar("releases", default=None)
+"""A server sets a list here for one call. Each claim adds its own undoing, in case the answer is never delivered."""
 
 
 class Action(NamedTuple):
@@ -68,9 +79,9 @@ def check_ready(task: Task) -> None:
         raise InvalidInput(f"{task.name} waits for {names}; finish that first, or drop the dependency")
 
 
-def agent_name(given: str, masked: set[str]) -> str:
+def agent_name(view: View, given: str) -> str:
     """As claims and progress logs store it."""
-    return one_line(mask_secrets(given, masked), 100)
+    return one_line(view.masked(given), 100)
 
 
 def claim_place(project: Project) -> dict[str, str]:
@@ -86,8 +97,8 @@ def without_blanks(**values: Any) -> dict[str, Any]:
 
 
 class Mover:
-    def __init__(self, project: Project, change: Changeset, agent: str = "") -> None:
-        self._ledger, self._change, self.agent = Ledger(project), change, agent_name(agent, change.masked)
+    def __init__(self, view: View, change: Changeset, agent: str = "") -> None:
+        self._ledger, self._change, self.agent = Ledger(view.project), change, agent_name(view, agent)
 
     def claim(self, task: Task, place: dict[str, str], note: str = "", edited: Record | None = None) -> Stored:
         at = dates.now()
@@ -118,9 +129,93 @@ class Mover:
         message = f"{word}: {reason}" if reason else f"{word}."
         if task.lapse:
             message = f"{message.rstrip('.')}. It was {task.lapse}."
-        event = Event(action, message=message, agent=self.agent, at=at or dates.now())
+        data = {"remark": True} if action == "claim" and (reason or task.lapse) else {}
+        event = Event(action, message=message, agent=self.agent, data=data, at=at or dates.now())
         record = replace(record, status=status, metadata=metadata | (state or {}))
         stored = self._change.update(task.stored, record, event)
         voids = finished_at(task.record.metadata) if task.status == "done" or task.lapse else ""
         self._ledger.write(self._change, stored.record, event.at, trace and asdict(trace), voids)
         return stored
+
+
+def hand_out(view: View, board: str, agent: str, *, peek: bool) -> Next:
+    """Claim the next task that is ready, or say why there is none."""
+    warnings = [] if peek else cancel_twins(view)
+    found = _offer(view, board, agent)
+    if found.task and not (peek or found.resumed):
+        found = _claim_next(view, board, agent)
+    if not found.task:
+        found = _why_none(view, board)
+    return replace(found, warnings=(*warnings, *found.warnings))
+
+
+def _offer(view: View, board: str, agent: str) -> Next:
+    state = BoardState(view)
+    if name := agent and agent_name(view, agent):
+        for task in state.load(row.id for row in state.begun(board) if row.status == "in_progress"):
+            if task.holder == name:
+                return Next(task, claimed=True, resumed=True)
+    return Next(next(state.ready(board), None))
+
+
+def _claim_next(view: View, board: str, agent: str) -> Next:
+    place = claim_place(view.project)
+    with view.change() as change:
+        found = _offer(view, board, agent)  # Others may have claimed before the lock was taken.
+        if found.task is None or found.resumed:
+            return found
+        Mover(view, change, agent).claim(found.task, place)
+    task = BoardState(view).get(found.task.id)
+    if (undoings := releases.get()) is not None:
+        undoings.append(lambda: _release(view.views, task))
+    lapse = [f"{task.name} is handed out again. It was {found.task.lapse}."] if found.task.lapse else []
+    return Next(task, claimed=True, warnings=(*change.warnings, *lapse))
+
+
+def _release(views: Views, claimed: Task) -> None:
+    with views.open() as view, view.change() as change:
+        for task in BoardState(view).load([claimed.id]):
+            if task.status == "in_progress" and task.claim == claimed.claim:
+                Mover(view, change, task.holder).move(task, "release", "its agent never got the answer")
+
+
+def _why_none(view: View, board: str) -> Next:
+    state = BoardState(view)
+    rows, cycle = state.rows(board, OPEN), []
+    if rows and rows[0].status != "in_progress":  # Nothing will move by itself.
+        from lorebook.board.cycles import find_cycle
+
+        needs, names = state.graph(row.id for row in rows)
+        cycle = [names[key] for key in find_cycle(needs, through=[row.id for row in rows])]
+    waiting = state.load(row.id for row in rows[:_WAITING_SHOWN])
+    unread = [f"Unreadable: {problem}" for problem in view.problems() if problem.is_record]
+    return Next(None, waiting=tuple(waiting), unfinished=len(rows), cycle=tuple(cycle), warnings=tuple(unread[:3]))
+
+
+def cancel_twins(view: View) -> list[str]:
+    """Write down what the board already shows: spare twins are cancelled, and their dependents move over.
+
+    It is a change of its own. It returns what the caller must be told.
+    """
+    if not _spare_twins(view)[0]:
+        return []
+    with view.change() as change:
+        twins, keepers = _spare_twins(view)
+        state, mover = BoardState(view, with_twins=True), Mover(view, change)
+        for task in {other.id: other for twin in twins for other in state.dependents(twin)}.values():
+            if task.id not in keepers:
+                needs = (keepers.get(need.id, need.id) for need in task.needs)
+                record = with_needs(task.stored.record, (key for key in needs if key != task.id))
+                change.update(task.stored, record, Event("update", reason="a dependency was a duplicate"))
+        for twin in twins:
+            metadata = {key: value for key, value in twin.stored.record.metadata.items() if key != "plan"}
+            unplanned = replace(twin.stored.record, metadata=metadata)
+            mover.move(twin, "cancel", DUPLICATE + short_id(keepers[twin.id]), edited=unplanned)
+    cancelled = counted(len(twins), "duplicate was", "duplicates were")
+    return [*change.warnings, f"A merge doubled a plan's tasks, so {cancelled} cancelled."]
+
+
+def _spare_twins(view: View) -> tuple[list[Task], dict[str, str]]:
+    """The twins that are still to be cancelled, and the keeper of each."""
+    keepers = BoardState(view).keepers
+    return [task for task in BoardState(view, with_twins=True).load(keepers) if task.status == "pending"], keepers

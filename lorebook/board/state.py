@@ -1,114 +1,143 @@
-"""The boards at one moment: the index's tasks, corrected by the ledger and by git, with their dependencies."""
+"""The boards at one moment: which status each task has, what it depends on, and which tasks are ready.
 
+A task's file is not the last word on its status. `BoardState._settled` is, for listings, counts, claims and search.
+"""
+
+import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
+from heapq import merge
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from lorebook.board.lapses import find_lapses
-from lorebook.board.ledger import ACTIVE, OPEN, Ledger
-from lorebook.board.rows import TaskIndex, TaskRow, written_needs
-from lorebook.board.task import STATUSES, Need, Task, task_name
-from lorebook.catalog import Catalog
+from lorebook.board.ledger import Ledger
+from lorebook.board.task import ACTIVE, OPEN, STATUSES, Need, Task, task_name
 from lorebook.errors import InvalidInput, NotFound
-from lorebook.model.record import Record, Stored, board_name, short_id
+from lorebook.index.interface import Summary
+from lorebook.model.filter import Filter
+from lorebook.model.record import TASK_STATUSES, Record, Stored, board_name, short_id
+from lorebook.names import record_ids
 from lorebook.store.history import Event, event_times, read_history
+from lorebook.view import View
 
 DUPLICATE = "a duplicate of "
+"""Starts the stored reason of a twin: one task of a plan that is twice on a board, because two branches ingested it."""
 _FURTHEST = ("done", "review", "in_progress", "blocked", "pending")
+_NO_TWINS = "tasks without twins"
 
 
-class View:
-    """Make one after a refresh or inside a changeset, and drop it after a write. A board of "" stands for all."""
+class BoardState:
+    """Make a new one after a write. A board of "" stands for all. A row is the index's summary of a task."""
 
-    def __init__(self, catalog: Catalog, *, with_twins: bool = False) -> None:
-        """A task that a merge doubled shows as cancelled, unless `with_twins` asks for it as it is."""
-        self._catalog, self._with_twins = catalog, with_twins
-        self._ledger = Ledger(catalog.project)
-        self.index = TaskIndex(catalog.view)
-        self._statuses: dict[str, str] = {}
+    def __init__(self, view: View, *, with_twins: bool = False) -> None:
+        """A spare twin shows as cancelled, unless `with_twins` asks for it as it is."""
+        self.view, self._index, self._with_twins = view, view.index, with_twins
+        self._ledger = Ledger(view.project)
 
-    def get(self, name: str, board: str = "") -> Task:
-        """By id, unique prefix, handle, or `board/handle`."""
-        if "/" in name:
-            board, _, name = name.rpartition("/")
-        board = board and board_name(board)
-        stored = self._catalog.get(self.live_name(name, board), board=board or None)
-        if stored.record.kind != "task":
-            raise InvalidInput(f"{name} is a memory, not a task")
-        return self.tasks([stored])[0]
+    # Statuses
 
-    def live_name(self, name: str, board: str = "") -> str:
-        """The id of the one live task among several with this handle. Any other name is left as it is."""
-        handle = name.strip().lower()
-        rows = [row for row in self.index.named(handle) if row.handle == handle and board in ("", row.board)]
-        return live[0].id if len(rows) > 1 and len(live := self._live(rows)) == 1 else name
+    def _settled(self, stored: Stored) -> Task:
+        """The task with the status that holds, without its dependencies.
 
-    def _live(self, rows: list[TaskRow]) -> list[TaskRow]:
-        """Of tasks that share a handle, those that it can still mean."""
-        return [row for row in rows if self.status(row) not in ("cancelled", "deleted")] or rows
+        The ledger corrects the file. After that, a spare twin is cancelled, and a task whose work is gone is pending.
+        """
+        task = self._ledger.noted(stored)
+        if keeper := self.keepers.get(task.id):
+            metadata = task.record.metadata | {"reason": DUPLICATE + short_id(keeper)}
+            return replace(task, record=replace(task.record, status="cancelled", metadata=metadata))
+        if task.status != "pending" and (lapse := self.lapses.get(task.id)):
+            return replace(task, record=_without_its_work(task.record), lapse=lapse)
+        return task
 
-    def load(self, ids: Iterable[str]) -> list[Task]:
-        found = self._catalog.by_id(ids := list(ids))
-        return self.tasks([found[key] for key in ids if key in found])
+    def _settle(self, rows: Sequence[Summary]) -> list[Summary]:
+        """The rows with the statuses that hold. Only the tasks that could have another are loaded."""
 
-    def tasks(self, records: Sequence[Stored]) -> list[Task]:
-        needs = self._needs({s.record.id: (s.record.board, s.record.linked("depends_on")) for s in records})
-        return [self._task(stored, needs[stored.record.id]) for stored in records]
+        def in_doubt(row: Summary) -> bool:
+            if row.id in self.keepers or (row.status != "pending" and row.id in self.lapses):
+                return True
+            note = self._ledger.get(row.id)
+            return note is not None and note.status != row.status
 
-    def _task(self, stored: Stored, needs: tuple[Need, ...]) -> Task:
-        record, updated = self._ledger.corrected(stored)
-        if keeper := self._twins.get(record.id):
-            metadata = record.metadata | {"reason": DUPLICATE + short_id(keeper.id)}
-            return Task(replace(record, status="cancelled", metadata=metadata), stored, needs, updated)
-        if record.status != "pending" and (lapse := self.lapses.get(record.id)):
-            return Task(_without_its_work(record), stored, needs, updated, lapse)
-        if record.status == "in_progress":  # Its holder may be noting progress in another worktree.
-            updated = max([updated, *(at for store in self._siblings for at in event_times(store, record.id))])
-        return Task(record, stored, needs, updated)
+        found = self.view.by_id([row.id for row in rows if in_doubt(row)])
+        return [row._replace(status=self._settled(found[row.id]).status) if row.id in found else row for row in rows]
+
+    @cached_property
+    def _corrected(self) -> list[tuple[Summary, str]]:
+        """The rows whose files have the wrong status, each with the right one."""
+        noted = self._with_ids(self._ledger.closed_ids(), OPEN)
+        rows = list({*noted, *self._with_ids([*self._ledger.open_ids(), *self.lapses, *self.keepers])})
+        return [(row, now.status) for row, now in zip(rows, self._settle(rows), strict=True) if now != row]
+
+    def corrections(self) -> dict[str, str]:
+        """By id, the statuses that differ from the files'."""
+        return {row.id: status for row, status in self._corrected}
+
+    def basis(self) -> str:
+        """Stands for all that the corrections rest on, apart from the store."""
+        return repr(sorted(self.lapses))
 
     @cached_property
     def lapses(self) -> dict[str, str]:
         """Why each task whose work is gone is pending again."""
-        return find_lapses(self._catalog)
+        return find_lapses(self.view)
 
     @cached_property
-    def _twins(self) -> dict[str, TaskRow]:
-        """For each twin that was not begun, the one that got furthest."""
-        if self._with_twins or not (groups := self.index.twins()):
+    def keepers(self) -> dict[str, str]:
+        """The id of each twin that was not begun, with that of the twin that got furthest."""
+        if self._with_twins or not (groups := self._twins()):
             return {}
-        plain = View(self._catalog, with_twins=True)
-        keepers: dict[str, TaskRow] = {}
-        tasks = {task.id: task for task in plain.load(key for ids in groups for key in ids)}
-        rows = {row.id: row for row in self.index.with_ids(tasks)}
-        for group in ([tasks[key] for key in ids if key in rows] for ids in groups):
+        plain, keepers = BoardState(self.view, with_twins=True), {}
+        stored = self.view.by_id([key for ids in groups for key in ids])
+        for group in ([plain._settled(stored[key]) for key in ids if key in stored] for ids in groups):
             if alive := [task for task in group if task.status in _FURTHEST]:
                 best = min(alive, key=lambda task: (_FURTHEST.index(task.status), task.record.created, task.id))
-                spare = (task for task in group if task.status == "pending" or task.reason.startswith(DUPLICATE))
-                keepers |= {task.id: rows[best.id] for task in spare if task is not best}
+                spare = (task for task in group if task.status == "pending" or task.cancelled_for(DUPLICATE))
+                keepers |= {task.id: best.id for task in spare if task is not best}
         return keepers
 
-    def keepers(self) -> dict[str, str]:
-        """The id of each spare twin, with that of the task that stands for it."""
-        return {key: row.id for key, row in self._twins.items()}
+    def _twins(self) -> list[list[str]]:
+        """Groups of tasks that came from one line of a plan. After finding none, it waits for the count to change."""
+        wanted = self._on("", _FURTHEST)
+        if self._index.cursor(_NO_TWINS) == (count := str(self.view.count(wanted))):
+            return []
+        groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for key, board, plan in self._index.metadata(wanted, "plan"):
+            if isinstance(plan, dict) and plan.get("file", "text:") != "text:" and plan.get("left") is None:
+                # A plan's `digests` start with that of the title, and end with that of the heading above the task.
+                *place, digests = (str(plan.get(part)) for part in ("file", "label", "repeat", "under", "digests"))
+                groups[board, *place, digests[:8], digests[-8:]].append(key)
+        twins = [ids for ids in groups.values() if len(ids) > 1]
+        self._index.set_cursor(_NO_TWINS, None if twins else count)
+        return twins
 
-    def _doubtful(self) -> list[TaskRow]:
-        """The tasks whose status may not be the one in their file."""
-        rows = self.index.with_ids(self._ledger.ids(), OPEN)
-        rows += self.index.with_ids([*self._ledger.open_ids(), *self.lapses, *self._twins])
-        return list({row.id: row for row in rows}.values())
+    # Whole tasks
 
-    def basis(self) -> str:
-        return repr(sorted(self.lapses))
+    def get(self, name: str, board: str | None = None) -> Task:
+        return self.tasks([self.view.record(name, board and board_name(board), kind="task")])[0]
 
-    def corrections(self) -> dict[str, str]:
-        """By id, the statuses that differ from the files'."""
-        return {row.id: self.status(row) for row in self._doubtful() if self.status(row) != row.status}
+    def load(self, ids: Iterable[str]) -> list[Task]:
+        found = self.view.by_id(ids := list(ids))
+        return self.tasks([found[key] for key in ids if key in found])
+
+    def tasks(self, records: Sequence[Stored]) -> list[Task]:
+        needs = self._needs({s.record.id: (s.record.board, s.record.linked("depends_on")) for s in records})
+        tasks = map(self._settled, records)
+        return [replace(task, needs=needs[task.id], updated=self._last_heard(task)) for task in tasks]
+
+    def _last_heard(self, task: Task) -> datetime:
+        """The holder of a task may be noting progress in another worktree."""
+        stores = self._siblings if task.status == "in_progress" else []
+        return max([task.updated, *(at for store in stores for at in event_times(store, task.id))])
 
     @cached_property
     def _siblings(self) -> list[Path]:
-        return [origin.store for origin in self._catalog.project.origins() if origin.name.startswith("worktree:")]
+        return [origin.store for origin in self.view.project.origins() if origin.name.startswith("worktree:")]
 
     def progress(self, task: Task) -> list[Event]:
         """The progress log as all worktrees have it, oldest first."""
@@ -118,54 +147,37 @@ class View:
         elsewhere = {(event.at, event.message): event for log in logs[1:] for event in log}
         return sorted([*events, *(e for key, e in elsewhere.items() if key not in seen)], key=lambda event: event.at)
 
-    def latest(self, board: str, limit: int) -> list[Task]:
-        """Those that last changed, here or in another worktree."""
-        noted = [row for row in self.index.with_ids(self._ledger.ids(), OPEN) if board in ("", row.board)]
-        times = {row.id: row.updated for row in self.index.latest(board, limit)}
-        for row in noted:
-            if note := self._ledger.get(row.id):
-                times[row.id] = max(row.updated, note.at.timestamp())
-        return self.load(sorted(times, key=times.__getitem__)[-limit:])
-
-    def status(self, row: TaskRow) -> str:
-        if row.id not in self._statuses:
-            status = self._noted_status(row)
-            status = "pending" if status != "pending" and row.id in self.lapses else status
-            self._statuses[row.id] = "cancelled" if row.id in self._twins else status
-        return self._statuses[row.id]
-
-    def _noted_status(self, row: TaskRow) -> str:
-        note = self._ledger.get(row.id) if row.status in (*OPEN, "done") else None
-        if note is None or note.status == row.status:
-            return row.status
-        if row.status in OPEN and row.updated < note.at.timestamp():
-            return note.status
-        stored = self._catalog.by_id([row.id]).get(row.id)
-        return self._ledger.corrected(stored)[0].status if stored else row.status
-
-    def needs(self, rows: Sequence[TaskRow]) -> dict[str, tuple[Need, ...]]:
-        return self._needs({row.id: (row.board, written_needs(row)) for row in rows})
+    # Dependencies
 
     def _needs(self, written: dict[str, tuple[str, list[str]]]) -> dict[str, tuple[Need, ...]]:
+        """`written` has each task's board, and its dependencies as its file names them."""
         wanted = {name for _, names in written.values() for name in names}
-        by_id = {row.id: row for row in self.index.with_ids(wanted)} if wanted else {}
+        by_id = {row.id: row for row in self._settle(self._with_ids(wanted))}
 
         def need(name: str, board: str) -> Need:
-            rows = [by_id[name]] if name in by_id else self.index.named(name)
-            rows = [row for row in rows if row.handle == name and row.board == board] or rows
-            rows = list({self._twins.get(row.id, row) for row in (self._live(rows) if len(rows) > 1 else rows)})
+            ids = [name] if name in by_id else self._named(name, board)
+            ids = list({self.keepers.get(key, key) for key in ids})
+            rows = [by_id[key] for key in ids] if by_id.keys() >= set(ids) else self._settle(self._with_ids(ids))
             if len(rows) != 1:
                 return Need(name, short_id(name), "ambiguous" if rows else "missing")
-            place = "" if rows[0].board == board else f"{rows[0].board}/"
-            return Need(rows[0].id, place + task_name(rows[0].id, rows[0].handle), self.status(rows[0]))
+            row, place = rows[0], "" if rows[0].board == board else f"{rows[0].board}/"
+            return Need(row.id, place + task_name(row.id, row.handle), row.status)
 
         return {key: tuple(dict.fromkeys(need(n, board) for n in names)) for key, (board, names) in written.items()}
 
+    def _needs_of(self, rows: Sequence[Summary]) -> dict[str, tuple[Need, ...]]:
+        return self._needs({row.id: (row.board, written_needs(row)) for row in rows})
+
+    def _named(self, name: str, board: str) -> list[str]:
+        """The ids that a dependency can mean. A handle is looked for on the same board first."""
+        with suppress(InvalidInput):  # A file that was edited by hand can hold anything.
+            return record_ids(self.view, name, board) or record_ids(self.view, name)
+        return []
+
     def dependency(self, name: str, board: str) -> Task:
-        """The task that a caller means as a dependency. A handle is looked for on the same board first."""
-        on_board = any(row.board == board for row in self.index.named(name.lower()))
+        """The task that a caller means as a dependency of one on this board."""
         try:
-            task = self.get(name, board if on_board else "")
+            task = self.get(name, board if record_ids(self.view, name, board) else None)
         except NotFound as error:
             raise NotFound(f"unknown dependency: {error}") from None
         if task.status == "deleted":
@@ -174,58 +186,83 @@ class View:
 
     def dependents(self, task: Task) -> list[Task]:
         """The tasks that depend on this one, however their files name it."""
-        names = [task.record.handle, *(task.id[:end] for end in range(1, len(task.id) + 1))]
-        rows = sorted(self.index.naming(names), key=handle_order)
-        return [other for other in self.load(r.id for r in rows) if any(n.id == task.id for n in other.needs)]
+        names = [task.name, f"{task.board}/{task.name}", self.view.project.show(task.stored.path)]
+        names += [task.id[:end] for end in range(1, len(task.id) + 1)]
+        rows = self._index.summaries(Filter(kinds=["task"], statuses=TASK_STATUSES, linked_to=names))
+        others = self.load(row.id for row in sorted(rows, key=handle_order))
+        return [other for other in others if any(need.id == task.id for need in other.needs)]
 
     def graph(self, start: Iterable[str]) -> tuple[dict[str, list[str]], dict[str, str]]:
         """The dependencies of these tasks and of all that they lead to, and the name of each."""
         needs: dict[str, list[str]] = {}
         names: dict[str, str] = {}
-        while rows := self.index.with_ids(key for key in start if key not in needs):
+        while rows := self._with_ids(key for key in start if key not in needs):
             names |= {row.id: task_name(row.id, row.handle) for row in rows}
-            found = {key: [need.id for need in needed] for key, needed in self.needs(rows).items()}
+            found = {key: [need.id for need in needed] for key, needed in self._needs_of(rows).items()}
             needs |= found
             start = {key for needed in found.values() for key in needed}
         return needs, names
 
+    # Listings
+
+    def _on(self, board: str, statuses: Collection[str] = TASK_STATUSES, **more: Any) -> Filter:
+        """By the statuses in the files. The user store's tasks are listed only where it is the store in use."""
+        origins = () if self.view.project.is_user_store else ("project", "worktree")
+        return Filter(kinds=["task"], boards=[board] if board else [], origins=origins, statuses=statuses, **more)
+
+    def _with_ids(self, ids: Iterable[str], statuses: Collection[str] = TASK_STATUSES) -> list[Summary]:
+        return self._index.summaries(Filter(kinds=["task"], statuses=statuses, ids=ids)) if (ids := list(ids)) else []
+
+    def has_tasks(self, board: str) -> bool:
+        return bool(self._index.summaries(self._on(board), limit=1))
+
     def rows(
         self, board: str, statuses: Sequence[str], types: Sequence[str] = (), tags: Sequence[str] = ()
-    ) -> list[TaskRow]:
-        """The tasks with these statuses, each row with the one that holds. Work in progress comes first."""
-        noted = {row.id: row.status for row in self._doubtful()}
-        rows = self.index.on(board, list({*statuses, *noted.values()}), types, tags)
-        rows = [row._replace(status=self.status(row)) if row.id in noted else row for row in rows]
+    ) -> list[Summary]:
+        """The tasks that have these statuses. Work in progress comes first."""
+        corrections, in_files = self.corrections(), {*statuses, *(row.status for row, _ in self._corrected)}
+        rows = self._index.summaries(self._on(board, in_files, types=types, tags=tags))
+        rows = [row._replace(status=corrections[row.id]) if row.id in corrections else row for row in rows]
         return sorted((row for row in rows if row.status in statuses), key=lambda r: (status_order(r), handle_order(r)))
-
-    def active(self, board: str) -> list[TaskRow]:
-        """Tasks that are, or in some copy of their file were, in progress, blocked or in review."""
-        noted = [row for row in self.index.with_ids(self._ledger.open_ids()) if board in ("", row.board)]
-        return list({row.id: row for row in (*self.index.on(board, ACTIVE), *noted)}.values())
 
     def counts(self, board: str) -> dict[str, Counter[str]]:
         """For each board that has tasks, how many have each status."""
         counts: dict[str, Counter[str]] = defaultdict(Counter)
-        for name, status, number in self.index.counts(board):
+        for name, status, number in self._index.count(self._on(board), ["board", "status"]):
             counts[name][status] = number
-        for row in self._doubtful():
+        for row, status in self._corrected:
             if counts.get(row.board, Counter())[row.status]:
                 counts[row.board][row.status] -= 1
-                counts[row.board][self.status(row)] += 1
+                counts[row.board][status] += 1
         return {name: Counter({s: found[s] for s in STATUSES if found[s]}) for name, found in counts.items()}
+
+    def begun(self, board: str) -> list[Summary]:
+        """Tasks that are in progress, blocked or in review, or that some copy of their file shows so."""
+        noted = [row for row in self._with_ids(self._ledger.open_ids()) if board in ("", row.board)]
+        return self._settle(list(dict.fromkeys((*self._index.summaries(self._on(board, ACTIVE)), *noted))))
+
+    def latest(self, board: str, limit: int) -> list[Task]:
+        """Those that last changed, here or in another worktree."""
+        times = {row.id: row.updated for row in self._index.summaries(self._on(board, edited=True), "updated", limit)}
+        for row in self._with_ids([*self._ledger.open_ids(), *self._ledger.closed_ids()], OPEN):
+            if board in ("", row.board) and (note := self._ledger.get(row.id)):
+                times[row.id] = max(row.updated, note.at.timestamp())
+        return self.load(sorted(times, key=times.__getitem__)[-limit:])
 
     def ready(self, board: str) -> Iterator[Task]:
         """Pending tasks whose dependencies are all done, in the order in which they are handed out."""
-        rows = (*self.active(board), *self.index.with_ids(self.lapses))
-        released = [row.id for row in rows if row.status != "pending" and self.status(row) == "pending"]
-        offset, size = 0, 8
-        while page := self.index.pending(board, released, size, offset):
-            free = [row for row in page if self.status(row) == "pending"]
-            for key, needs in self.needs(free).items():
+        ids = [*(row.id for row in self.begun(board) if row.status == "pending"), *self.lapses]
+        released = self._index.summaries(self._on(board, set(TASK_STATUSES) - {"pending"}, ids=ids), "turn")
+        start, end = 0, 8
+        while True:
+            pending = self._index.summaries(self._on(board, ["pending"]), "turn", end)
+            if not (page := list(islice(merge(pending, released, key=lambda row: (row.turn, row.id)), start, end))):
+                return
+            for key, needs in self._needs_of([row for row in self._settle(page) if row.status == "pending"]).items():
                 if all(need.status == "done" for need in needs):
                     # Loading checks the file, which may have changed since the index last looked.
                     yield from (t for t in self.load([key]) if t.status == "pending" and not t.waits_for)
-            offset, size = offset + size, size * 4
+            start, end = end, end * 5
 
 
 def _without_its_work(record: Record) -> Record:
@@ -236,9 +273,14 @@ def _without_its_work(record: Record) -> Record:
     return replace(record, status="pending", metadata=metadata)
 
 
-def handle_order(row: TaskRow) -> tuple[str, int, str, str]:
+def written_needs(row: Summary) -> list[str]:
+    """A task's dependencies, as its file names them."""
+    return [link["depends_on"] for link in json.loads(row.links or "[]") if "depends_on" in link]
+
+
+def handle_order(row: Summary) -> tuple[str, int, str, str]:
     return row.board, len(row.handle), row.handle, row.id
 
 
-def status_order(row: TaskRow) -> int:
+def status_order(row: Summary) -> int:
     return (*STATUSES, "deleted").index(row.status)

@@ -1,24 +1,26 @@
-"""The state of a project in one bounded answer, for whoever resumes work."""
+"""The state of a project in one bounded answer, for whoever resumes work. It needs no model."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from lorebook.board.boards import Board, Boards
 from lorebook.board.display import ago, bounded, conflict_line, counts_text, label, progress_json, state_text, task_line
-from lorebook.board.ledger import ACTIVE
-from lorebook.board.task import STATUSES, Task
+from lorebook.board.state import BoardState, status_order
+from lorebook.board.task import ACTIVE, STATUSES, Task
+from lorebook.memory.conflicts import Conflict, Conflicts
+from lorebook.memory.lifecycle import LIVE
+from lorebook.memory.upkeep import Upkeep
+from lorebook.model.filter import Filter
 from lorebook.model.record import Record
 from lorebook.store.history import Event
 from lorebook.text.display import counted, one_line
+from lorebook.view import View
 
-if TYPE_CHECKING:
-    from lorebook.board.boards import Board
-    from lorebook.memory.conflicts import Conflict
-
-_BOARDS = 10
+_BOARDS, _TASKS, _RECENT, _ALERTS = 10, 8, 5, 3
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Status:
     def counts(self) -> Counter[str]:
         return sum((board.counts for board in self.boards), Counter())
 
-    def data(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         counts = self.counts
         return {
             "project": self.project,
@@ -109,6 +111,41 @@ class Status:
         if pending := self.counts["pending"]:
             return f"Next: none is ready; {counted(pending, 'task waits', 'tasks wait')} for others."
         return "" if self.counts else "Add a task, or ingest a plan, to start a board."
+
+
+def read_status(view: View, board_name: str | None) -> Status:
+    state, boards, conflicts = BoardState(view), Boards(view.views), Conflicts(view.views)
+    board, stale, conflict_count = boards.existing(state, board_name), view.anchors.stale(), conflicts.count()
+    begun = sorted(state.begun(board), key=lambda row: (status_order(row), row.updated))
+    active = state.load([row.id for row in begun if row.status in ACTIVE][:_TASKS])
+    # Decisions that belong to no board hold for every board.
+    decisions = Filter(kinds=["memory"], types=["decision"], statuses=LIVE, boards=[board, ""] if board else [])
+    return Status(
+        project=str(view.project.root),
+        board=board,
+        boards=sorted(
+            boards.seen_in(state, board), key=lambda b: (not b.counts["in_progress"], not b.counts["pending"])
+        ),
+        memories=view.count(Filter(kinds=["memory"], statuses=LIVE)),
+        active=active,
+        progress=_recent_progress(state, [*active, *state.latest(board, _RECENT + _TASKS)]),
+        decisions=[stored.record for stored in view.select(decisions, "created", _RECENT)],
+        conflict_count=conflict_count,
+        conflicts=conflicts.open(limit=_ALERTS) if conflict_count else [],
+        stale_count=len(stale),
+        stale=[stored.record for stored in view.by_id(stale[:_ALERTS]).values()],
+        to_consolidate=Upkeep(view.views).pending(),
+        unreadable=[str(problem) for problem in view.problems() if problem.is_record],
+        lapsed=[task for task in state.load(sorted(state.lapses)) if task.lapse and board in ("", task.board)],
+        next=next(state.ready(board), None),
+    )
+
+
+def _recent_progress(state: BoardState, tasks: list[Task]) -> list[tuple[Task, Event]]:
+    """Without claims that have no remark, which say nothing that the tasks under way do not."""
+    lines = [(task, event) for task in {task.id: task for task in tasks}.values() for event in state.progress(task)]
+    lines = [(task, event) for task, event in lines if event.action != "claim" or event.data.get("remark")]
+    return sorted(lines, key=lambda line: line[1].at, reverse=True)[:_RECENT]
 
 
 def _section(heading: str, lines: list[str], characters: int, total: int | None = None) -> str:

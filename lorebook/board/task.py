@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from lorebook.board.ledger import ACTIVE, OPEN
 from lorebook.errors import InvalidInput
 from lorebook.model.record import Record, Stored, short_id
 from lorebook.model.values import as_list
 from lorebook.text import dates
 
 TYPES = ("dev", "docs", "ops", "research", "review", "planning", "personal", "email")
+ACTIVE = ("in_progress", "review", "blocked")
+OPEN = (*ACTIVE, "pending")
 STATUSES = (*OPEN, "done", "cancelled")
 """In the order in which a board shows them."""
 COMPLEXITIES = ("trivial", "small", "medium", "large")
@@ -96,6 +97,10 @@ class Task:
         if self.lapse:
             return self.lapse
         return _text(self.record.metadata, "reason") if self.status in ("blocked", "cancelled", "review") else ""
+
+    def cancelled_for(self, reason: str) -> bool:
+        """Whether Lorebook cancelled it for this reason, and so may take that back."""
+        return self.status == "cancelled" and self.reason.startswith(reason)
 
     @property
     def claim(self) -> Claim | None:

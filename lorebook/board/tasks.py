@@ -18,27 +18,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from lorebook.board import moves
 from lorebook.board.boards import Boards
 from lorebook.board.display import change_text
 from lorebook.board.edits import Sentences, as_paths, as_sentences, refuse_cycles, with_fields, with_needs
-from lorebook.board.handing_out import hand_out
-from lorebook.board.state import View
+from lorebook.board.state import BoardState
 from lorebook.board.task import STATUSES, TYPES, Changed, Next, Task
-from lorebook.board.twins import fold_twins
 from lorebook.errors import InvalidInput
-from lorebook.memory.conflicts import Conflicts
-from lorebook.memory.memories import Memories
 from lorebook.model.record import DEFAULT_BOARD, TASK_STATUSES, Record, board_name, new_id, normalise_tag
 from lorebook.model.values import as_choice, as_names, as_text, as_word
 from lorebook.names import next_handles
 from lorebook.store.history import Event
-from lorebook.store.journal import read_stamp
-from lorebook.text.secrets import mask_secrets
-from lorebook.view import Views
-from lorebook.workspace import Workspace
+from lorebook.view import View, Views
 
 if TYPE_CHECKING:
     from lorebook.board.finishing import Finished
@@ -48,25 +42,17 @@ if TYPE_CHECKING:
 
 
 class Tasks:
-    """A task is named by its id, a unique prefix of that, its handle, or `board/handle`.
+    """A task is named by its id, a unique prefix of that, its handle, `board/handle`, or its file's path.
 
     Where no board is given, `add` and `ingest` use the default one, and all else covers every board.
     """
 
     def __init__(self, views: Views) -> None:
-        workspace = Workspace(views)
-        memories = Memories(views)
-        conflicts = Conflicts(views)
-        self._workspace, self._memories, self._conflicts = workspace, memories, conflicts
-        self._project, self._catalog = workspace.project, workspace.catalog
-        self.boards = Boards(self._catalog)
-
-    def _view(self) -> View:
-        self._catalog.refresh()
-        return View(self._catalog)
+        self._views, self.boards = views, Boards(views)
 
     def get(self, name: str, board: str | None = None) -> Task:
-        return self._view().get(name, board or "")
+        with self._views.open() as view:
+            return BoardState(view).get(name, board)
 
     def list(
         self,
@@ -78,37 +64,45 @@ class Tasks:
         limit: int | None = None,
     ) -> Sequence[Task]:
         """Work in progress first, finished tasks last."""
-        view = self._view()
-        rows = view.rows(
-            self.boards.existing(view, board),
-            [as_choice(status, TASK_STATUSES) for status in as_names(statuses)] or STATUSES,
-            [as_choice(kind, TYPES) for kind in as_names(types)],
-            [normalise_tag(tag) for tag in as_names(tags)],
-        )
-        return view.load(row.id for row in rows[:limit])
+        if limit is not None and limit < 0:
+            raise InvalidInput(f"limit cannot be negative, as {limit} is")
+        with self._views.open() as view:
+            state = BoardState(view)
+            rows = state.rows(
+                self.boards.existing(state, board),
+                [as_choice(status, TASK_STATUSES) for status in as_names(statuses)] or STATUSES,
+                [as_choice(kind, TYPES) for kind in as_names(types)],
+                [normalise_tag(tag) for tag in as_names(tags)],
+            )
+            return state.load(row.id for row in rows[:limit])
 
     def progress(self, task: Task) -> Sequence[Event]:
         """The progress log, oldest first."""
-        return View(self._catalog).progress(task)
+        with self._views.open() as view:
+            return BoardState(view).progress(task)
 
     def dependencies(self, task: Task) -> Sequence[Task]:
-        return self._view().load(need.id for need in task.needs)
+        with self._views.open() as view:
+            return BoardState(view).load(need.id for need in task.needs)
 
     def dependents(self, task: Task) -> Sequence[Task]:
         """The tasks that this one blocks."""
-        return self._view().dependents(task)
+        with self._views.open() as view:
+            return BoardState(view).dependents(task)
 
     def add(self, title: str, *, board: str | None = None, depends_on: Names = None, **fields: Any) -> Changed:
         """`fields` are notes, type, priority, tags, criteria, files and constraints."""
         board = board_name(board or DEFAULT_BOARD)
-        with self._catalog.change() as change:
-            view, handle = View(self._catalog), next_handles(self._catalog.view, change, "item", board)[0]
-            record = Record(
-                id=new_id(), kind="task", handle=handle, type="dev", title="", status="pending", board=board
-            )
-            record = with_fields(self._project, record, mask_secrets({"title": title, **fields}, change.masked))
-            stored = change.add(with_needs(record, (view.dependency(n, board).id for n in as_names(depends_on))))
-        return self._changed(stored.record.id, "Added", change.warnings)
+        with self._views.open() as view:
+            fields = view.masked({"title": title, **fields})
+            with view.change() as change:
+                state, handle = BoardState(view), next_handles(view, change, "item", board)[0]
+                new = Record(
+                    id=new_id(), kind="task", handle=handle, type="dev", title="", status="pending", board=board
+                )
+                needs = (state.dependency(name, board).id for name in as_names(depends_on))
+                change.add(with_needs(with_fields(view.project, new, fields), needs))
+            return _changed(view, new.id, "Added", change.warnings)
 
     def update(
         self,
@@ -141,45 +135,32 @@ class Tasks:
             raise InvalidInput("give a reason for the block, so that the next agent knows what to wait for")
         if not (wanted or edits or said):
             raise InvalidInput("nothing to change; give a field, a status or a note")
-        place = moves.claim_place(self._project) if wanted in ("in_progress", "claim") else {}
-        self._catalog.refresh()
-        folded = fold_twins(self._catalog) if wanted else []
-        with self._catalog.change() as change:
-            view, mover = View(self._catalog), moves.Mover(self._project, change, agent or "")
-            task = view.get(name, board or "")
-            record = self._edited(view, task, depends_on, mask_secrets(fields, change.masked))
-            if not wanted or (edits and wanted == task.status and wanted != "blocked"):
-                event = Event("update" if edits else "note", message=said, agent=mover.agent)
-                change.update(task.stored, record, event)
-                word = "Updated" if edits else "Noted progress on"
-            else:
-                action = wanted if wanted in moves.ACTIONS else moves.action_for(task, wanted)
-                word = moves.ACTIONS[action].word
-                if action == "claim":
-                    if depends_on is None:
-                        moves.check_ready(task)
-                    mover.claim(task, place, said, record)
+        with self._views.open() as view:
+            fields = view.masked(fields)
+            place = moves.claim_place(view.project) if wanted in ("in_progress", "claim") else {}
+            folded = moves.cancel_twins(view) if wanted else []
+            with view.change() as change:
+                state, mover = BoardState(view), moves.Mover(view, change, agent or "")
+                task = state.get(name, board)
+                record = _edited(state, task, depends_on, fields)
+                if not wanted or (edits and wanted == task.status and wanted != "blocked"):
+                    event = Event("update" if edits else "note", message=said, agent=mover.agent)
+                    change.update(task.stored, record, event)
+                    word = "Updated" if edits else "Noted progress on"
                 else:
-                    mover.move(task, action, said, edited=record)
-        return self._changed(task.id, word, [*change.warnings, *folded])
-
-    def _edited(self, view: View, task: Task, depends_on: Names, fields: dict[str, Any]) -> Record:
-        record = with_fields(self._project, task.stored.record, fields)
-        if depends_on is None:
-            return record
-        ids = [view.dependency(name, task.board).id for name in as_names(depends_on)]
-        refuse_cycles(view, {task.id: ids}, {task.id: task.name})
-        return with_needs(record, ids)
-
-    def _changed(self, task_id: str, word: str, warnings: Sequence[str]) -> Changed:
-        task = View(self._catalog).get(task_id)
-        return Changed(task, change_text(word, task), tuple(warnings))
+                    action = wanted if wanted in moves.ACTIONS else moves.action_for(task, wanted)
+                    word = moves.ACTIONS[action].word
+                    if action == "claim":
+                        moves.check_ready(state.tasks([replace(task.stored, record=record)])[0])
+                        mover.claim(task, place, said, record)
+                    else:
+                        mover.move(task, action, said, edited=record)
+            return _changed(view, task.id, word, [*change.warnings, *folded])
 
     def next(self, board: str | None = None, *, agent: str | None = None, peek: bool = False) -> Next:
         """Claim the next task that is ready, or with `peek` only name it. A named agent gets its open task back."""
-        stamp = read_stamp(self._project)
-        board = self.boards.existing(self._view(), board)
-        return hand_out(self._catalog, board, agent or "", stamp, peek=peek)
+        with self._views.open() as view:
+            return moves.hand_out(view, self.boards.existing(BoardState(view), board), agent or "", peek=peek)
 
     def finish(
         self,
@@ -202,23 +183,21 @@ class Tasks:
 
         The commits, and the changed files unless `files` gives them, are taken from git, counted from the claim.
         """
-        from lorebook.board.finishing import Finisher, Report
+        from lorebook.board.finishing import Report, finish
 
-        masked: set[str] = set()
-        report = Report(
-            decisions=as_sentences(mask_secrets(decisions, masked)),
-            patterns=as_sentences(mask_secrets(patterns, masked)),
-            learnings=as_sentences(mask_secrets(learnings, masked)),
-            notes=as_text(notes or "").strip(),
-            files=as_paths(self._project, mask_secrets(files, masked)),
-            verified=verified,
-            verification=as_text(verification or "").strip(),
-            topics=as_names(mask_secrets(topics, masked)),
-            event_at=event_at,
-            masked=masked,
-        )
-        finisher = Finisher(self._workspace, self._memories, self._conflicts)
-        return finisher.finish(self.get(name, board), report, agent or "", from_git=from_git)
+        with self._views.open() as view:
+            report = Report(
+                decisions=as_sentences(view.masked(decisions)),
+                patterns=as_sentences(view.masked(patterns)),
+                learnings=as_sentences(view.masked(learnings)),
+                notes=as_text(notes or "").strip(),
+                files=as_paths(view.project, view.masked(files)),
+                verified=verified,
+                verification=as_text(verification or "").strip(),
+                topics=as_names(view.masked(topics)),
+                event_at=event_at,
+            )
+            return finish(view, BoardState(view).get(name, board), report, agent or "", from_git=from_git)
 
     def ingest(
         self, path: AnyPath | None = None, board: str | None = None, *, text: str | None = None, preview: bool = False
@@ -229,13 +208,29 @@ class Tasks:
 
         if bool(path) == bool(text):
             raise InvalidInput("give either the plan's path or its text")
-        plan = read_plan(self._project, os.fspath(path)) if path else parse_plan(text or "")
-        return ingest(self._catalog, plan, board_name(board or DEFAULT_BOARD), preview=preview)
+        with self._views.open() as view:
+            text, name = read_plan(view.project, os.fspath(path)) if path else (text or "", "")
+            return ingest(
+                view, parse_plan(text, name, view.masked), board_name(board or DEFAULT_BOARD), preview=preview
+            )
 
     def status(self, board: str | None = None) -> Status:
-        """All that is needed to resume work. The result has `.data()` and `.text()`."""
-        from lorebook.board.survey import Survey
+        """All that is needed to resume work."""
+        from lorebook.board.status import read_status
 
-        view = self._view()
-        board = self.boards.existing(view, board)
-        return Survey(self._workspace, view, board).status(self.boards, self._memories, self._conflicts)
+        with self._views.open() as view:
+            return read_status(view, board)
+
+
+def _edited(state: BoardState, task: Task, depends_on: Names, fields: dict[str, Any]) -> Record:
+    record = with_fields(state.view.project, task.stored.record, fields)
+    if depends_on is None:
+        return record
+    ids = [state.dependency(name, task.board).id for name in as_names(depends_on)]
+    refuse_cycles(state, {task.id: ids}, {task.id: task.name})
+    return with_needs(record, ids)
+
+
+def _changed(view: View, task_id: str, word: str, warnings: Sequence[str]) -> Changed:
+    task = BoardState(view).get(task_id)
+    return Changed(task, change_text(word, task), tuple(warnings))

@@ -1,19 +1,24 @@
-"""What git shows of the work on a task, at the moment when it is finished."""
+"""A task's work: what git shows of it when the task is finished, and the trace by which it is known again.
+
+A trace holds enough of the changes to find them in whatever commit or working tree they turn up.
+"""
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from lorebook.board.commits import AUTHORSHIP, committed_changes, uncommitted_change
-from lorebook.board.traces import Trace
+from lorebook.board.commits import AUTHORSHIP, Change, Commit, committed_changes, opposite, uncommitted_change
 from lorebook.store.files import short_digest
 from lorebook.store.git import COMMIT, head_commit, run_git
 from lorebook.store.project import STORE, Project
 
+_FILES, _MARKS_A_FILE, _REPLACED = 40, 12, 400
+_TAKES_BACK = re.compile(r"(?i)(\w+(\(.*\))?: *)?(revert|undo|back(s|ed)? ?out|roll(s|ed)? ?back)|(?s:.*)This reverts")
 _PATHS = ("--", ".", f":(exclude){STORE}")
 _LOG = ("log", "--no-show-signature", "--encoding=UTF-8")
 _CLOCK_SLACK = 0.02  # A file's time comes from a coarser clock than a claim's.
@@ -25,6 +30,97 @@ _COPIES = re.compile(
     r"(rebase|pull)[^:]*\((pick|reword|edit|squash|fixup|continue)\)|rebase: (?!fast-forward|checkout)"
 )
 _NEW_BASE = re.compile(r"(rebase|pull)[^:]*\(start\)|rebase: checkout")
+
+
+class Effect(NamedTuple):
+    """What one commit does to a task's work."""
+
+    brings: list[str]
+    takes: list[str]
+    record: int
+    """1 if it adds the task's change of status to the store, and -1 if it takes that back."""
+    silent: bool
+    """It is the exact reverse of the work, and its message does not call it a revert."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    since: int
+    """When the work began, in seconds."""
+    marks: list[str] = field(default_factory=list)
+    """A sample of what it added to each file, or of what it removed where it added nothing."""
+    replaced: list[str] = field(default_factory=list)
+    """A sample of all that it removed."""
+    files: list[str] = field(default_factory=list)
+    digest: str = ""
+    """Of all its marks."""
+    head: str = ""
+    """What was checked out when it was finished."""
+    commits: dict[str, str] = field(default_factory=dict)
+    """Its commits, each with its authorship."""
+    subjects: list[str] = field(default_factory=list)
+    """Digests of their subjects."""
+    others: list[str] = field(default_factory=list)
+    """The commits of the same time that it was built on."""
+
+    @classmethod
+    def of(cls, change: Change, since: int, head: str) -> "Trace | None":
+        files = sorted((name for name in change.files if change.marks(name)), key=short_digest)[:_FILES]
+        marks = []
+        for name in files:
+            found = sorted(change.marks(name))
+            marks += ([mark for mark in found if mark[0] == "+"] or found)[:_MARKS_A_FILE]
+        replaced = sorted(mark for mark in change.marks() if mark[0] == "-")[:_REPLACED]
+        return cls(since, marks, replaced, files, _digest(change.marks()), head) if marks else None
+
+    @classmethod
+    def from_data(cls, data: Any) -> "Trace | None":
+        with suppress(TypeError):
+            return cls(**data)
+        return None
+
+    def is_mostly(self, marks: Collection[str]) -> bool:
+        return sum(mark in marks for mark in self.marks) * 2 > len(self.marks)
+
+    def brought_by(self, marks: set[str], *, vouched: bool) -> list[str]:
+        """Its marks among these. Where something else vouches for them, one is enough to stand for all."""
+        if vouched and not marks.isdisjoint((*self.marks, *self.replaced)):
+            return self.marks
+        return [mark for mark in self.marks if mark in marks]
+
+    def effect(self, commit: Commit, change: Change, marks: set[str], event: str) -> Effect | None:
+        """`marks` are those of the commit's change. `event` is the time of the task's change of status."""
+        if commit.time < self.since or commit.id in self.others:
+            return None
+        record = change.events[event]
+        brings = self.brought_by(marks, vouched=record > 0)
+        if brings and self.head in commit.parents:  # The next commit after the finish, perhaps with last touches.
+            brings = self.marks
+        if commit.id not in self.commits and not self.is_mostly(brings) and self._copies_it(commit, change, record):
+            brings = self.marks
+        said = bool(_TAKES_BACK.match(commit.message))
+        takes = list(opposite(opposite(self.marks) & marks))
+        # Later work may rewrite any line. Only a revert takes the work back.
+        if takes and not said and _digest(opposite(marks)) != self.digest:
+            takes = []
+        record = 1 if record > 0 else -1 if record and (said or not self.marks) else 0
+        return Effect(brings, takes, record, bool(takes) and not said) if brings or takes or record else None
+
+    def _copies_it(self, commit: Commit, change: Change, record: int) -> bool:
+        """Whether it is all the task's commits rebased or squashed, though conflicts may have changed every line."""
+        if not self.commits or change.files.keys().isdisjoint(self.files):
+            return False
+        # A squash lists the subjects of its commits, or has one as its own with a pull request's number.
+        listed = [*commit.message.split("\n")[1:], *re.findall(r"^(.*) \(#\d+\)\n", commit.message)]
+        if record > 0 and any(
+            short_digest(line.strip().removeprefix("* ")) in self.subjects for line in listed if line
+        ):
+            return True
+        return all(commit.authorship == own or f"\ncommit {key}" in commit.message for key, own in self.commits.items())
+
+
+def _digest(marks: Collection[str]) -> str:
+    return short_digest(" ".join(sorted(marks)))
 
 
 @dataclass(frozen=True)
@@ -111,10 +207,9 @@ def _brought(root: Path, since: int, steps: list[_Step], without: set[str]) -> s
 
 def _log(root: Path, *span: str) -> list[_Commit]:
     options = ("-z", "--reverse", "--no-merges", "--full-history", "--no-renames", "--name-only", "--relative")
+    output = run_git(root, *_LOG, f"--format=%x01%H%x00%ae%x00%at%x00%s%x00{AUTHORSHIP}", *options, *span, *_PATHS)
     commits = []
-    for entry in run_git(
-        root, *_LOG, f"--format=%x01%H%x00%ae%x00%at%x00%s%x00{AUTHORSHIP}", *options, *span, *_PATHS
-    ).split("\x01")[1:]:
+    for entry in re.split(f"\x01(?={COMMIT.pattern}\0)", output)[1:]:  # A subject can hold that character too.
         key, author, written, subject, authorship, *names = entry.split("\0")
         files = list(filter(None, (name.removeprefix("\n") for name in names)))
         commits.append(_Commit(key, author, int(written or 0), subject, files, authorship))

@@ -85,7 +85,7 @@ def block(book: Lorebook, project: str, item_id: str, reason: str) -> str:
 
 def _prose(text: str) -> Sentences:
     """Several lines are left for the library to divide, which first masks a key that spans them."""
-    from lorebook.board.prose import split_prose
+    from lorebook.board.edits import split_prose
 
     return text if "\n" in text.strip() else split_prose(text)
 

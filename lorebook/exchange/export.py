@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from lorebook.board.boards import Boards
-from lorebook.board.state import View as BoardView
+from lorebook.board.state import BoardState
 from lorebook.catalog import Catalog
 from lorebook.memory.conflicts import Conflicts
 from lorebook.memory.results import TOTEM_SCHEMA, item_json
@@ -26,7 +26,7 @@ def export_store(view: View) -> dict[str, Any]:
     found = view.select(Filter(statuses=EVERY_STATUS, origins=[project.origin.name, "worktree"]), "oldest")
     ids = {stored.record.id for stored in found}
     items = [_item(view, stored) for stored in found if stored.record.kind == "memory"]
-    tasks = BoardView(Catalog(view.views)).tasks([stored for stored in found if stored.record.kind == "task"])
+    tasks = BoardState(view).tasks([stored for stored in found if stored.record.kind == "task"])
     disputes = sorted((*conflicts.open(), *conflicts.resolved()), key=lambda conflict: conflict.id)
     unread = [p for p in view.problems() if p.is_record and (project.root / p.path).is_relative_to(project.store)]
     return {
@@ -40,7 +40,7 @@ def export_store(view: View) -> dict[str, Any]:
         "tasks": [_item(view, replace(task.stored, record=task.record)) for task in tasks],
         "boards": [
             {"name": name, "description": text}
-            for name, text in sorted(Boards(Catalog(view.views)).descriptions().items())
+            for name, text in sorted(Boards(view.views).descriptions().items())
         ],
         "warnings": [f"Not exported: {problem}" for problem in unread],
     }

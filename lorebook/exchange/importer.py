@@ -164,7 +164,7 @@ def import_batch(view: View, batch: Batch, *, dry_run: bool) -> Imported:
         if new:
             change.masked |= batch.masked
         renumbered = _add(view, change, new, user=batch.personal)
-        boards = Boards(Catalog(view.views))
+        boards = Boards(view.views)
         known = boards.descriptions()
         described = [name for name, text in batch.boards.items() if name not in known or (text and not known[name])]
         for name in described:

@@ -73,7 +73,7 @@ def make_server(books: Books, tools: dict[str, Operation]) -> Server[Any]:
 @asynccontextmanager
 async def _claims_only_if_answered() -> AsyncIterator[None]:
     """A tool's thread cannot be stopped, so a call that is cancelled or fails gives back the task that it claimed."""
-    from lorebook.board.handing_out import releases
+    from lorebook.board.moves import releases
 
     undoings: list[Callable[[], None]] = []
     token = releases.set(undoings)

@@ -207,7 +207,7 @@ def test_progress_in_another_worktree_shows_and_keeps_a_claim_alive(book, repo, 
         later = dates.now() + timedelta(hours=5)
         monkeypatch.setattr(dates, "now", lambda: later)
         assert book.tasks.get("item-002").quiet
-        with there.catalog.change() as change:
+        with there.views.open() as view, view.change() as change:
             change.log(there.tasks.get("item-002").stored, Event("note", message="Halfway", at=later))
     assert not book.tasks.get("item-002").quiet
     assert [event.message for _, event in book.tasks.status().progress] == ["Halfway", "Done: All in. Not verified"]

@@ -128,3 +128,12 @@ def test_work_merged_from_another_worktree_is_the_tasks(book, repo):
     commit_all(other)
     git(repo, "merge", "-q", "cart")
     assert book.tasks.finish("item-001").task.outcome.commits == (git(other, "rev-parse", "HEAD"),)
+
+
+def test_a_control_character_in_a_commit_subject(book, repo):
+    book.tasks.add("Cart")
+    commit_all(repo, "Before")
+    book.tasks.next()
+    write(repo / "cart.py", "items = []\n")
+    commit_all(repo, "Add \x01 the cart")
+    assert book.tasks.finish("item-001").task.outcome.commits == (git(repo, "rev-parse", "HEAD"),)

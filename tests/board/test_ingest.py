@@ -297,3 +297,11 @@ def test_rewritten_plans_never_pass_done_on_and_harmless_edits_add_nothing(book,
 def test_a_piped_plan_must_be_utf_8(repo):
     assert "Café" in run(repo, "board", "ingest", "-", stdin="\ufeff- [ ] Café\r\n".encode()).stdout
     assert "not UTF-8" in run(repo, "board", "ingest", "-", stdin="- [ ] Café".encode("cp1252"), ok=False).stderr
+
+
+def test_the_words_of_a_block_do_not_finish_a_task(book, repo):
+    write(repo / "plan.md", "- [ ] Build the cart\n- [ ] Take payments\n")
+    book.tasks.ingest("plan.md")
+    book.tasks.update("item-001", status="blocked", reason="removed from its plan")
+    book.tasks.ingest("plan.md")
+    assert book.tasks.get("item-001").status == "blocked"

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from lorebook.board.prose import split_prose
+from lorebook.board.edits import split_prose
 from tests.support import agent, agent_in_process, commit_all, run, run_json, write
 
 PLAN = """\

@@ -123,7 +123,8 @@ def test_dependencies_written_by_hand(book):
     folder = book.project.store / "boards/default"
     write(folder / "mine.md", f"---\ntitle: mine\ndepends_on: [ITEM-001, {second.id[:6]}]\n---\n")
     write(folder / "lost.md", "---\ntitle: lost\ndepends_on: item-050\n---\n")
-    book.catalog.refresh(force=True)
+    with book.views.open() as view:
+        view.look_again()
     assert book.tasks.finish(first.id).ready == ()
     assert [task.title for task in book.tasks.finish(second.id).ready] == ["mine"]
     assert drain(book, "default") == ["mine"]
@@ -176,7 +177,8 @@ def test_status_shows_what_is_needed_to_resume(book, monkeypatch):
         book.memories.create("note", "Retention", f"Logs are kept for {days} days.")
     write(book.project.root / "a.py", "limit = 500\n")
     write(book.project.store / "boards/default/bad.md", "<<<<<<< HEAD\n")
-    book.catalog.refresh(force=True)
+    with book.views.open() as view:
+        view.look_again()
     assert "QUIET" not in book.tasks.status().text()
     later = dates.now() + timedelta(hours=5)
     monkeypatch.setattr(dates, "now", lambda: later)
@@ -184,7 +186,7 @@ def test_status_shows_what_is_needed_to_resume(book, monkeypatch):
     expected = ["1 in progress, 1 pending, 1 done", "Pay — ann in repo, QUIET", "Store money as cents", "bad.md"]
     for said in (*expected, "Carts are capped", "onflict c-", "Next: item-003"):
         assert said in status.text()
-    assert status.data()["active"][0]["quiet"]
+    assert status.to_json()["active"][0]["quiet"]
 
 
 def test_status_is_bounded(book):
@@ -201,5 +203,39 @@ def test_status_is_bounded(book):
     )
     store(book, *tasks, *({"type": "decision", "title": long, "statement": f"Keep {n}"} for n in range(20)))
     assert len(book.tasks.status().text()) < 10_000
-    assert len(json.dumps(book.tasks.status().data(), indent=2)) < 10_000
+    assert len(json.dumps(book.tasks.status().to_json(), indent=2)) < 10_000
     assert len(book.packages.next().text) < 10_000
+
+
+def test_every_printed_name_names_a_task(book):
+    task = add(book, "Cart", board="shop")
+    path = task.stored.path
+    for name in (task.id, task.record.short_id, "ITEM-001", "shop/item-001", "[shop/item-001]", str(path)):
+        assert book.tasks.get(name).id == task.id
+        assert [need.id for need in add(book, "Pay", depends_on=[name], board="shop").needs] == [task.id]
+
+
+def test_a_dependency_written_by_hand_can_name_another_board(book):
+    cart = add(book, "Cart", board="shop")
+    fields = {"kind": "task", "type": "dev", "status": "pending", "title": "Pay"}
+    store(book, fields | {"links": [{"depends_on": "shop/item-001"}]})
+    assert [task.title for task in book.tasks.finish(cart.id).ready] == ["Pay"]
+
+
+def test_a_claim_that_sets_dependencies_waits_for_them(book):
+    cart, pay = add(book, "Cart"), add(book, "Pay")
+    with pytest.raises(InvalidInput, match="item-002 waits for item-001"):
+        book.tasks.update(pay.id, status="claim", depends_on=[cart.id])
+    book.tasks.update(pay.id, depends_on=[cart.id])
+    assert book.tasks.update(pay.id, status="claim", depends_on=[]).task.status == "in_progress"
+
+
+def test_a_negative_limit_is_refused(book):
+    with pytest.raises(InvalidInput, match="negative"):
+        book.tasks.list(limit=-1)
+
+
+def test_status_shows_a_claim_only_if_it_has_a_remark(book):
+    book.tasks.update(add(book, "Cart").id, status="claim")
+    book.tasks.update(add(book, "Pay").id, status="claim", note="cards first")
+    assert [event.message for _, event in book.tasks.status().progress] == ["Claimed: cards first"]

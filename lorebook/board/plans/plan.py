@@ -4,7 +4,7 @@ import os
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import TypeVar
@@ -30,7 +30,6 @@ from lorebook.store.access import open_paths, relative_name
 from lorebook.store.files import read_text, user_path
 from lorebook.store.project import Project
 from lorebook.text.display import counted, one_line
-from lorebook.text.secrets import mask_secrets
 
 _GOAL = re.compile(r"\W{0,4}(?:goal|feature|input|spec|(?:feature )?branch)\**:\**(.*)", re.I)
 _FOR_ALL = re.compile(r"\W*global constraints\W*", re.I)
@@ -67,11 +66,10 @@ class Plan:
     """Its path as records store it; for a plan given as text, `text:` and its title."""
     tasks: list[Planned]
     warnings: list[str]
-    masked: set[str]
-    """The kinds of credential that were masked, before the text was divided or cut."""
 
 
-def read_plan(project: Project, path: str) -> Plan:
+def read_plan(project: Project, path: str) -> tuple[str, str]:
+    """The text of a plan file, and its path as records store it."""
     if "\0" in path:
         raise InvalidInput(f"{path!r} is not a path")
     name = relative_name(project, str(user_path(path)) if path.startswith("~") else path)
@@ -80,16 +78,16 @@ def read_plan(project: Project, path: str) -> Plan:
         raise InvalidInput(f"this server reads only files in the project that git does not ignore, not {path}")
     if not os.path.isfile(file):  # noqa: PTH113 (pathlib raises on an overlong name)
         raise InvalidInput(f"there is no plan file {one_line(name, 200)}; give its path from {project.root}")
-    return parse_plan(read_text(file, limits.DOCUMENT_BYTES), name)
+    return read_text(file, limits.DOCUMENT_BYTES), name
 
 
-def parse_plan(text: str, name: str = "") -> Plan:
+def parse_plan(text: str, name: str = "", masked: Callable[[str], str] = str) -> Plan:
+    """`masked` takes the credentials out of the text, once that is known to be within the limits."""
     if len(text) > limits.DOCUMENT_BYTES:
         raise InvalidInput(f"a plan is limited to {limits.DOCUMENT_BYTES:,} bytes")
     if (text := as_text(text)).count("\n") > limits.PLAN_LINES:
         raise InvalidInput(f"a plan is limited to {limits.PLAN_LINES:,} lines")
-    masked: set[str] = set()
-    outline = Outline(mask_secrets(text.removeprefix("\ufeff"), masked))
+    outline = Outline(masked(text.removeprefix("\ufeff")))
     title = next((heading.text for heading in outline.headings if heading.level == 1), "")
     name, tasks = name or f"text:{one_line(title, 100)}", _find_tasks(outline)
     if not tasks:
@@ -107,7 +105,7 @@ def parse_plan(text: str, name: str = "") -> Plan:
         for task in tasks:
             task.body.fields.setdefault("constraints", []).extend(shared)
     warnings = [*_swallowed(outline, tasks), *_stray_boxes(outline, tasks), *Order(name, outline, tasks).wire()]
-    return Plan(name, tasks, warnings, masked)
+    return Plan(name, tasks, warnings)
 
 
 def _global_constraints(outline: Outline) -> list[str]:
