@@ -23,7 +23,7 @@ TABLE = Table()
 )
 def status(book: Lorebook, board: str | None = None, all: bool = False) -> Result:
     found = book.all_projects.status() if all else book.tasks.status(board)
-    return Answer(found.data(), found.text())
+    return Answer(found.to_json(), found.text())
 
 
 @TABLE.declare(
@@ -77,7 +77,7 @@ def add_task(book: Lorebook, title: str, **fields: Any) -> Result:
 )
 def ingest_plan(book: Lorebook, **options: Any) -> Result:
     result = book.tasks.ingest(**options)
-    return Answer(result.data(), result.text())
+    return Answer(result.to_json(), result.text())
 
 
 @TABLE.declare(
@@ -129,4 +129,4 @@ def package(book: Lorebook, id: str, board: str | None = None) -> Result:
 )
 def finish_task(book: Lorebook, id: str, **report: Any) -> Result:
     finished = book.tasks.finish(id, **report)
-    return Answer(finished.data(), finished.text())
+    return Answer(finished.to_json(), finished.text())
