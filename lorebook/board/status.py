@@ -12,8 +12,8 @@ from lorebook.board.display import ago, bounded, conflict_line, counts_text, lab
 from lorebook.board.state import BoardState, status_order
 from lorebook.board.task import ACTIVE, STATUSES, Task
 from lorebook.memory.conflicts import Conflict, Conflicts
+from lorebook.memory.consolidation import Upkeep
 from lorebook.memory.lifecycle import LIVE
-from lorebook.memory.upkeep import Upkeep
 from lorebook.model.filter import Filter
 from lorebook.model.record import Record
 from lorebook.store.history import Event

@@ -6,7 +6,7 @@ from lorebook.board.commits import committed_changes
 from lorebook.board.display import label, some, words
 from lorebook.board.ledger import Ledger
 from lorebook.board.task import Task
-from lorebook.board.traces import Trace
+from lorebook.board.work import Trace
 from lorebook.context.forms import lines, quoted, reference, shrinking
 from lorebook.store.git import COMMIT, Checkout, GitError, head_commit, run_git
 from lorebook.store.project import Project

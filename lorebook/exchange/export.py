@@ -9,7 +9,6 @@ from typing import Any
 
 from lorebook.board.boards import Boards
 from lorebook.board.state import BoardState
-from lorebook.catalog import Catalog
 from lorebook.memory.conflicts import Conflicts
 from lorebook.memory.results import TOTEM_SCHEMA, item_json
 from lorebook.model.filter import EVERY_STATUS, Filter
@@ -39,8 +38,7 @@ def export_store(view: View) -> dict[str, Any]:
         "relations": list(_relations(items)),
         "tasks": [_item(view, replace(task.stored, record=task.record)) for task in tasks],
         "boards": [
-            {"name": name, "description": text}
-            for name, text in sorted(Boards(view.views).descriptions().items())
+            {"name": name, "description": text} for name, text in sorted(Boards(view.views).descriptions().items())
         ],
         "warnings": [f"Not exported: {problem}" for problem in unread],
     }

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 from lorebook import limits
 from lorebook.board.boards import Boards
 from lorebook.board.cycles import find_cycle
-from lorebook.catalog import Catalog
 from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.memory.fields import masked_early
 from lorebook.model.filter import EVERY_STATUS, Filter
