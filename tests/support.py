@@ -16,7 +16,8 @@ COMMAND = [sys.executable, "-m", "lorebook"]
 
 
 def git(folder, *arguments):
-    return subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
+    command = ["git", "-c", "maintenance.auto=false", *arguments]  # Or every commit starts a second process.
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
 
 
 def new_repository(folder):

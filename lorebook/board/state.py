@@ -6,7 +6,6 @@ A task's file is not the last word on its status. `BoardState._settled` is, for 
 import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -170,9 +169,7 @@ class BoardState:
 
     def _named(self, name: str, board: str) -> list[str]:
         """The ids that a dependency can mean. A handle is looked for on the same board first."""
-        with suppress(InvalidInput):  # A file that was edited by hand can hold anything.
-            return record_ids(self.view, name, board) or record_ids(self.view, name)
-        return []
+        return record_ids(self.view, name, board) or record_ids(self.view, name)
 
     def dependency(self, name: str, board: str) -> Task:
         """The task that a caller means as a dependency of one on this board."""
@@ -186,8 +183,7 @@ class BoardState:
 
     def dependents(self, task: Task) -> list[Task]:
         """The tasks that depend on this one, however their files name it."""
-        names = [task.name, f"{task.board}/{task.name}", self.view.project.show(task.stored.path)]
-        names += [task.id[:end] for end in range(1, len(task.id) + 1)]
+        names = [task.name, *(task.id[:end] for end in range(1, len(task.id) + 1))]
         rows = self._index.summaries(Filter(kinds=["task"], statuses=TASK_STATUSES, linked_to=names))
         others = self.load(row.id for row in sorted(rows, key=handle_order))
         return [other for other in others if any(need.id == task.id for need in other.needs)]

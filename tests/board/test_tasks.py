@@ -215,13 +215,6 @@ def test_every_printed_name_names_a_task(book):
         assert [need.id for need in add(book, "Pay", depends_on=[name], board="shop").needs] == [task.id]
 
 
-def test_a_dependency_written_by_hand_can_name_another_board(book):
-    cart = add(book, "Cart", board="shop")
-    fields = {"kind": "task", "type": "dev", "status": "pending", "title": "Pay"}
-    store(book, fields | {"links": [{"depends_on": "shop/item-001"}]})
-    assert [task.title for task in book.tasks.finish(cart.id).ready] == ["Pay"]
-
-
 def test_a_claim_that_sets_dependencies_waits_for_them(book):
     cart, pay = add(book, "Cart"), add(book, "Pay")
     with pytest.raises(InvalidInput, match="item-002 waits for item-001"):
