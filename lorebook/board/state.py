@@ -91,7 +91,8 @@ class BoardState:
         """The id of each twin that was not begun, with that of the twin that got furthest."""
         if self._with_twins or not (groups := self._twins()):
             return {}
-        plain, keepers = BoardState(self.view, with_twins=True), {}
+        plain = BoardState(self.view, with_twins=True)
+        keepers: dict[str, str] = {}
         stored = self.view.by_id([key for ids in groups for key in ids])
         for group in ([plain._settled(stored[key]) for key in ids if key in stored] for ids in groups):
             if alive := [task for task in group if task.status in _FURTHEST]:
