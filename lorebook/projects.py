@@ -32,7 +32,7 @@ class Overview:
     """Those with work under way first."""
     problems: list[str]
 
-    def data(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         return {"projects": [status.to_json() for status in self.statuses], "problems": self.problems}
 
     def text(self) -> str:
