@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from lorebook.answer import Answer
-from lorebook.catalog import Catalog
 from lorebook.index.changes import Problem
 from lorebook.model.record import Stored
 from lorebook.model.values import AnyPath, Names
@@ -67,7 +66,6 @@ class Lorebook:
 
         options = Options(stages, model, read_only, background, embedding_seconds)
         self.views = Views(self.project, options, self._task_statuses)
-        self.catalog, self.tree = Catalog(self.views), self.views.tree
 
     def __enter__(self) -> Self:
         return self
