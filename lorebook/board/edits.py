@@ -1,9 +1,7 @@
 """Changing a task's fields: what callers may give, and the checks on dependencies."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -12,7 +10,7 @@ from lorebook.board.state import BoardState
 from lorebook.board.task import TYPES
 from lorebook.errors import InvalidInput
 from lorebook.model.record import PRIORITIES, Link, Record
-from lorebook.model.values import as_choice, as_list, as_names, as_text
+from lorebook.model.values import as_choice, as_list, as_names, as_text, from_json
 from lorebook.store.access import relative_name
 from lorebook.store.project import Project
 from lorebook.text.display import one_line
@@ -40,11 +38,10 @@ _VERBS = re.compile(
 
 
 def as_sentences(value: Any) -> tuple[str, ...]:
+    if isinstance(value, str) and value.lstrip().startswith('["'):
+        value = from_json(value, list)
     if isinstance(value, str):
-        text, value = value, [line.strip().removeprefix("- ").removeprefix("* ") for line in value.splitlines()]
-        if text.lstrip().startswith('["'):
-            with suppress(ValueError, RecursionError):
-                value = json.loads(text)
+        value = [line.strip().removeprefix("- ").removeprefix("* ") for line in value.splitlines()]
     return tuple(dict.fromkeys(text for item in as_list(value) if (text := as_text(item).strip())))
 
 

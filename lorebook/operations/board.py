@@ -22,8 +22,7 @@ TABLE = Table()
     read_only=True,
 )
 def status(book: Lorebook, board: str | None = None, all: bool = False) -> Result:
-    found = book.all_projects.status() if all else book.tasks.status(board)
-    return Answer(found.to_json(), found.text())
+    return book.all_projects.status() if all else book.tasks.status(board)
 
 
 @TABLE.declare(
@@ -76,8 +75,7 @@ def add_task(book: Lorebook, title: str, **fields: Any) -> Result:
     {"path": Argument(str, path=True), "text": TEXT, "board": TEXT, "preview": Argument(bool, only_looks=["true"])},
 )
 def ingest_plan(book: Lorebook, **options: Any) -> Result:
-    result = book.tasks.ingest(**options)
-    return Answer(result.to_json(), result.text())
+    return book.tasks.ingest(**options)
 
 
 @TABLE.declare(
@@ -128,5 +126,4 @@ def package(book: Lorebook, id: str, board: str | None = None) -> Result:
     returns="The task, its new `memories`, and the tasks now `ready`",
 )
 def finish_task(book: Lorebook, id: str, **report: Any) -> Result:
-    finished = book.tasks.finish(id, **report)
-    return Answer(finished.to_json(), finished.text())
+    return book.tasks.finish(id, **report)

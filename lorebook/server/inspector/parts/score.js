@@ -17,6 +17,7 @@ const PARTS = {
   reply: ["graph", "follows a question that matches"],
   scope: ["graph", "has the tag that is asked about"],
   tag: ["graph", "has a tag that is named"],
+  area: ["graph", "shares a tag with the best matches"],
   time: ["time", "recent, or in the period"],
   when: ["time", "says when something happened"],
   files: ["other", "anchored in a given file"],

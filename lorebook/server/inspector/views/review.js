@@ -116,7 +116,8 @@ function staleCase(record, action) {
   const name = `“${record.title}”`;
   const remaining = record.evidence.map(({ today }) => today).filter(Boolean);
   const gone = remaining.length < record.evidence.length;
-  const confirm = update({ confirm: true, ...(gone && { evidence: remaining }) });
+  const cited = remaining.length ? { evidence: remaining } : { clear: ["evidence"] };
+  const confirm = update({ confirm: true, ...(gone && cited) });
   const invalidate = update({ status: "invalidated", reason: "Reviewed: no longer true" });
   return el(
     "article.case",
