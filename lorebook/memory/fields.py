@@ -189,7 +189,7 @@ def _respelt(item: dict[str, Any]) -> dict[str, Any]:
 
 def _decoded(given: Any, divider: str) -> list[Any]:
     """The items of a list, any part of which may be JSON in a string, or several items in one string."""
-    items = []
+    items: list[Any] = []
     for item in as_list(given):
         item = from_json(item, list | dict)
         items += filter(None, map(str.strip, re.split(divider, item))) if isinstance(item, str) else as_list(item)

@@ -18,7 +18,7 @@ TABLE = Table()
     "status",
     "Call first to resume work: tasks under way, recent progress and decisions, conflicts, stale memories "
     "and the next task.",
-    {"board": Argument(str, "Default: all"), "all": Argument(bool, "Every project", reaches="other projects")},
+    {"board": TEXT, "all": Argument(bool, "Every project", reaches="other projects")},
     read_only=True,
 )
 def status(book: Lorebook, board: str | None = None, all: bool = False) -> Result:
@@ -45,14 +45,14 @@ def show_board(book: Lorebook, board: str | None = None, limit: int = 500) -> Re
 
 @TABLE.declare(
     "add_task",
-    "Add a task to a board. Most projects need no board name.",
+    "Add a task. Most projects need no board.",
     {
         "title": REQUIRED_TEXT,
         "notes": TEXT,
         "criteria": Argument(list[str], "What must hold when it is done"),
         "constraints": TEXTS,
         "files": TEXTS,
-        "depends_on": Argument(list[str], "Ids, or handles such as item-001"),
+        "depends_on": Argument(list[str], "Like item-001"),
         "priority": Argument(str, "critical, high, medium, low"),
         "type": Argument(str, "dev, docs, ops, research, review, planning, personal, email"),
         "tags": TEXTS,
@@ -82,7 +82,7 @@ def ingest_plan(book: Lorebook, **options: Any) -> Result:
     "next_task",
     "Claim the next ready task and get its criteria, files, project rules and relevant memory.",
     {
-        "agent": Argument(str, "A name only you use; asking again returns your open task"),
+        "agent": Argument(str, "Your unique name; a repeat returns your open task"),
         "board": TEXT,
         "peek": Argument(bool, "Do not claim", only_looks=["true"]),
     },

@@ -27,7 +27,7 @@ _NEEDED = "; ".join(f"{t.name}: {', '.join(map(_hint, t.required))}" for t in TY
     "Store one fact that a later agent would have to find out again. Reports duplicates and conflicts.",
     {
         "type": Argument(str, required=True, choices=list(TYPES)),
-        "statement": Argument(str, "The fact, in a sentence or two", required=True),
+        "statement": Argument(str, "A sentence or two", required=True),
         "title": TEXT,
         "details": TEXT,
         "tags": Argument(list[str], "task:NAME marks unfinished work, cmd:NAME a command's outcome"),
@@ -40,7 +40,7 @@ _NEEDED = "; ".join(f"{t.name}: {', '.join(map(_hint, t.required))}" for t in TY
         "supersedes": Argument(str, "id"),
         "topics": TEXTS,
         "event_at": TEXT,
-        "user": Argument(bool, "Store for all of the user's projects", reaches="user store"),
+        "user": Argument(bool, "For all of the user's projects", reaches="user store"),
     },
     route="POST /api/records",
     returns="The new memory's `id`, with `warnings` and `conflicts`",
@@ -51,7 +51,7 @@ def remember(book: Lorebook, **fields: Any) -> Result:
 
 @TABLE.declare(
     "get",
-    "Show a memory, task, conflict, doc section or commit in full, by its id or the location that search gave.",
+    "Show a memory, task, conflict, doc section or commit in full, by id or location.",
     {"id": REQUIRED_TEXT},
     read_only=True,
     route="GET /api/records/{id:path}",
@@ -78,7 +78,7 @@ def get(book: Lorebook, id: str, check: bool = True) -> Result:
         "note": Argument(str, "Task progress"),
         "priority": TEXT,
         **dict.fromkeys(("criteria", "files", "depends_on"), TEXTS),
-        "clear": Argument(list[str], "Fields to empty; an empty value changes nothing"),
+        "clear": Argument(list[str], "Fields to empty"),
     },
     route="PATCH /api/records/{id:path}",
     returns="The record, and the fields that `changed`",

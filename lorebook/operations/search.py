@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from lorebook.answer import Answer, Result
-from lorebook.operations.operation import FLAG, INTEGER, REQUIRED_TEXT, TEXTS, Argument, Table
+from lorebook.operations.operation import FLAG, INTEGER, REQUIRED_TEXT, TEXT, TEXTS, Argument, Table
 
 if TYPE_CHECKING:
     from lorebook.book import Lorebook
@@ -46,17 +46,17 @@ class Found:
 @TABLE.declare(
     "search",
     'Find memories, tasks, docs and commits. Ask in plain words; "quote" exact phrases. '
-    "Time phrases work (last week, in May 2026, latest). The list arguments filter, except files.",
+    "Time phrases work (last week, in May 2026, latest). Lists filter, except files.",
     {
         "query": REQUIRED_TEXT,
         "limit": INTEGER,
-        "files": Argument(list[str], "Also bring memories anchored in these files"),
+        "files": Argument(list[str], "Adds their memories"),
         "kinds": Argument(list[str], "memory, task, document, commit, row"),
         **dict.fromkeys(("types", "statuses", "tags", "boards"), TEXTS),
         "origins": Argument(list[str], "project, user, worktree, source"),
         "paths": TEXTS,
-        **dict.fromkeys(("since", "until"), Argument(str, "Date")),
-        "all": Argument(bool, "Every project of the user's", reaches="other projects"),
+        **dict.fromkeys(("since", "until"), TEXT),
+        "all": Argument(bool, "Every project", reaches="other projects"),
         "explain": FLAG,
         "now": Argument(str, "What time phrases count from", listed=False),
         "off": Argument(list[str], "Stages to switch off", listed=False),
@@ -89,7 +89,7 @@ def search(
     "Call before a task: the constraints, decisions, gotchas and docs that bear on it, "
     "with conflicts and stale warnings. `get` gives an [id] in full.",
     {
-        "task": Argument(str, "In plain words"),
+        "task": TEXT,
         "files": Argument(list[str], "Files you will touch"),
         "tags": TEXTS,
         "types": TEXTS,
