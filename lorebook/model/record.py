@@ -1,6 +1,7 @@
 """The one kind of thing that Lorebook stores: a record, which is a memory or a task."""
 
 import re
+import time
 import unicodedata
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -16,7 +17,10 @@ MEMORY_STATUSES = ("active", "potentially_stale", "invalidated", "resolved", "su
 TASK_STATUSES = ("pending", "in_progress", "blocked", "review", "done", "cancelled", "deleted")
 STATE_KEYS = ("claim", "outcome", "reason")
 """The keys of a task's `metadata` that change along with its status."""
-RETIRED = ("invalidated", "superseded", "deleted")
+LIVE = ("active", "potentially_stale")
+"""The statuses of memories that still claim to hold."""
+EXPIRED = "expired"
+RETIRED = ("invalidated", "superseded", "deleted", EXPIRED)
 """Statuses whose records are kept, and left out of every search."""
 PRIORITIES = ("critical", "high", "medium", "low")
 EVIDENCE_KINDS = ("source", "test", "doc", "config", "git", "user", "runtime", "agent")
@@ -63,6 +67,8 @@ class Record:
     created: datetime | None = None
     event_at: datetime | None = None
     """When the thing happened, if that is not when it was written down."""
+    expires: datetime | None = None
+    """When a memory stops being served."""
     verified_at: datetime | None = None
     verified_commit: str = ""
     files: tuple[str, ...] = ()
@@ -80,6 +86,17 @@ class Record:
     @property
     def short_id(self) -> str:
         return short_id(self.id)
+
+    @property
+    def as_of(self) -> datetime | None:
+        """The last time that it was known to hold: when it happened or was written, or else was confirmed."""
+        return max(filter(None, (self.event_at or self.created, self.verified_at)), default=None)
+
+    @property
+    def current_status(self) -> str:
+        """Its status, or `expired`, which follows from the clock and is never stored."""
+        ended = self.expires and self.status in LIVE and self.expires.timestamp() <= time.time()
+        return EXPIRED if ended else self.status
 
     @property
     def turn(self) -> str | None:

@@ -182,6 +182,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "confidence": as_fraction,
     "created": _time,
     "event_at": _time,
+    "expires": _time,
     "verified_at": _time,
     "verified_commit": _line,
     "files": lambda value: tuple(dict.fromkeys(filter(None, map(_path, as_names(value))))),
@@ -196,7 +197,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 }
 _RESTORERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("tags", "topics", "files", "criteria", "constraints"), tuple),
-    **dict.fromkeys(("created", "event_at", "verified_at"), datetime.fromisoformat),
+    **dict.fromkeys(("created", "event_at", "expires", "verified_at"), datetime.fromisoformat),
     "links": lambda links: tuple(Link(to, kind) for link in links for kind, to in link.items()),
     "evidence": lambda items: tuple(map(_checked_evidence, items)),
 }

@@ -40,6 +40,12 @@ class Hit:
     """The query's."""
     repository: str = ""
     """In a search of all projects, the root of the one that the hit is from."""
+    newer: Record | None = field(default=None, repr=False)
+    """A later memory on the same subject, which may have overtaken this one."""
+    replaced: tuple[Record, ...] = field(default=(), repr=False)
+    """The memories that this one superseded, down the chain. The one that matched, or else the latest, is first."""
+    lapsed: bool = False
+    """It reads as a temporary note, and is weeks old."""
 
     def __repr__(self) -> str:
         return f"Hit(id={self.id!r}, title={self.title!r}, score={self.score:.3f}, weak={self.weak})"

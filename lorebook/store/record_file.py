@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from lorebook.errors import InvalidFile
+from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.model.record import FORMAT, Record
 from lorebook.model.record_data import FIELDS, InvalidField, from_data, to_data
-from lorebook.model.values import as_list, as_word
+from lorebook.model.values import as_list, as_text, as_word
 from lorebook.store import yaml_text
 from lorebook.store.files import name_within
 from lorebook.store.yaml_text import Bare, Field, typed
+from lorebook.text.dates import parse_time
 from lorebook.text.display import one_line
 from lorebook.text.markdown import split_front_matter
 
@@ -75,9 +76,18 @@ def _known_keys(fields: Mapping[str, Field], path: Path) -> dict[str, str]:
     """For each field of a record, the key as this file spells it."""
     keys: dict[str, str] = {}
     for key, field in fields.items():
+        if as_word(key) == "expires" and not (key == "expires" and _is_time(field.value)):
+            continue  # People have used this key for notes of their own, which stay as they are.
         if (name := _KEYS.get(key) or _KEYS.get(as_word(key))) and keys.setdefault(name, key) != key:
             raise InvalidFile(path, f"{key!r} repeats {keys[name]!r}", field.line)
     return keys
+
+
+def _is_time(value: Any) -> bool:
+    try:
+        return bool(parse_time(as_text(value)))
+    except InvalidInput:
+        return False
 
 
 def _value(name: str, value: Any) -> Any:

@@ -1,0 +1,75 @@
+"""Guessing from its words that a note described a passing state, such as "CI is broken today".
+
+A guess removes nothing from a search. It gets the writer asked for `expires`, and later has the note marked.
+"""
+
+import re
+from datetime import datetime, timedelta
+
+from lorebook.model.record import Record
+from lorebook.text import dates
+
+LAPSE = timedelta(days=14)
+LASTING = "lasting"
+"""The metadata key by which a memory that reads as temporary says that it is not."""
+# These are meant to bind, or stay until somebody closes them.
+_NEVER_GUESSED = (
+    *("constraint", "invariant", "decision", "contract", "rejected_idea"),
+    *("bug", "open_question", "ambiguity"),
+)
+_LONGEST = 400  # A longer text is an account of work, which may hold lasting facts whatever else it says.
+_QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|“[^”]*”|(?<!\w)'[^']*'(?!\w)")
+_DAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day\b"
+_SPAN = r"(?:morning|afternoon|evening|night|week|weekend|sprint)\b"
+_IS = r"(?:is|are|am|['’]s|['’]re|['’]m)(?: (?:all|still|currently|now|temporarily|also|again))*"
+_TROUBLE = (
+    r"(?:down|broken|red|offline|unavailable|unreachable|degraded|stuck|paused|frozen|blocked|full|flaky|failing|"
+    r"disabled|(?:switched|turned) off|on hold|out of \w+|out sick|on leave|away|slow|suspended|exhausted|backed up)"
+)
+_SURE = 2
+# Each cue counts once. Those with a weight of 2 are enough alone.
+_CUES = tuple(
+    (weight, re.compile(rf"(?<![\w/.-])(?:{pattern})(?![\w/-])" if whole else pattern, re.IGNORECASE))
+    for weight, whole, pattern in (
+        # It is dated from the moment of writing.
+        (2, True, rf"(?:tonight|tomorrow|yesterday)(?!['’]s)|(?:this|last|next) {_SPAN}|(?:this|next) {_DAY}"),
+        (2, True, r"right now|as we speak|just now|until further notice|(?:an?|\w+) (?:hours?|minutes) ago"),
+        (2, True, r"(?:for|in|within) (?:the next|another|a few|a couple of) (?:\w+ )?(?:hours?|days?)"),
+        (2, True, r"(?:rest|end) of (?:the|this) (?:day|week)|should be (?:back|fixed|done|resolved|up)"),
+        (1, True, r"today(?!['’]s)|at the moment|at present|for the (?:moment|time being)|for now|currently|so far"),
+        (1, True, r"temporarily|meanwhile|in the meantime|overnight|shortly|soon|again|still|eta \w*\d\w*|ongoing"),
+        (1, True, rf"(?:until|till|by|since|back(?: on)?) (?:about |around )?(?:{_DAY}|noon|lunch|eod|\d\d?:\d\d)"),
+        # Something is wrong, or under way.
+        (1, False, rf"{_IS} {_TROUBLE}\b"),
+        (1, False, rf"(?:\b|(?=['’])){_IS} (?:being \w+|(?!\w*thing|missing|during|string)\w{{2,}}ing)\b"),
+        (1, True, r"outage|incident|freeze|hotfix|offline|broke|went down|lost power|ran out|filled up|expired"),
+        (1, True, r"(?:does not|doesn['’]t|won['’]t) (?:compile|build|start|boot)|(?:keeps|started) \w+ing"),
+        (1, True, r"half(?:way|-done|-finished|-migrated)|in (?:progress|flight|review)|under ?way|wip|mid-\w+"),
+        (1, False, r"\bwip/|\b\d+ ?% (?:through|done|complete)|\bin the middle of\b"),
+        (1, True, r"i['’]m|i am|i['’]ll|i will|i['’]ve|i have|we['’]ll|please|heads[ -]up|fyi|my"),
+        # Its end is awaited.
+        (1, True, r"(?:waiting (?:on|for)|awaiting)|investigat(?:e|ing)|looking into|working on|on it"),
+        (1, True, r"not (?:\w+ ){0,2}yet|\w+n['’]t (?:\w+ ){1,2}yet|while (?:we|i|they)"),
+        (1, True, r"(?:has|have) been (?:requested|ordered|paged|notified|filed|raised)|ticket (?:is )?(?:open|filed)"),
+        (1, True, r"(?:until|once) (?:\S+ ){1,5}(?:lands|merges|ships|finishes|arrives|back|fixed|merged|done|over)"),
+        (1, True, r"will (?:be back|revert|re-?enable|restore|undo|remove)|hold off|stay (?:out|off)|ignore|expect"),
+        # It states a rule or a habit.
+        (-1, True, r"always|never|every|each|whenever|must|usually|by design|on purpose|deliberately|nightly|daily"),
+        (-1, True, r"if|when|unless|means"),
+    )
+)
+
+
+def reads_as_temporary(record: Record) -> bool:
+    """Whether a memory that says nothing of its own end is worded like one that will have one."""
+    if record.kind != "memory" or record.type in _NEVER_GUESSED or record.expires or record.metadata.get(LASTING):
+        return False
+    if len(text := record.statement or record.title) > _LONGEST or any(t.startswith("task:") for t in record.tags):
+        return False
+    text = " ".join(_QUOTED.sub("it", text).split())
+    return sum(weight for weight, cue in _CUES if cue.search(text)) >= _SURE
+
+
+def has_lapsed(record: Record, now: datetime | None = None) -> bool:
+    """Whether it reads as temporary, and was written or last confirmed weeks ago."""
+    return bool(record.as_of and (now or dates.now()) - record.as_of >= LAPSE and reads_as_temporary(record))
