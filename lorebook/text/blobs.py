@@ -1,0 +1,32 @@
+"""Encoded data inside a text, such as a base64 image. Nobody searches for it, and it is slow to index."""
+
+import re
+
+_BASE64 = "A-Za-z0-9+/=_-"
+_BLOB = re.compile(
+    rf"(?<=;base64,)[{_BASE64}]{{40,}}+(?:\r?\n[ \t]*[{_BASE64}]{{40,}}+)*+"
+    rf"|(?<=data:image/svg\+xml)[,;](?!base64)[^\"\n)]{{200,}}+"
+    rf"|(?<![{_BASE64}])(?P<run>[{_BASE64}]{{200,}}+"
+    # Wrapped, as in a certificate. The last line is shorter.
+    rf"|(?:[{_BASE64}]{{60,}}+\r?\n[ \t]*+){{4,}}+(?:[{_BASE64}]++(?=\r?$))?)"
+    r"|(?<= d=\")[Mm][-\d\s.,A-Za-z]{200,}+(?=\")"
+    r"|(?:\\x[0-9a-fA-F]{2}){64,}+"
+    r"|(?:0x[0-9a-fA-F]{2},\s{0,20}+){128,}+",
+    re.MULTILINE,
+)
+
+
+def without_blobs(text: str) -> str:
+    """The text without its blobs. Every line keeps its number."""
+    return _BLOB.sub(_blank, text)
+
+
+def _blank(match: re.Match[str]) -> str:
+    if (run := match["run"]) and not _is_encoded(run[:2000]):
+        return run
+    return "\n" * match[0].count("\n")
+
+
+def _is_encoded(run: str) -> bool:
+    """Whether the run is no ruled line, and no list of long names or paths."""
+    return sum(map(run.count, "-_/=")) < len(run) // 14 or run.count("/") > len(run) // 2
