@@ -238,7 +238,7 @@ def _spoken(symbol: Symbol) -> str:
 
 def _tokens(word: str) -> int:
     """About how many tokens an English embedding model makes of a word."""
-    return 1 + len(word) // 6 + sum(not letter.isalpha() for letter in word) if word.isascii() else len(word)
+    return 1 + len(word) // 5 + sum(not letter.isalpha() for letter in word) if word.isascii() else len(word)
 
 
 def _card(path: str, doc: str, symbols: tuple[Symbol, ...], lines: list[str], is_test: bool) -> str:

@@ -3,6 +3,7 @@
 import importlib
 import itertools
 import re
+import time
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -37,10 +38,11 @@ _TEST_MARK = re.compile(r"#\[(?:cfg\((?:all\()?test\b|(?:\w+::)?test\b)")
 _EXPORTED = re.compile(r"^(?:module\.)?exports\b\.?|^this\.|\.prototype\b")
 _TYPE_ARGUMENTS = re.compile(r"<[^<>]*>|\[[^\[\]]*\]")
 _PLAIN_NAME = re.compile(r"[\w$#.]+")
+_NO_DELIMITERS = bytes(set(range(256)) - set(b"<>;{})"))
 # The C grammars do not expand macros, and lose their way at `BEGIN_NAMESPACE`, `EXPORT int f()` and `class API Cart`.
 _BARE_MACRO = re.compile(
     rb"(?P<directive>^[ \t]*+#.*)"
-    rb"|\b[A-Z][A-Z0-9]*_(?:API|EXPORT|EXTERN|INLINE|CONSTEXPR\d*|NOEXCEPT|NODISCARD|DEPRECATED|NORETURN)(?= [\w{])"
+    rb"|\b[A-Z][A-Z0-9]*_(?:API|EXPORT|EXTERN|INLINE|CONSTEXPR\d*|NOEXCEPT|NODISCARD|DEPRECATED|NORETURN)(?= [\w{(])"
     rb"|^(?<![,(=|&+\\]\n)[ \t]*+[A-Z][A-Z0-9]*_[A-Z0-9_]+$"
     rb"|(?:(?<=class )|(?<=struct ))[A-Z][A-Z0-9_]+(?= \w+ ?(?:[:{]|final|$))"
     rb"|\b[A-Z][A-Z0-9]*_[A-Z0-9_]+(?= (?:auto|void|int|char|bool|const|constexpr|static|inline"
@@ -115,17 +117,37 @@ def _load(language: Language) -> tuple["Grammar", "Query"]:
 
 
 def _parse(data: bytes, language: Language) -> "Node | None":
-    """The syntax tree, or None if it takes many times the usual work. Work is counted, so the result is repeatable."""
+    """The syntax tree, or None if it takes some twenty times the usual processor time.
+
+    Grammars take quadratic time on some texts, such as thousands of unclosed comments. The parser only reports
+    progress between tokens, so once it is late it is also told that the text has ended.
+    """
     from tree_sitter import Parser
 
-    steps, allowed = itertools.count(), 50 + len(data) // 20
+    if b"<" * 500 in data.translate(None, _NO_DELIMITERS):
+        return None  # Each `<` may open a type or compare, and giving up on them is one step that nothing can stop.
+    parser = Parser(_load(language)[0])
+    deadline = time.thread_time() + 0.5 + len(data) / 250_000
+
+    def is_late(*_: object) -> bool:
+        return time.thread_time() > deadline
+
     try:
-        tree = Parser(_load(language)[0]).parse(
-            lambda at, _: data[at : at + 65536], progress_callback=lambda *_: next(steps) > allowed
-        )
+        tree = parser.parse(lambda at, _: b"" if is_late() else data[at : at + 65536], progress_callback=is_late)
     except ValueError:
         return None
-    return tree.root_node
+    return None if is_late() or _has_long_error(tree.root_node) else tree.root_node
+
+
+def _has_long_error(root: "Node") -> bool:
+    """Whether the parser skipped thousands of tokens in a row. A query over them would take quadratic time."""
+    broken = [root]
+    while broken:
+        node = broken.pop()
+        if node.is_error and node.child_count > 5_000:
+            return True
+        broken += [child for child in node.children if child.has_error]
+    return False
 
 
 def _last_row(node: "Node") -> int:

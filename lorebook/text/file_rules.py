@@ -105,8 +105,8 @@ _LEGAL_NAME = re.compile(
     r"(?:(?:\w+-|un)?licen[sc]e(?:-[\w.-]+|\.(?:mit|bsd|apache\d?))?|copying(?:\.lesser)?|copyright|notice|patents"
     r"|authors|contributors|\.mailmap)(?:\.(?:txt|md|rst))?"
 )
-_LANGUAGES = """ar bg bn ca cs da de el es fa fi fr he hi hr hu id it ja ko nb nl pl pt ro ru sk sl sr sv ta th tr uk ur
-    vi zh"""
+_LANGUAGES = """ar bg bn ca cs da de el es fa fi fr he hi hr hu id it ja jp ko nb nl pl pt ro ru sk sl sr sv ta th
+    tr uk ur vi zh"""
 _LOCALE = rf"(?:{'|'.join(_LANGUAGES.split())})(?:[_-](?:[a-z]{{2}}|han[st]|latn))?"
 _TRANSLATION = re.compile(
     rf"(?:^|/)(?:_?locales?|i18n|l10n|langs?|translations?)/(?:[^/]+\.)?(?!en\b|en_)(?:{_LOCALE}[/.]"

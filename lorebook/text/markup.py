@@ -274,6 +274,11 @@ def asciidoc_sections(text: str) -> list[Section]:
     return _cut(lines, headings, _ASCIIDOC_LABEL)
 
 
+# Plain text
+
+_VERSION_LINE = re.compile(r"(?!Released )\w.{0,80}\d")
+
+
 def _plain_sections(path: str, text: str) -> list[Section]:
     """Plain text is cut at underlined titles, and a changelog at its releases if that finds more of them."""
     found = rst_sections(text)
@@ -283,7 +288,7 @@ def _plain_sections(path: str, text: str) -> list[Section]:
     releases: list[_Heading] = [
         (1, " ".join(line.split()), row, row + 1)
         for row, line in enumerate(lines)
-        if line[:1].isalnum() and (row == 0 or not lines[row - 1].strip()) and opens_release(line)
+        if _VERSION_LINE.match(line) and (row == 0 or not lines[row - 1].strip()) and opens_release(line)
     ]
     ways = (found, _markdown_sections(text), _cut(lines, releases))
     return max(ways, key=lambda way: sum(opens_release(part.heading) for part in way))

@@ -350,3 +350,8 @@ def test_pieces_partition_the_lines_of_any_text(path, long):
 def test_grammars_load_only_when_they_are_needed():
     code = "import sys, lorebook.text.code as c; c.outline('a.sh', 'x'); print('tree_sitter' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize(("path", "unit"), [("A.java", "a<"), ("a.kt", "/*"), ("a.swift", "/*"), ("a.js", "((")])
+def test_a_text_that_stalls_its_grammar_is_cut_by_its_lines(path, unit):
+    assert check_partition(path, "class Cart {\n}\n" + unit * 40_000).find("Cart")

@@ -11,9 +11,10 @@ from lorebook.text.file_rules import CODE_BYTES, DATA_BYTES, HEAD_BYTES, is_test
 PATHS = {
     "document": """README README.md docs/a.rst a.adoc a.mdx .cursor/rules/a.mdc .cursorrules ChangeLog notes.txt
         docs/secrets.md docs/env.md docs/authors.md docs/en/a.md""",
-    "code": """a.py Makefile Dockerfile bin/env ci.yml CMakeLists.txt requirements-dev.txt secrets.py src/env.ts env.d.ts
-        credentials.go tokenizer.json src/token.rs license.py views/notice.html src/build/plan.rs locales/en.json
-        src/lang/go/parse.ts tests/fixtures/app.py .github/workflows/secret-scan.yml package.json go.mod""",
+    "code": """a.py Makefile Dockerfile bin/env ci.yml CMakeLists.txt requirements-dev.txt secrets.py src/env.ts
+        env.d.ts credentials.go tokenizer.json src/token.rs license.py views/notice.html src/build/plan.rs
+        locales/en.json src/lang/go/parse.ts tests/fixtures/app.py .github/workflows/secret-scan.yml
+        package.json go.mod""",
     "secret": """.env .env.local prod.env app/.envrc id_ed25519 a.pem tls.key .npmrc .netrc .aws/config credentials
         config/secrets.yml client_secret_1.json service-account.json prod.tfvars terraform.tfstate.backup
         secrets/db.txt .streamlit/secrets.toml token.json kubeconfig .env.js""",
