@@ -8,10 +8,10 @@ from typing import Any
 
 from lorebook.errors import InvalidFile, InvalidInput, ModelUnavailable, NotFound
 from lorebook.index.source_sync import Progress
-from lorebook.sources.documents import TEXT, NamedDocuments
+from lorebook.sources.files import NamedFiles
 from lorebook.sources.registry import SOURCES, configured_sources
 from lorebook.sources.source import Source
-from lorebook.store.access import open_paths
+from lorebook.store.access import folder_files, open_paths
 from lorebook.store.files import replace_text, signature_of, user_path
 from lorebook.store.journal import locked
 from lorebook.store.moved_clone import mark_clone
@@ -118,9 +118,9 @@ class Sources:
         path = self._project.root / (name := self._name(given))
         if signature_of(path) is None or not (path.is_file() or path.is_dir()):
             raise InvalidFile(given, "no such file or folder")
-        if not NamedDocuments(self._project, view.settings, name, "user").listing().units:
+        if not NamedFiles(self._project, view.settings, name, "user").listing(folder_files).units:
             raise InvalidFile(
-                given, f"has no {', '.join(TEXT)} file that is not ignored or excluded; name a JSONL file itself"
+                given, "has no document or code that is not ignored or excluded; name a JSONL file itself"
             )
         return name
 

@@ -12,6 +12,8 @@ from lorebook.model.entry import Entry
 from lorebook.model.record import RETIRED, Record, Stored
 from lorebook.store.files import age, digest
 
+BEYOND = ": in part, as "
+"""How the problem of a unit starts when a stated limit leaves some of it out."""
 _CLOCK_TICK = 0.012
 
 
@@ -22,6 +24,8 @@ class Problem(NamedTuple):
     cause: str
     """As it follows the path: with a colon, and perhaps a line's number."""
     is_record: bool
+    is_fault: bool = True
+    """False for what a stated limit leaves out."""
 
     def __str__(self) -> str:
         return f"{self.path}{self.cause}"
@@ -53,8 +57,8 @@ def differing(entries: Iterable[Entry], known: Iterable[Known], change: Change) 
     positions: Counter[str] = Counter()
     for e in entries:
         positions[e.thread] += bool(e.thread)
-        about = (e.kind, e.type, e.status, e.board, e.tags, e.topics, e.files, e.links, e.thread, e.time)
-        e.position, e.digest = positions[e.thread], digest(f"{e.title}\0{e.context}\0{e.body}\0{about}")
+        about = (e.kind, e.type, e.status, e.board, e.tags, e.topics, e.files, e.links, e.thread, e.time, e.labels)
+        e.position, e.digest = positions[e.thread], digest(f"{e.title}\0{e.context}\0{e.body}\0{e.whole}\0{about}")
         if (same := old.pop((e.key, e.digest), None)) is None:
             yield e
         elif (same.position, same.line, same.body_line) != (e.position, e.line, e.body_line):

@@ -106,10 +106,24 @@ class Reader(Protocol):
     """The entries that pass a filter, at one moment. Statistics of words and `fetch` cover the whole index."""
 
     size: int
-    """How many entries the whole index has."""
+    """How many entries the whole index has. Cards count nowhere, and only `cards` leads to them."""
 
     def within(self, wanted: Filter) -> Reader:
         """Those that also pass this filter. It applies before any top-k."""
+
+    def kinds(self) -> list[str]:
+        """The kinds of entry that there are."""
+
+    def cards(self) -> Reader:
+        """The cards of the files that the entries lie in. Its `keyword` searches those files whole."""
+
+    def cards_of(self, numbers: Sequence[int]) -> list[int]:
+        """For each entry, the number of its file's card, or 0."""
+
+    def cards_at(self, paths: Sequence[str]) -> dict[str, int]:
+        """The card of each of the files that has one."""
+
+    def in_file_of(self, card: int) -> Reader: ...
 
     def count(self) -> int: ...
 
@@ -153,6 +167,9 @@ class Reader(Protocol):
     def spells(self, word: str) -> bool:
         """Whether some entry holds the word as it is written."""
 
+    def members(self, topics: Sequence[str], most: int) -> dict[str, list[int]]:
+        """For each of the topics that is in use, up to `most` of its entries, cards included."""
+
     def tags(self, least: int, most: int) -> list[str]:
         """The tags that so many entries have."""
 
@@ -161,7 +178,7 @@ class Vectors(Protocol):
     """The vectors of one model. They are kept by the digest of their text, so no text is embedded twice."""
 
     def pending(self, limit: int, among: Iterable[int] | None = None) -> list[Entry]:
-        """Entries that have no vectors yet, records first."""
+        """Entries that have no vectors yet, the most urgent first."""
 
     def known(self, digests: Iterable[int]) -> set[int]: ...
 

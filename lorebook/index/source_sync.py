@@ -3,14 +3,16 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TypeVar
 
 from lorebook.errors import InvalidFile, LorebookError
-from lorebook.index.changes import Problem, differences, differing, settle
+from lorebook.index.changes import BEYOND, Problem, differences, differing, settle
 from lorebook.index.interface import Change, Index, Unit
 from lorebook.model.entry import Entry
 from lorebook.sources.registry import configured_sources
 from lorebook.sources.source import Source
+from lorebook.store.access import folder_files
 from lorebook.store.files import FRESH_SECONDS, signature_of
 from lorebook.store.git import GitError
 from lorebook.store.project import Project
@@ -84,15 +86,18 @@ class SourceSync:
     def _list(self) -> None:
         self.listed, self._owners, self.problems = time.monotonic(), {}, []
         watched = {self._project.root, self._project.root / ".gitignore"}
+        files_in = cache(folder_files)
         for source in reversed(self.sources.values()):
             try:
-                listing = source.listing()
+                listing = source.listing(files_in)
             except LorebookError as error:
                 self.problems.append(Problem(source.name, f": {getattr(error, 'cause', error)}", is_record=False))
                 continue
             for path in filter(is_unicode, listing.units):
                 self._owners.setdefault(path, source)
             watched.update(listing.watched)
+            if listing.beyond:
+                self.problems.append(Problem(source.name, f": {listing.beyond}", is_record=False, is_fault=False))
         self._watched = {str(path): signature_of(path) for path in watched}
 
 
@@ -125,7 +130,7 @@ class _Reading:
         content = source.read(unit.path, keys)
         size = source.size(unit.path, keys) if self.progress else 0
         entries = self._counted(f"Reading {unit.path.rpartition('/')[2].strip('<>')}", content.entries, size)
-        change = Change(unit)
+        change = Change(unit._replace(problem=BEYOND + content.beyond) if content.beyond else unit)
         # Until it is read to its end, a unit's former entries are not served: its version is withheld.
         meanwhile = unit._replace(problem=_UNFINISHED, version=0 if known and not content.kept else unit.version)
         for entry in differing(entries, [old for old in known if old.key not in content.kept], change):

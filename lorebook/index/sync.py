@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lorebook.errors import StoreError
-from lorebook.index.changes import Problem, differences, record_change
+from lorebook.index.changes import BEYOND, Problem, differences, record_change
 from lorebook.index.interface import Index
 from lorebook.index.record_sync import RecordFiles, history_stamp, with_new_history
 from lorebook.model.entry import Entry
@@ -186,5 +186,6 @@ class Sync:
         return self._sources is not None and self._sources.is_current(entry)
 
     def problems(self) -> list[Problem]:
-        found = [Problem(unit.path, unit.problem or "", bool(unit.is_record)) for unit in self._index.problems()]
+        units = ((unit.path, unit.problem or "", bool(unit.is_record)) for unit in self._index.problems())
+        found = [Problem(path, cause, is_record, not cause.startswith(BEYOND)) for path, cause, is_record in units]
         return found + (self._sources.problems if self._sources else [])

@@ -1,4 +1,4 @@
-"""An entry: what a search returns, whether it is a record, a section, a commit or a row."""
+"""An entry: what a search returns, whether it is a record, a section, a piece of code, a commit or a row."""
 
 import json
 import re
@@ -8,12 +8,17 @@ from datetime import datetime
 from lorebook.model.record import Link, Record, short_id
 from lorebook.model.record_data import from_checked_data
 from lorebook.model.values import texts_in
-from lorebook.text.passages import passage_texts
+from lorebook.text.passages import OPENING_CHARACTERS, code_passage, passage_texts
 from lorebook.text.terms import identifiers
 
 RECORD_KINDS = ("memory", "task")
+CARD = "card"
+"""The kind of an entry that stands for a whole file. It is never a hit: it tells the ranker what the file is about."""
 FILE_TOPIC = "file:"
 """Tags, topics and identifiers share one space of names, in which a file is `file:<path>`."""
+NAME_TOPIC, IMPORT_TOPIC = "name:", "import:"
+"""A card's topics start with these: its file's name without the folders, and each module that the file imports."""
+_URGENCY = {"memory": 0, "task": 0, CARD: 1, "document": 2, "test": 4, "commit": 5}
 _NAMES_PER_ENTRY = 8
 _CODE_SPAN = re.compile(r"`([^`\n]{3,80})`")
 
@@ -33,6 +38,7 @@ class Entry:
     board: str = ""
     tags: tuple[str, ...] = ()
     topics: tuple[str, ...] = ()
+    """On an entry that comes from an index, all its `subjects`."""
     files: tuple[str, ...] = ()
     links: tuple[Link, ...] = ()
     """Followed through `Reader.neighbours`, so an entry that comes from an index has none here."""
@@ -43,6 +49,10 @@ class Entry:
     """The line of its file on which it starts, if it has one."""
     body_line: int = 0
     """The line on which its body starts, if the body is a run of the file's lines."""
+    labels: str = ""
+    """Words by which it is found too, such as its file's path."""
+    whole: str = ""
+    """For a card, the text of its file, which is searched and not kept."""
 
     position: int = 0
     """In its thread."""
@@ -104,7 +114,16 @@ class Entry:
 
     def passages(self) -> list[str]:
         """The texts that are embedded for it."""
-        return passage_texts(self.title, self.context, self.body)
+        if self.kind == "code":
+            return [code_passage(self.labels, self.title, self.body)]
+        if self.kind == "commit":
+            return [] if self.type == "merge" else [f"{self.title}\n{self.body[:OPENING_CHARACTERS]}".strip()]
+        return [self.body] if self.kind == CARD else passage_texts(self.title, self.context, self.body)
+
+    @property
+    def urgency(self) -> int:
+        """Entries get their vectors in this order, from 0."""
+        return _URGENCY.get("test" if self.type == "test" else self.kind, 3)
 
     def lines(self, start: int = 0, end: int | None = None) -> tuple[int, int] | None:
         """The first and last line in its file of a span of the body, or of all of it."""
@@ -121,6 +140,10 @@ class Entry:
 
     def subjects(self) -> list[str]:
         """Every topic that it has: its tags, topics and files, and the identifiers that it puts on show."""
+        if self.kind in ("code", CARD):
+            # Code puts every identifier on show, and is about those that it defines.
+            name = [NAME_TOPIC + self.key.removeprefix(f"{CARD}:").rpartition("/")[2].lower()] * (self.kind == CARD)
+            return [*self.topics, *name]
         shown = " ".join([self.title, *_CODE_SPAN.findall(self.body)]) if "`" in self.body else self.title
         names = [name.lower() for name in identifiers(shown)[:_NAMES_PER_ENTRY]]
         files = [FILE_TOPIC + " ".join(path.split("\n")) for path in self.files]

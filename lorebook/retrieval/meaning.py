@@ -55,7 +55,7 @@ class Meaning:
     def __init__(self, model: Embedder, text: str) -> None:
         self.model, self.text = model, text
         self._embedding = _WORKERS.submit(model.embed, text, query=True)
-        self._scans: list[Future[Ranking]] = []
+        self._scans: list[Future[list[Ranking]]] = []
 
     @property
     def embedding(self) -> Embedding:
@@ -65,8 +65,8 @@ class Meaning:
     def vector(self) -> Floats:
         return self.embedding.vector
 
-    def start_nearest(self, reader: Reader, limit: int) -> Future[Ranking]:
-        self._scans.append(_WORKERS.submit(lambda: reader.nearest(self.vector, limit)))
+    def start_nearest(self, readers: Sequence[Reader], limit: int) -> Future[list[Ranking]]:
+        self._scans.append(_WORKERS.submit(lambda: [reader.nearest(self.vector, limit) for reader in readers]))
         return self._scans[-1]
 
     def finish(self) -> None:

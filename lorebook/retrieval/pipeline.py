@@ -8,11 +8,16 @@ from lorebook.embedding.profiles import Calibration
 from lorebook.model.entry import Entry
 from lorebook.retrieval import abstain
 from lorebook.retrieval.features import measure
+from lorebook.retrieval.inquiry import Inquiry
 from lorebook.retrieval.meaning import Closeness, Column
 from lorebook.retrieval.pool import Pool
 from lorebook.retrieval.ranker import Scores, score, shipped_weights
 from lorebook.retrieval.results import Hit
-from lorebook.retrieval.retrievers import Inquiry, retrieve
+from lorebook.retrieval.retrievers import retrieve
+
+_FOLDED = ("code", "document")
+_PER_FILE = 2
+_FURTHER = 3
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,23 @@ class Ranked:
     order: list[int]
     """The places in the pool of the candidates that are worth showing, best first."""
 
-    def hit(self, at: int) -> Hit:
+    def hits(self) -> list[Hit]:
+        """As many as were asked for. A file's further matches fold under its best, so that no file fills the list."""
+        entries, request = self.pool.entries, self.pool.inquiry.request
+        files = [entries[at].file if entries[at].kind in _FOLDED else "" for at in self.order]
+        if request.filter.paths or len(set(files)) == 1:
+            return [self.hit(at) for at in self.order[: request.limit]]
+        folded: dict[int, list[int]] = {}
+        shown: dict[str, list[int]] = {}
+        for at, file in zip(self.order, files, strict=True):
+            if file and len(shown.setdefault(file, [])) == _PER_FILE:
+                folded[shown[file][0]].append(at)
+            elif len(folded) < request.limit:
+                folded[at] = []
+                shown.setdefault(file, []).append(at)
+        return [self.hit(at, tuple(map(self.hit, further[:_FURTHER]))) for at, further in folded.items()]
+
+    def hit(self, at: int, also: tuple[Hit, ...] = ()) -> Hit:
         pool, inquiry = self.pool, self.pool.inquiry
         entry, passage, parts = pool.entries[at], pool.closeness.passages[at], self.scores.parts(at)
         confidence = pool.closeness.confidence.item(at)
@@ -43,6 +64,7 @@ class Ranked:
             pairs=paired.pairs(entry.passages()[passage or 0]) if paired else (),
             passage=passage,
             stems=inquiry.query.stems,
+            also=also,
         )
 
     def _graph_path(self, entry: Entry) -> str:
@@ -65,7 +87,7 @@ def rank(inquiry: Inquiry, calibration: Calibration, stale: Callable[[Sequence[E
     closeness = meaning.compare(reader, numbers) if meaning else Closeness.unknown(len(entries))
     pool = Pool(inquiry, retrieved, entries, closeness, stale(entries))
     features = measure(pool)
-    scores = score(pool, features, shipped_weights())
+    scores = score(features, pool.kinds, inquiry.query.form, shipped_weights())
     watch.lap("rescore")
     levels = abstain.levels(reader.size, len(inquiry.query.terms), calibration)
     shown = abstain.worth_showing(pool, levels) if inquiry.uses("abstain") else range(len(entries))

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from lorebook.model.entry import Entry
+from lorebook.retrieval.inquiry import Inquiry
 from lorebook.retrieval.meaning import Closeness, Column
-from lorebook.retrieval.retrievers import Inquiry, K, Retrieved, Signal
+from lorebook.retrieval.retrievers import K, Retrieved, Signal
 
 _LEAST_VECTOR = 0.2
 _MOST_VECTOR = 0.9
@@ -34,8 +35,26 @@ class Pool:
         return {entry.number: at for at, entry in enumerate(self.entries)}
 
     @cached_property
+    def kinds(self) -> dict[str, Column]:
+        """For each kind that is in the pool, 1 where an entry has it."""
+        kinds = np.array([entry.kind for entry in self.entries])
+        return {kind: (kinds == kind).astype(float) for kind in dict.fromkeys(entry.kind for entry in self.entries)}
+
+    @cached_property
     def signals(self) -> list[dict[str, Signal]]:
         return [self.retrieved.fusion.signals(entry.number) for entry in self.entries]
+
+    @cached_property
+    def weights(self) -> dict[str, float]:
+        """The query's stems by their rarity. They add up to 1."""
+        terms = [term for term in self.inquiry.query.terms if term.entries]
+        total = sum(term.idf for term in terms)
+        return {term.stem: term.idf / total for term in terms}
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The start of each entry, in lower case."""
+        return [f"{entry.title} {entry.context} {entry.body[:4000]}".lower() for entry in self.entries]
 
     @cached_property
     def literal(self) -> Column:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from lorebook.index.interface import Reader
 from lorebook.model.entry import Entry
+from lorebook.retrieval.intents import files_in, form_of, intent_of, symbols_in
 from lorebook.retrieval.periods import Period, find_period
 from lorebook.text.terms import STOP_WORDS, WORD, identifiers, is_unspaced, normalised, stem, words
 
@@ -63,6 +64,24 @@ class Query:
     now: datetime
     scopes: frozenset[str]
     """Broad tags that it calls by name, such as a person's. They say where to look, not what for."""
+    headline: tuple[str, ...] = ()
+    """Of a long text, the words of its first line."""
+
+    @cached_property
+    def form(self) -> str:
+        return form_of(self.text)
+
+    @cached_property
+    def intent(self) -> str:
+        return intent_of(self.text)
+
+    @cached_property
+    def symbols(self) -> dict[str, bool]:
+        return symbols_in(self.text)
+
+    @cached_property
+    def files(self) -> list[str]:
+        return files_in(self.text)
 
     @property
     def words(self) -> list[str]:
@@ -91,6 +110,7 @@ def analyse(
     text: str, now: datetime, reader: Reader, off: frozenset[str], is_word: Callable[[str], bool] | None
 ) -> Query:
     """`is_word` tells a real word, which is never corrected even if no entry holds it."""
+    first_line = text.strip().partition("\n")[0][:300]
     meaning = text = " ".join(text.split())
     quoted = [next(filter(None, groups)) for groups in _QUOTED.findall(text)]
     unquoted = _QUOTED.sub(" ", text)
@@ -109,7 +129,8 @@ def analyse(
     dated = period.phrase if period and any(map(str.isdigit, period.phrase)) and " ago" not in period.phrase else ""
     terms = _terms(_content_words(f"{meaning} {dated}") or words(meaning), reader)
     usable = tuple(literal for literal in literals if literal.words)[:_MOST_LITERALS]
-    return Query(text, meaning, terms, usable, corrections, period, now, scopes)
+    headline = tuple(dict.fromkeys(_content_words(first_line))) if form_of(text) == "long" else ()
+    return Query(text, meaning, terms, usable, corrections, period, now, scopes, headline)
 
 
 def _without_scopes(text: str, reader: Reader) -> tuple[frozenset[str], str]:

@@ -38,6 +38,8 @@ class Hit:
     """The number of the passage that is closest in meaning."""
     stems: frozenset[str] = field(repr=False)
     """The query's."""
+    also: tuple["Hit", ...] = field(default=(), repr=False)
+    """The next best matches in the same file, which are not listed by themselves."""
     repository: str = ""
     """In a search of all projects, the root of the one that the hit is from."""
     newer: Record | None = field(default=None, repr=False)
@@ -105,8 +107,8 @@ class Hit:
 
     @property
     def lines(self) -> tuple[int, int] | None:
-        """Where the passage is in its file. Records and commits have no lines."""
-        return self.entry.lines(*self._span)
+        """Where the passage is in its file, or for code the whole definition. Records and commits have no lines."""
+        return self.entry.lines() if self.kind == "code" else self.entry.lines(*self._span)
 
     @property
     def location(self) -> str:

@@ -1,24 +1,19 @@
 """Retrievers propose candidates, each by one kind of evidence. Reciprocal rank fusion decides which go on."""
 
-import time
-from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from lorebook.graph.expansion import expand
-from lorebook.index.interface import Edge, Ranking, Reader
-from lorebook.model.entry import RECORD_KINDS
+from lorebook.index.interface import Edge, Ranking
 from lorebook.model.filter import Filter
-from lorebook.retrieval.meaning import Meaning
-from lorebook.retrieval.query import Query
-from lorebook.retrieval.request import Request
+from lorebook.retrieval.inquiry import Inquiry
 
 K = 10
-DEPTH = 100
 CANDIDATES = 50
 _RESERVED = 10
+_FILES = 8
 _SEEDS = 20
 _NEIGHBOURS = 40
 
@@ -59,52 +54,6 @@ class Fusion:
         return {name: Signal(*place) for name, places in self._places.items() if (place := places.get(entry))}
 
 
-class Stopwatch:
-    def __init__(self) -> None:
-        self.laps: dict[str, float] = {}
-        self._last = time.perf_counter()
-
-    def lap(self, stage: str) -> None:
-        now = time.perf_counter()
-        self.laps[stage] = self.laps.get(stage, 0.0) + (now - self._last) * 1000
-        self._last = now
-
-
-@dataclass
-class Inquiry:
-    """What every stage knows about one search."""
-
-    request: Request
-    query: Query
-    everything: Reader
-    meaning: Meaning | None
-    """None without a model."""
-    watch: Stopwatch = field(default_factory=Stopwatch)
-
-    @cached_property
-    def reader(self) -> Reader:
-        """The entries that pass the request's filter."""
-        return self.everything.within(self.request.filter)
-
-    @property
-    def depth(self) -> int:
-        return max(DEPTH, self.request.limit)
-
-    def uses(self, stage: str) -> bool:
-        return stage not in self.request.off
-
-    @cached_property
-    def records_compete(self) -> bool:
-        """Whether the index has both records and entries of sources."""
-        return 0 < self.everything.within(Filter(kinds=RECORD_KINDS)).count() < self.everything.size
-
-    def best_of(self, part: Reader, count: int) -> Ranking:
-        """The best few of a part of the index, by vector if possible."""
-        if self.meaning and self.uses("vector"):
-            return part.nearest(self.meaning.vector, count)
-        return part.keyword(self.query.words, count)
-
-
 class Proposal(NamedTuple):
     ranking: Ranking
     reserved: list[int] = []  # noqa: RUF012 (never changed)
@@ -125,8 +74,62 @@ def _all_of(ranking: Ranking) -> Proposal:
     return Proposal(ranking, [entry for entry, _ in ranking])
 
 
+def _merged(inquiry: Inquiry, rankings: Collection[Ranking]) -> Proposal:
+    """The groups' rankings as one. The best few of each go on, however many look-alikes do better in the fusion."""
+    merged = sorted((pair for ranking in rankings for pair in ranking), key=lambda pair: -pair[1])
+    reserved = [entry for ranking in rankings for entry, _ in ranking[:_RESERVED]]
+    if bulk := inquiry.bulk:
+        for ranking in rankings:
+            reserved += islice((entry for entry, _ in ranking if not bulk.holds(entry)), _RESERVED)
+    return Proposal(merged, reserved)
+
+
 def _keyword(inquiry: Inquiry, fusion: Fusion) -> Proposal:
-    return Proposal(inquiry.reader.keyword(inquiry.query.words, inquiry.depth))
+    return _merged(inquiry, inquiry.keywords.values())
+
+
+def _headline(inquiry: Inquiry, fusion: Fusion) -> Proposal | None:
+    """The first line of a long text, such as a bug report's title, says what the rest is about."""
+    words = inquiry.query.headline
+    return _merged(inquiry, [inquiry.reader.keyword(words, inquiry.depth)]) if words else None
+
+
+def _definitions(inquiry: Inquiry, fusion: Fusion) -> Proposal | None:
+    """The code that defines a name which the query has."""
+    if not (
+        (code := inquiry.groups.get("code")) and (names := [n for n, sure in inquiry.query.symbols.items() if sure])
+    ):
+        return None
+    found = (list(filter(code.holds, members)) for members in code.members(names, 20 * _RESERVED).values())
+    ranked = (sorted(entries, key=lambda entry: -fusion.scores.get(entry, 0.0))[:_RESERVED] for entries in found)
+    return Proposal([], [entry for entries in sorted(ranked, key=len) for entry in entries][: 2 * _RESERVED])
+
+
+def _whole_files(inquiry: Inquiry, fusion: Fusion) -> Proposal | None:
+    """The best entry of each file that matches as a whole, that the query names, or that matching commits changed."""
+    if (cards := inquiry.cards) is None:
+        return None
+    count, reader = max(_FILES, inquiry.request.limit // 4), inquiry.reader
+    wanted = [card for card, _ in (*inquiry.file_keywords[:count], *inquiry.best_of(cards, count))]
+    wanted += list(inquiry.named_files.values())[:count]
+    if inquiry.uses("graph"):
+        wanted += reader.cards_at([path for path, _ in inquiry.history.most_common(count)]).values()
+    order = fusion.order()[::-1]
+    best = dict(zip(reader.cards_of(order), order, strict=True))
+    for card in filter(cards.holds, set(wanted) - best.keys()):
+        inside = reader.in_file_of(card)
+        best[card] = next(iter(inquiry.best_of(inside, 1)), inside.numbers()[:1])[0]
+    return Proposal([], [best[card] for card in wanted if card in best])
+
+
+def _changes(inquiry: Inquiry, fusion: Fusion) -> Proposal | None:
+    """For a question about what changed: the latest commits, those to the files that it names, and the last release."""
+    query, reader = inquiry.query, inquiry.reader
+    if not (query.intent == "change" or (query.period and query.period.latest)):
+        return None
+    release = reader.within(Filter(kinds=["document"], statuses=["latest"])).numbers()[:3]
+    commits = reader.within(Filter(kinds=["commit"])).newest(0, 3, query.now.timestamp()).numbers()[:3]
+    return Proposal([], [*(commit.number for commit in inquiry.recent_commits), *release, *commits])
 
 
 def _literal(inquiry: Inquiry, fusion: Fusion) -> Proposal:
@@ -161,33 +164,32 @@ def _graph(inquiry: Inquiry, fusion: Fusion) -> Proposal:
     return Proposal([(f.entry, f.score) for f in reached], direct, 0.5, {f.entry: f.via for f in reached})
 
 
-def _records(inquiry: Inquiry, fusion: Fusion) -> Proposal | None:
-    """No number of documents may crowd out the closest memories."""
-    if not (inquiry.records_compete and (records := inquiry.reader.within(Filter(kinds=RECORD_KINDS))).count()):
-        return None
-    fused = [entry for entry in fusion.order() if records.holds(entry)][:_RESERVED]
-    return Proposal([], fused + [entry for entry, _ in inquiry.best_of(records, _RESERVED)])
-
-
 Retriever = Callable[[Inquiry, Fusion], Proposal | None]
 
 
-def _vector(closest: Future[Ranking] | None) -> Retriever:
-    return lambda inquiry, fusion: Proposal(closest.result()) if closest else None
+def _vector(inquiry: Inquiry) -> Retriever:
+    """Starts to scan the vectors at once, on another thread."""
+    if not (inquiry.meaning and inquiry.uses("vector")):
+        return lambda inquiry, fusion: None
+    groups = list(inquiry.groups.values())
+    closest = inquiry.meaning.start_nearest(groups, inquiry.depth // min(len(groups), 2) if groups else 0)
+    return lambda inquiry, fusion: _merged(inquiry, closest.result())
 
 
 def retrieve(inquiry: Inquiry) -> Retrieved:
-    """Each retriever sees the fusion of those before it. Vectors are scanned on another thread meanwhile."""
-    meaning = inquiry.meaning if inquiry.uses("vector") else None
+    """Each retriever sees the fusion of those before it."""
     retrievers: tuple[tuple[str, str, Retriever], ...] = (
         # The name of its signal, the stage that switches it off, and the retriever.
         ("keyword", "keyword", _keyword),
         ("literal", "keyword", _literal),
-        ("vector", "vector", _vector(meaning.start_nearest(inquiry.reader, inquiry.depth) if meaning else None)),
+        ("headline", "keyword", _headline),
+        ("vector", "vector", _vector(inquiry)),
         ("files", "fuse", _files),
         ("period", "time", _period),
         ("graph", "graph", _graph),
-        ("records", "fuse", _records),
+        ("definitions", "graph", _definitions),
+        ("whole files", "fuse", _whole_files),
+        ("changes", "time", _changes),
     )
     fusion, reserved = Fusion(), []
     via: dict[int, Edge] = {}

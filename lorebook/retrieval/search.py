@@ -11,13 +11,14 @@ from lorebook.errors import ModelUnavailable
 from lorebook.index.interface import Reader
 from lorebook.index.vector_sync import embed_entries, fill_vectors
 from lorebook.model.entry import Entry
+from lorebook.retrieval.inquiry import Inquiry, Stopwatch
 from lorebook.retrieval.meaning import Meaning
 from lorebook.retrieval.pipeline import Ranked, rank
 from lorebook.retrieval.query import Query, analyse
 from lorebook.retrieval.query_log import QueryLog
 from lorebook.retrieval.request import Request, make_request
 from lorebook.retrieval.results import Hit, Results, verdict
-from lorebook.retrieval.retrievers import CANDIDATES, Inquiry, Stopwatch
+from lorebook.retrieval.retrievers import CANDIDATES
 from lorebook.retrieval.why_not import why_not
 from lorebook.store.evidence import is_stale
 from lorebook.store.settings import needs_model
@@ -129,7 +130,7 @@ class Search:
 
     def _answer(self, reader: Reader) -> Results:
         ranked, request = self.ranked(reader), self.request
-        hits = tuple(map(ranked.hit, ranked.order[: request.limit]))
+        hits = tuple(ranked.hits())
         why = why_not(request.why_not, self.view, ranked) if request.why_not else None
         calibration = profile_of(self.view.settings.model).calibration
         return Results(hits, ranked.pool.inquiry.query, self._watch.laps, why, calibration)

@@ -5,8 +5,8 @@ import math
 from lorebook.errors import NotFound
 from lorebook.model.filter import Filter
 from lorebook.model.record import RETIRED
+from lorebook.retrieval.inquiry import Inquiry
 from lorebook.retrieval.pipeline import Ranked
-from lorebook.retrieval.retrievers import Inquiry
 from lorebook.view import View
 
 

@@ -14,10 +14,11 @@ from lorebook.model.record import Link, normalise_tag
 from lorebook.model.values import as_names, as_text, as_word
 from lorebook.sources.source import Content, NamedSource
 from lorebook.text.dates import parse_time
+from lorebook.text.secrets import mask_secrets
 
 
 class Corpus(NamedSource):
-    kind = "row"
+    kinds = ("row",)
 
     @classmethod
     def takes(cls, name: str) -> bool:
@@ -82,8 +83,8 @@ def _row_entry(raw: dict[str, Any], line: int) -> Entry:
     return Entry(
         key=as_text(row["_id"]),
         kind="row",
-        title=as_text(row.get("title", "")),
-        body=as_text(row.get("text", "")),
+        title=mask_secrets(as_text(row.get("title", "")), set()),
+        body=mask_secrets(as_text(row.get("text", "")), set()),
         type=as_word(about["type"]) if isinstance(about.get("type"), str) else "",
         tags=tuple(map(normalise_tag, as_names(about["tags"]))) if "tags" in about else (),
         links=tuple(Link(to, "cites") for to in as_names(about["links"])) if "links" in about else (),

@@ -1,56 +1,38 @@
-"""Markdown and text files read as entries, a section each."""
+"""A document read as entries: one for each section, and in a changelog one for each few items."""
 
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
-from pathlib import Path
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from lorebook import limits
 from lorebook.errors import InvalidFile, InvalidInput
-from lorebook.model.entry import Entry
+from lorebook.model.entry import CARD, Entry
 from lorebook.model.record import Link, normalise_tag
 from lorebook.model.values import as_names, as_text
-from lorebook.sources.corpus import Corpus
-from lorebook.sources.source import Content, FileSource, Listing, NamedSource
-from lorebook.store.files import read_text
+from lorebook.text.changelog import Release, releases
 from lorebook.text.dates import parse_time
-from lorebook.text.markdown import Section, sections, split_front_matter
+from lorebook.text.markdown import Section, split_front_matter
+from lorebook.text.markup import MARKDOWN, Document, read_markup
+from lorebook.text.terms import WORD
 
-MARKDOWN = (".md", ".markdown", ".mdx")
-TEXT = (*MARKDOWN, ".txt", ".rst", ".adoc")
+_RULES = re.compile(
+    r"(?:^|/)(?:(?:agents|claude|gemini|skill|contributing|conventions|copilot-instructions|pull_request_template)"
+    r"(?:\.local)?(?:\.\w+)?|\.\w*(?:rules|hints)|.*\.mdc|.*\.instructions\.md)$|(?:^|/)\.[\w-]+/rules/",
+    re.IGNORECASE,
+)
+_ITEM = re.compile(r" {0,3}(?:[-*+]|\d+[.)]) ")
+_ITEM_CHARACTERS = 250  # Shorter items of a changelog share an entry with the next.
+_CARD_CHARACTERS = 500
 _DATE_LINE = re.compile(r"^[-* ]{0,4}date[*]{0,2}:[* ]*(.{8,30})$", re.IGNORECASE | re.MULTILINE)
 OWN_START, OWN_END = "<!-- lorebook:start -->", "<!-- lorebook:end -->"
 _OWN_BLOCK = re.compile(f"^{OWN_START}.{{0,5000}}?{OWN_END}", re.DOTALL | re.MULTILINE)
 _LOCAL_LINK = re.compile(r"\]\(([^():#\s]{0,300})(#[^()\s]{1,200})?\)")
-
-
-class Documents(FileSource):
-    """The repository's own Markdown."""
-
-    kind, setting = "document", "documents"
-
-    def listing(self) -> Listing:
-        return self.files_in(self.project.root, MARKDOWN)
-
-    def read(self, unit: str, known: Collection[str]) -> Content:
-        return Content(read_document(self.project.root / unit, unit))
-
-
-class NamedDocuments(NamedSource, Documents):
-    """A folder of text files, or one text file of any name."""
-
-    setting = ""
-
-    @classmethod
-    def takes(cls, name: str) -> bool:
-        return not Corpus.takes(name)
-
-    def listing(self) -> Listing:
-        return self.files_in(place, TEXT) if (place := self.place()).is_dir() else super().listing()
 
 
 def without_own_block(text: str) -> str:
@@ -58,59 +40,92 @@ def without_own_block(text: str) -> str:
     return _OWN_BLOCK.sub(lambda block: "\n" * block[0].count("\n"), text, count=1) if OWN_END in text else text
 
 
-def read_document(path: Path, name: str) -> list[Entry]:
+def document_entries(name: str, text: str) -> list[Entry]:
     """The first section's id is the file's name, and the others add their heading: `docs/api.md#errors`."""
-    text = read_text(path, limits.DOCUMENT_BYTES).replace("\xa0", " ")
     if text.count("\n#") + text.count("\n=") > limits.DOCUMENT_HEADINGS:
-        raise InvalidFile(path, f"has more than the limit of {limits.DOCUMENT_HEADINGS:,} headings")
-    if "\0" in text:
-        raise InvalidFile(path, "is not UTF-8 text; only text files can be indexed")
-    text = without_own_block(text)
-    is_markdown = path.suffix.lower() in MARKDOWN
-    title, tags, time = _about(text, path) if is_markdown else ("", (), None)
-    parts = sections(text) if is_markdown else [Section("", (), text.rstrip(), 1, 1)]
+        raise InvalidFile(name, f"has more than the limit of {limits.DOCUMENT_HEADINGS:,} headings")
+    text = without_own_block(text.replace("\xa0", " "))
+    document, (tags, time) = read_markup(name, text), _tags_and_date(text, name)
     # A heading with nothing under it is found through the sections that it stands above.
-    above = {heading for part in parts for heading in part.parents}
-    parts = [part for part in parts if part.body or (part.heading and part.heading not in above)]
+    above = {heading for part in document.sections for heading in part.parents}
+    released = releases(name, document.sections)
+    latest = _latest(released)
     seen: Counter[str] = Counter()
     entries: list[Entry] = []
-    for part in parts:
-        slug = re.sub(r"[^\w-]", "", part.heading.lower().replace(" ", "-"))[:80]
-        while (anchor := f"{slug}-{seen[slug]}" if seen[slug] else slug) != slug and anchor in seen:
-            seen[slug] += 1
-        seen.update({slug, anchor})
-        entry = Entry(
-            key=f"{name}#{anchor}" if entries else name,
-            kind="document",
-            title=(part.heading or title or path.stem)[: limits.TITLE_CHARACTERS],
-            body=part.body,
-            context=" › ".join(filter(None, dict.fromkeys((title if part.heading else "", *part.parents))))[:300],
-            tags=tags,
-            links=_links(part.body, name),
-            time=time,
-            thread=name,
-            line=part.start,
-            body_line=part.body_start,
-        )
-        entries.append(entry)
-    return entries
+    for section, release in zip(document.sections, released, strict=True):
+        if not section.body and (not section.heading or section.heading in above):
+            continue
+        for part in _items(section) if release else [section]:
+            anchor = _anchor(part.heading, seen)
+            context = (document.title if part.heading else "", *part.parents)
+            entry = Entry(
+                key=f"{name}#{anchor}" if entries else name,
+                kind="document",
+                title=(part.heading or document.title or PurePosixPath(name).stem)[: limits.TITLE_CHARACTERS],
+                body=part.body,
+                context=" › ".join(filter(None, dict.fromkeys(context)))[:300],
+                type="changelog" if release else "rules" if _RULES.search(name) else "",
+                status="unreleased" if release and release.is_unreleased else "latest" if release == latest else "",
+                tags=tags,
+                links=_links(part.body, name),
+                time=datetime.combine(release.day, datetime.min.time(), UTC) if release and release.day else time,
+                thread="" if release else name,
+                line=part.start,
+                body_line=part.body_start,
+                labels="" if entries else " ".join((PurePosixPath(name).stem, *document.aliases, document.description)),
+            )
+            entries.append(entry)
+    return [*entries, _card(name, document, entries)] if entries else []
 
 
-def _about(text: str, path: Path) -> tuple[str, tuple[str, ...], datetime | None]:
-    """The title, tags and date that a document gives itself. Its front matter is not ours to find fault with."""
+def _anchor(heading: str, seen: Counter[str]) -> str:
+    slug = re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-"))[:80]
+    while (anchor := f"{slug}-{seen[slug]}" if seen[slug] else slug) != slug and anchor in seen:
+        seen[slug] += 1
+    seen.update({slug, anchor})
+    return anchor
+
+
+def _latest(released: list[Release | None]) -> Release | bool:
+    """The newest release by its date, or without dates the first. False if there is none."""
+    out = [release for release in released if release and not release.is_unreleased]
+    return max(out, key=lambda release: release.day or date.min) if out else False
+
+
+def _items(section: Section) -> Iterator[Section]:
+    """A release's items have nothing to do with each other, so one vector for all would say nothing."""
+    lines, start, size = section.body.split("\n"), 0, 0
+    for at, line in enumerate([*lines, None]):
+        if line is None or (size >= _ITEM_CHARACTERS and _ITEM.match(line)):
+            first = section.body_start + start
+            body = "\n".join(lines[start:at]).rstrip()
+            yield replace(section, body=body, start=first if start else section.start, body_start=first)
+            start, size = at, 0
+        size += len(line or "")
+
+
+def _card(name: str, document: Document, entries: list[Entry]) -> Entry:
+    headings = " ".join(dict.fromkeys(part.heading for part in document.sections))
+    about = (" ".join(WORD.findall(name.rpartition(".")[0] or name)[-8:]), document.title, *document.aliases)
+    said = "\n".join(filter(None, (*about, document.description, headings[:300], entries[0].body[:200])))
+    whole = "\n".join(entry.body for entry in entries)
+    return Entry(f"{CARD}:{name}", CARD, headings, said[:_CARD_CHARACTERS], labels=entries[0].labels, whole=whole)
+
+
+def _tags_and_date(text: str, name: str) -> tuple[tuple[str, ...], datetime | None]:
+    """Those that a document gives itself. Its front matter is not ours to find fault with."""
     header, _, rest = split_front_matter(text)
-    title, date = "", dated[1] if (dated := _DATE_LINE.search(rest[:600])) else ""
+    day = dated[1] if (dated := _DATE_LINE.search(rest[:600])) else ""
     tags: tuple[str, ...] = ()
     with suppress(InvalidInput):
         if header:
             from lorebook.store.yaml_text import read_fields
 
-            fields = {key.lower(): field.value for key, field in read_fields(header, path).items()}
-            title = as_text(fields.get("title", ""))
-            date = as_text(fields.get("date", date))
+            fields = {key.lower(): field.value for key, field in read_fields(header, Path(name)).items()}
+            day = as_text(fields.get("date", day))
             tags = tuple(map(normalise_tag, as_names(fields.get("tags"))))
-        return title, tags, parse_time(date)
-    return title, tags, None
+        return tags, parse_time(day)
+    return tags, None
 
 
 def _links(body: str, name: str) -> tuple[Link, ...]:

@@ -1,28 +1,31 @@
 """The git log: an entry for each commit, with the files that it changed."""
 
+import re
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
 from lorebook import limits
 from lorebook.model.entry import Entry
-from lorebook.sources.source import Content, Listing, Source
+from lorebook.sources.source import Content, FilesIn, Listing, Source
 from lorebook.store.files import digest
 from lorebook.store.git import head_commit, run_git
+from lorebook.store.project import STORE
 from lorebook.text.dates import as_instant
 
 _LOG = "<git log>"
 _SWEEPING = 50  # A commit that touches more files than this is about none of them.
 _BATCH = 2000
+_TRAILER = re.compile(r"^(?:[A-Z][a-z]+-(?:\w+-)*[Bb]y|Change-Id|git-svn-id): .*\n?", re.MULTILINE)
 
 
 class GitLog(Source):
-    """The checked-out branch's commits, as one unit."""
+    """The newest commits of the checked-out branch, as one unit."""
 
-    kind, setting = "commit", "git_log"
+    kinds, setting = ("commit",), "git_log"
     _head = ""
 
-    def listing(self) -> Listing:
+    def listing(self, files_in: FilesIn) -> Listing:
         self._head = head_commit(self.project.root)
         checkout = self.project.checkout
         return Listing([_LOG] if self._head else [], [checkout.git_dir / "logs/HEAD"] if checkout else [])
@@ -31,31 +34,41 @@ class GitLog(Source):
         return digest(self._head)
 
     def read(self, unit: str, known: Collection[str]) -> Content:
-        commits = self._commits()
-        return Content(read_commits(self.project.root, [key for key in commits if key not in known]), set(commits))
+        commits = self._commits(limits.COMMITS + 1)
+        beyond = f"commits before the newest {limits.COMMITS:,} are past the limit" if commits[limits.COMMITS :] else ""
+        commits = commits[: limits.COMMITS]
+        new = [commit for commit in commits if commit not in known]
+        return Content(_read_commits(self.project.root, new), set(commits), beyond)
 
     def size(self, unit: str, known: Collection[str]) -> int:
-        return sum(commit not in known for commit in self._commits())
+        return sum(commit not in known for commit in self._commits(limits.COMMITS))
 
-    def _commits(self) -> list[str]:
-        return run_git(self.project.root, "rev-list", "--reverse", self._head, "--").split()
+    def _commits(self, most: int) -> list[str]:
+        """Of a project that is one folder of its repository, only those that touch it."""
+        root, checkout = self.project.root, self.project.checkout
+        inside = [] if checkout and checkout.root == root else ["."]
+        return run_git(root, "rev-list", f"--max-count={most}", self._head, "--", *inside).split()
 
 
-def read_commits(root: Path, ids: list[str]) -> Iterator[Entry]:
+def _read_commits(root: Path, ids: list[str]) -> Iterator[Entry]:
+    from lorebook.text.secrets import mask_secrets
+
     options = ("--no-walk=unsorted", "--stdin", "--name-only", "--relative", "--no-renames", "--no-show-signature")
     for start in range(0, len(ids), _BATCH):
         wanted = "".join(f"{commit}\n" for commit in ids[start : start + _BATCH])
-        output = run_git(root, "log", *options, "--encoding=UTF-8", "--format=%x00%H %at%x00%s%x00%b%x00", stdin=wanted)
+        output = run_git(root, "log", *options, "--format=%x00%at %H %P%x00%s%x00%b%x00", stdin=wanted)
         parts = iter(output.split("\0")[1:])
         for head, subject, body, names in zip(parts, parts, parts, parts, strict=True):
-            commit, _, seconds = head.partition(" ")
-            files = tuple(filter(None, names.split("\n")))
+            seconds, commit, *parents = head.rstrip().split(" ")
+            # The files of records are named after their titles, which `purge` must be able to erase.
+            files = tuple(name for name in names.split("\n") if name and not name.startswith(f"{STORE}/"))
             dated = seconds.isdigit() and len(seconds) < 12
             yield Entry(
                 key=commit,
                 kind="commit",
-                title=subject,
-                body=body.strip()[: limits.CORPUS_ROW_CHARACTERS],
+                title=mask_secrets(subject, set()),
+                body=mask_secrets(_TRAILER.sub("", body[: limits.CORPUS_ROW_CHARACTERS]).strip(), set()),
+                type="merge" if len(parents) > 1 else "",
                 files=files if len(files) <= _SWEEPING else (),
                 time=as_instant(datetime.fromtimestamp(int(seconds), UTC)) if dated else None,
             )

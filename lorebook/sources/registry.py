@@ -2,15 +2,15 @@
 
 from lorebook.model.entry import RECORD_KINDS
 from lorebook.sources.corpus import Corpus
-from lorebook.sources.documents import Documents, NamedDocuments
+from lorebook.sources.files import Code, Documents, NamedFiles
 from lorebook.sources.git_log import GitLog
 from lorebook.sources.source import Source
 from lorebook.store.project import Project
 from lorebook.store.settings import Settings
 
-SOURCES: tuple[type[Source], ...] = (NamedDocuments, Corpus, Documents, GitLog)
+SOURCES: tuple[type[Source], ...] = (NamedFiles, Corpus, Documents, Code, GitLog)
 """Where two sources cover a file, it belongs to the earlier."""
-KINDS = tuple(dict.fromkeys((*RECORD_KINDS, *(source.kind for source in SOURCES))))
+KINDS = tuple(dict.fromkeys((*RECORD_KINDS, *(kind for source in SOURCES for kind in source.kinds))))
 """The kinds of entry."""
 
 

@@ -3,16 +3,16 @@
 import os
 import stat
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
 from lorebook.errors import InvalidFile
 from lorebook.model.entry import Entry
-from lorebook.store.access import folder_files, glob_rules, open_paths
-from lorebook.store.files import is_plain_path, signature, signature_of
-from lorebook.store.project import STORE, Project
+from lorebook.store.access import open_paths
+from lorebook.store.files import signature, signature_of
+from lorebook.store.project import Project
 from lorebook.store.settings import Settings
 
 
@@ -21,6 +21,12 @@ class Listing(NamedTuple):
     """The names of what is read as a whole, such as files."""
     watched: Iterable[Path] = ()
     """The listing is made again when one of these changes, and otherwise after a second."""
+    beyond: str = ""
+    """What a limit leaves out, as a phrase."""
+
+
+FilesIn = Callable[[Path], list[str]]
+"""Lists the files of a folder that git does not ignore. Sources that are listed together share its answers."""
 
 
 class Content(NamedTuple):
@@ -28,12 +34,14 @@ class Content(NamedTuple):
     """They may be read lazily. An `InvalidFile` on the way marks the unit as unreadable."""
     kept: Collection[str] = ()
     """The keys of indexed entries that still hold, and were not read again."""
+    beyond: str = ""
+    """What a limit leaves out of the unit, as a phrase."""
 
 
 @dataclass
 class Source(ABC):
-    kind: ClassVar[str]
-    """The kind of its entries."""
+    kinds: ClassVar[tuple[str, ...]]
+    """Of its entries."""
     setting: ClassVar[str] = ""
     """For a source that every repository has, the setting that switches it on and off."""
 
@@ -54,7 +62,7 @@ class Source(ABC):
         return self.project.origin.name
 
     @abstractmethod
-    def listing(self) -> Listing: ...
+    def listing(self, files_in: FilesIn) -> Listing: ...
 
     @abstractmethod
     def version(self, unit: str) -> int | None:
@@ -78,27 +86,6 @@ class FileSource(Source):
         except OSError:
             return None
         return signature(status) if stat.S_ISREG(status.st_mode) else None
-
-    def files_in(self, folder: Path, suffixes: tuple[str, ...]) -> Listing:
-        """Those that are neither ignored nor excluded, nor reached through a link."""
-        project, shown = self.project, self.project.show(folder)
-        prefix = "" if folder == project.root else f"{shown}/"
-        if not (names := folder_files(folder, suffixes)):
-            return Listing([], [folder])
-        excluded = glob_rules([*self.settings.exclude, f"{STORE}/", "**/skills/lorebook/"])
-        # Globs are written from the project's root, unless they would hide the very folder that was named.
-        start = prefix if folder.is_relative_to(project.root) and not excluded.match_file(prefix) else ""
-        names = [name for name in names if not excluded.match_file(start + name)]
-        parents = {name.rpartition("/")[0] for name in names}
-        plain = {parent for parent in parents if self._is_open(folder, folder / parent)}
-        units = [prefix + name for name in names if name.rpartition("/")[0] in plain]
-        if not (self.saved_in == "user" or project.checkout):
-            units = list(open_paths(project, units))  # Rules above the folder count too.
-        return Listing(units, [folder, *(folder / parent for parent in plain)])
-
-    def _is_open(self, top: Path, folder: Path) -> bool:
-        project = self.project
-        return is_plain_path(top, folder) and (project.is_user_store or not folder.is_relative_to(project.folders.home))
 
 
 class NamedSource(FileSource):
@@ -131,5 +118,5 @@ class NamedSource(FileSource):
             raise InvalidFile(self.name, "this source is gone; restore it, or run `lorebook sources remove` on it")
         return path
 
-    def listing(self) -> Listing:
+    def listing(self, files_in: FilesIn) -> Listing:
         return Listing([self.project.show(self.place())])

@@ -94,20 +94,20 @@ def relative_name(project: Project, path: str) -> str:
     return project.show(place)
 
 
-def folder_files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
+def folder_files(folder: Path) -> list[str]:
     """Those that may be read, relative to the folder."""
     checkout = Checkout.around(folder)
     inside = folder.relative_to(checkout.root).as_posix() if checkout else ""
     if checkout and (inside == "." or not ignored(checkout.root, [inside])):
-        return visible_files(folder, suffixes, without=STORE)
-    return walk_files(folder, suffixes)
+        return visible_files(folder, without=STORE)
+    return walk_files(folder)
 
 
-def walk_files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
+def walk_files(folder: Path) -> list[str]:
     """The files of a folder that git knows nothing about, relative to it."""
     rules, found = IgnoreRules(folder), []
     for parent, children, files in os.walk(folder):
         prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
         children[:] = [child for child in children if not rules.hide(f"{prefix}{child}/")]
-        found += [prefix + f for f in files if f.lower().endswith(suffixes) and not rules.hide(prefix + f)]
+        found += [prefix + f for f in files if not rules.hide(prefix + f)]
     return sorted(found)

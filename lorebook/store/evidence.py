@@ -144,7 +144,7 @@ class _Renames:
             listed = run_git(root, "ls-files", "-z", "--others", "--exclude-standard", *_OUTSIDE_STORE)
             self._untracked = listed.split("\0")[:-1]
         elif self._untracked is None:
-            self._untracked = list(walk_files(root, ("",)))
+            self._untracked = walk_files(root)
         return self._untracked
 
     def _new_files(self, commit: str) -> dict[str, str]:
@@ -161,7 +161,7 @@ class _Renames:
         if not self._project.checkout:
             return dict.fromkeys(self.untracked(), "")
         if not COMMIT.fullmatch(commit):
-            return dict.fromkeys(visible_files(root, [""]), "")
+            return dict.fromkeys(visible_files(root), "")
         options = ("-z", "--name-status", "--relative", "--find-renames", "--diff-filter=AR")
         try:
             fields = iter(run_git(root, "diff-index", *options, commit, *_OUTSIDE_STORE).split("\0")[:-1])

@@ -133,14 +133,14 @@ def absent_submodules(folder: Path) -> list[str]:
     return [name for name in names if not Checkout.at(folder / name)]
 
 
-def visible_files(folder: Path, suffixes: Iterable[str], *, without: str = "") -> list[str]:
+def visible_files(folder: Path, *, without: str = "") -> list[str]:
     """Tracked files, and untracked ones that are not ignored, relative to a folder of a checkout."""
-    checkout, suffixes = Checkout.around(folder), tuple(suffixes)
+    checkout = Checkout.around(folder)
     root = checkout.root if checkout else folder
     prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
-    patterns = [f":(literal){prefix}"] if prefix else [f":(icase)*{suffix}" for suffix in suffixes]
-    patterns += [f":(exclude,literal){prefix}{without}"] if without else []
+    patterns = [
+        f":(literal){prefix}" if prefix else ".",
+        *([f":(exclude,literal){prefix}{without}"] if without else []),
+    ]
     output = run_git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns)
-    return sorted(
-        {name.removeprefix(prefix) for name in output.split("\0") if name and name.lower().endswith(suffixes)}
-    )
+    return sorted({name.removeprefix(prefix) for name in output.split("\0") if name})

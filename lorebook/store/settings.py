@@ -38,8 +38,9 @@ class Settings:
     """Stages of the pipeline that are switched off."""
     exclude: tuple[str, ...] = VENDORED
     documents: bool = True
-    """Whether a repository's own Markdown is indexed."""
-    git_log: bool = False
+    code: bool = True
+    git_log: bool = True
+    """Whether the repository's own documents, its code and its commits are indexed."""
     sources: tuple[str, ...] = ()
     """Paths inside the project, from its config file, and so not trusted."""
     user_sources: tuple[str, ...] = ()
@@ -64,6 +65,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "stages": lambda value: {as_choice(k, STAGES): as_flag(on) for k, on in as_mapping(value).items()},
     "exclude": _texts,
     "documents": as_flag,
+    "code": as_flag,
     "git_log": as_flag,
     "sources": _texts,
     "query_log": as_flag,
@@ -71,7 +73,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "model_path": lambda value: user_path(as_text(value)),
     "root": as_text,
 }
-_EVERYWHERE = ("stages", "exclude", "documents", "git_log", "query_log")
+_EVERYWHERE = ("stages", "exclude", "documents", "code", "git_log", "query_log")
 USER_KEYS = (*_EVERYWHERE, "model", "model_path")
 PROJECT_KEYS = (*_EVERYWHERE, "sources")
 _OWN_KEYS = ("root", "sources")

@@ -6,6 +6,7 @@ Paths are relative to the project and have forward slashes. Letter case makes no
 import posixpath
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import takewhile
 from typing import Literal
 
@@ -139,6 +140,19 @@ def is_test_path(path: str) -> bool:
     return bool(_TEST_FOLDER.search(lower) or _TEST_FILE.match(name) or _TEST_BY_CASE.search(path))
 
 
+@lru_cache(maxsize=20_000)
+def is_side_path(path: str) -> bool:
+    """Whether the file is an example, a benchmark or the like, and no part of the product."""
+    return _SIDE_FOLDER.search(path.lower()) is not None
+
+
+def is_source_path(path: str) -> bool:
+    """Whether the file is in a programming language, by its name."""
+    suffix = posixpath.splitext(path)[1].lower()
+    return suffix in BY_SUFFIX or suffix in _OTHER_SOURCE
+
+
+@lru_cache(maxsize=100_000)
 def judge_path(path: str) -> Verdict:
     """What the path alone says. A file that is left out here need not be opened."""
     path = path.lower()

@@ -5,7 +5,7 @@ from typing import Any
 
 from lorebook.index.sqlite.database import IN_LIST, listed
 from lorebook.index.sqlite.schema import HAS_MARKUP
-from lorebook.model.entry import FILE_TOPIC
+from lorebook.model.entry import CARD, FILE_TOPIC
 from lorebook.model.filter import Filter
 from lorebook.model.record import RETIRED
 
@@ -55,6 +55,8 @@ def on_records(wanted: Filter, *, limited: bool = False) -> Condition:
 def on_entries(wanted: Filter) -> Condition:
     where = _of_entries(wanted, tags=True)
     _require_shared(where, wanted, "e.key", "e")
+    if not wanted.kinds:
+        where.require("e.kind != ?", CARD)
     if wanted.origins:
         named = _origin_is("'source:' || source")
         units = f"SELECT id FROM units WHERE {_origin_is('origin')} OR NOT is_record AND {named}"

@@ -13,7 +13,7 @@ from lorebook.index.interface import Change, Known, Order, Reader, Summary, Unit
 from lorebook.index.sqlite import rows, schema
 from lorebook.index.sqlite.conditions import on_entries, on_records
 from lorebook.index.sqlite.database import IN_LIST, Database, Guard, guarded, listed
-from lorebook.model.entry import Entry
+from lorebook.model.entry import CARD, Entry
 from lorebook.model.filter import Filter
 from lorebook.model.record import Stored
 from lorebook.model.record_data import from_checked_data
@@ -112,9 +112,9 @@ class SqliteIndex:
 
     @guarded
     def sizes(self) -> dict[str, tuple[int, int]]:
-        sql = """SELECT source, count(*), sum((SELECT count(*) FROM entries WHERE unit = units.id))
+        sql = """SELECT source, count(*), sum((SELECT count(*) FROM entries WHERE unit = units.id AND kind != ?))
             FROM units WHERE is_record = 0 GROUP BY source"""
-        return {source: (units, entries) for source, units, entries in self.db.rows(sql)}
+        return {source: (units, entries) for source, units, entries in self.db.rows(sql, CARD)}
 
     @guarded
     def known(self, unit: Unit) -> list[Known]:
@@ -187,7 +187,7 @@ class SqliteIndex:
 
     @guarded
     def size(self) -> int:
-        return int(self.db.value("SELECT count(*) FROM entries"))
+        return int(self.db.value("SELECT count(*) FROM entries WHERE kind != ?", CARD))
 
     @guarded
     def entries(self, wanted: Filter, limit: int | None = None) -> list[Entry]:
@@ -197,7 +197,7 @@ class SqliteIndex:
 
     @guarded
     def entries_in(self, path: str, line: int | None = None, limit: int | None = None) -> list[Entry]:
-        inside = "e.unit IN (SELECT id FROM units WHERE is_record IN (0, 1) AND path = ?)"
+        inside = f"e.unit IN (SELECT id FROM units WHERE is_record IN (0, 1) AND path = ?) AND e.kind != '{CARD}'"
         if line is None:
             return rows.read_entries(self.db, f"{inside} ORDER BY line LIMIT ?", path, _bound(limit))
         last = f"SELECT id FROM entries e WHERE {inside} AND line <= ? ORDER BY line DESC LIMIT 1"

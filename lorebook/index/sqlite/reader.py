@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lorebook.embedding.embedder import Floats
 from lorebook.embedding.packing import quantised, sign_bits
@@ -31,7 +32,9 @@ class SqliteReader:
 
     def __init__(self, db: Database, snapshot: Snapshot, vectors: SqliteVectors | None) -> None:
         self._db, self._snapshot, self._vectors = db, snapshot, vectors
-        self._allowed = snapshot.alive
+        self._allowed = snapshot.searchable
+        self._table = "keywords"
+        self._distances: dict[bytes, NDArray[np.uint16]] = {}
         self._counts: dict[str, int] = {}
         self._cosines: dict[bytes, dict[int, float]] = {}
         self.size = snapshot.size
@@ -65,6 +68,29 @@ class SqliteReader:
         narrowed._allowed = mask
         return narrowed
 
+    def kinds(self) -> list[str]:
+        return self._snapshot.kinds_in(self._allowed)
+
+    def cards(self) -> "SqliteReader":
+        snapshot, mask = self._snapshot, np.zeros_like(self._allowed)
+        mask[snapshot.cards[snapshot.units[self._allowed]]] = True
+        mask[0] = False
+        cards = self._only(mask)
+        cards._table = "file_keywords"
+        return cards
+
+    def cards_of(self, numbers: Sequence[int]) -> list[int]:
+        found: list[int] = self._snapshot.cards[self._snapshot.units[list(numbers)]].tolist()
+        return found
+
+    def cards_at(self, paths: Sequence[str]) -> dict[str, int]:
+        units = self._db.rows(f"SELECT path, id FROM units WHERE is_record = 0 AND path {IN_LIST}", listed(paths))
+        cards = self._snapshot.cards
+        return {path: card for path, unit in units if unit < len(cards) and (card := cards.item(unit))}
+
+    def in_file_of(self, card: int) -> "SqliteReader":
+        return self._only(self._allowed & (self._snapshot.units == self._snapshot.units[card]))
+
     def count(self) -> int:
         return int(np.count_nonzero(self._allowed))
 
@@ -84,7 +110,7 @@ class SqliteReader:
         """Where very many entries hold some word, only those that hold one of the rarer words are scored."""
         if not words:
             return []
-        rare, common = map(_any_word, self._by_rarity(words, limit))
+        rare, common = map(_any_word, self._by_rarity(words, limit) if self._table == "keywords" else (words, []))
         if common and len(found := dict(self._match(rare, limit))) == limit:
             # FTS5 scores only the words that it is given, so entries that hold common ones too are asked for again.
             found |= self._match(f"({rare}) AND ({common})", limit)
@@ -104,16 +130,19 @@ class SqliteReader:
         return self._match(" OR ".join(_quoted(" ".join(words)) for words in phrases), limit) if phrases else []
 
     def _match(self, expression: str, limit: int) -> Ranking:
-        everything = self._allowed is self._snapshot.alive
+        everything = self._allowed is self._snapshot.searchable
         # The mask is bound as a blob, a byte an entry, so that rows are dropped before they are scored.
-        sql = f"""SELECT rowid, -bm25(keywords, {_TITLE_WEIGHT}) AS score FROM keywords WHERE keywords MATCH ?1
+        table = self._table
+        sql = f"""SELECT rowid, -bm25({table}, {_TITLE_WEIGHT}) AS score FROM {table} WHERE {table} MATCH ?1
             {"" if everything else "AND substr(?3, rowid + 1, 1) = x'01'"} ORDER BY score DESC LIMIT ?2"""
         return self._db.rows(sql, expression, limit, *(() if everything else (self._allowed.tobytes(),)))
 
     def nearest(self, vector: Floats, limit: int) -> Ranking:
         """This uses the snapshot and the vectors' own connection, but not the index's."""
         query = quantised(vector)
-        entries, vectors = self._snapshot.nearest(sign_bits(query), self._allowed, limit * _NARROWING)
+        if query not in self._distances:
+            self._distances[query] = self._snapshot.distances(sign_bits(query))
+        entries, vectors = self._snapshot.nearest(self._distances[query], self._allowed, limit * _NARROWING)
         best: dict[int, float] = {}
         for entry, cosine in zip(entries, self._scored(vectors, query), strict=True):
             if cosine is not None and cosine > best.get(entry, -1):
@@ -169,11 +198,9 @@ class SqliteReader:
         for entry, topics in self._db.rows(f"SELECT entry, topics FROM texts WHERE entry {IN_LIST}", listed(numbers)):
             for topic in filter(None, topics.split("\n")):
                 owners.setdefault(topic, []).append(entry)
-        sql = """SELECT value, (SELECT group_concat(entry) FROM (SELECT entry FROM topics WHERE topic = value LIMIT ?))
-            FROM json_each(?)"""
         edges = []
-        for topic, text in self._db.rows(sql, most + 1, listed(owners)):
-            if len(members := [int(member) for member in text.split(",")]) <= most:
+        for topic, members in self.members(list(owners), most + 1).items():
+            if len(members) <= most:
                 edges += [Edge(a, b, "topic", topic, len(members)) for a in owners[topic] for b in members if a != b]
         return edges
 
@@ -182,6 +209,12 @@ class SqliteReader:
             count = self._db.value("SELECT doc FROM keyword_counts WHERE term = ?", stem) or 0
             (self._snapshot.statistics if count > _COMMON else self._counts)[stem] = count
         return int(count)
+
+    def members(self, topics: Sequence[str], most: int) -> dict[str, list[int]]:
+        sql = """SELECT value, (SELECT group_concat(entry) FROM (SELECT entry FROM topics WHERE topic = value LIMIT ?))
+            FROM json_each(?)"""
+        rows = self._db.rows(sql, most, listed(topics)) if topics else []
+        return {topic: list(map(int, numbers.split(","))) for topic, numbers in rows if numbers}
 
     def tags(self, least: int, most: int) -> list[str]:
         kept = self._snapshot.statistics

@@ -7,7 +7,7 @@ from typing import Any
 
 from lorebook.index.interface import Change, Changed
 from lorebook.index.sqlite.database import IN_LIST, Database, listed
-from lorebook.model.entry import FILE_TOPIC, Entry
+from lorebook.model.entry import CARD, FILE_TOPIC, Entry
 from lorebook.model.record import Stored
 from lorebook.model.record_data import from_checked_data, to_data
 from lorebook.store.files import digest
@@ -20,7 +20,7 @@ _PUT_UNIT = """INSERT INTO units(path, source, origin, version, is_record, recor
     VALUES (?,?,?,?,?,?,?,?,?) ON CONFLICT DO UPDATE
     SET (source, origin, version, record, history, outline, problem) = (?2, ?3, ?4, ?6, ?7, ?8, ?9) RETURNING id"""
 _ENTRIES = """SELECT key, e.kind, title, body, context, e.type, e.status, e.board, tags, topics, time, thread, line,
-        body_line, position, digest, e.id, path, source, u.origin, version, data, has_evidence
+        body_line, labels, '', position, digest, e.id, path, source, u.origin, version, data, has_evidence
     FROM entries e CROSS JOIN units u ON u.id = e.unit CROSS JOIN texts ON texts.entry = e.id
     LEFT JOIN records r ON u.is_record AND r.unit = u.id"""
 
@@ -33,9 +33,10 @@ def read_entries(db: Database, where: str, *values: Any) -> list[Entry]:
 def _entry(row: tuple[Any, ...]) -> Entry:
     """The columns are in the order of the entry's fields."""
     tags, topics, time, thread = row[8:12]
-    files = [name[len(FILE_TOPIC) :] for name in topics.split("\n") if name.startswith(FILE_TOPIC)] if topics else ()
+    names = topics.split("\n") if topics else []
+    files = [name[len(FILE_TOPIC) :] for name in names if name.startswith(FILE_TOPIC)] if FILE_TOPIC in topics else ()
     moment = None if time is None else datetime.fromtimestamp(time, UTC)
-    read = (tuple(tags.split("\n")) if tags else (), (), tuple(files), (), moment, str(thread or ""))
+    read = (tuple(tags.split("\n")) if tags else (), tuple(names), tuple(files), (), moment, str(thread or ""))
     return Entry(*row[:8] + read + row[12:])
 
 
@@ -70,41 +71,49 @@ def _record_row(unit: int, stored: Stored) -> tuple[Any, ...]:
 
 
 def _add_entries(db: Database, added: Iterable[tuple[int, Entry]]) -> None:
-    entries, texts, topics, links, pending = [], [], [], [], []
+    entries, texts, topics, links, pending, keywords, cards = [], [], [], [], [], [], []
     for number, (unit, e) in enumerate(added, db.last_id("entries") + 1):
         time = e.time.timestamp() if e.time else None
         place = digest(f"{unit} {e.thread}") if e.thread else None, e.position, e.line, e.body_line
         entries.append((number, unit, e.key, e.digest, e.kind, e.type, e.status, e.board, time, *place))
         subjects = e.subjects()
-        texts.append((number, "\n".join(e.tags), "\n".join(subjects), e.title, e.context, e.body))
+        texts.append((number, "\n".join(e.tags), "\n".join(subjects), e.title, e.context, e.body, e.labels))
         topics += [(name, number, name in e.tags) for name in subjects]
         links += [(number, link.to, link.kind) for link in e.links]
-        pending.append((number, e.is_record))
+        pending.append((number, e.urgency))
+        if e.kind == CARD:
+            cards.append((number, searchable(e.labels), searchable(e.whole), searchable(e.title)))
+        else:
+            keywords.append(_keyword_row(*texts[-1]))
     db.run_many("INSERT INTO entries VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", entries)
-    db.run_many("INSERT INTO texts VALUES (?,?,?,?,?,?)", texts)
+    db.run_many("INSERT INTO texts VALUES (?,?,?,?,?,?,?)", texts)
     db.run_many("INSERT INTO topics VALUES (?,?,?)", sorted(topics))
     db.run_many("INSERT OR IGNORE INTO links VALUES (?,?,?)", links)
     db.run_many("INSERT INTO pending VALUES (?,?)", pending)
-    keywords = [_keyword_row(*row) for row in texts]
+    db.run_many("INSERT INTO file_keywords(rowid, title, body, labels) VALUES (?,?,?,?)", cards)
     db.run_many("INSERT INTO keywords(rowid, title, body, labels) VALUES (?,?,?,?)", keywords)
     words = spellings(" ".join(text for row in keywords for text in row[1:]))
     sql = "INSERT OR IGNORE INTO spellings SELECT substr(value, 1, 1), length(value), value FROM json_each(?)"
     db.rows(sql, listed(sorted(words)))
 
 
-def _keyword_row(number: int, tags: str, topics: str, title: str, context: str, body: str) -> tuple[Any, ...]:
+def _keyword_row(
+    number: int, tags: str, topics: str, title: str, context: str, body: str, labels: str
+) -> tuple[Any, ...]:
     """FTS5 keeps no copy of the text, so removing a row takes exactly the values that added it."""
     said = f"{title}\n{body}".lower()
-    labels = [name.removeprefix(FILE_TOPIC) for name in topics.split("\n") if name not in said]
-    return number, searchable(title), searchable(body), searchable(" ".join([context, *labels]))
+    unsaid = [name.removeprefix(FILE_TOPIC) for name in topics.split("\n") if name not in said]
+    return number, searchable(title), searchable(body), searchable(" ".join([context, labels, *unsaid]))
 
 
 def _remove_entries(db: Database, numbers: list[int]) -> None:
     for start in range(0, len(numbers), _BATCH):
         batch = listed(sorted(numbers[start : start + _BATCH]))
         texts = db.rows(f"SELECT * FROM texts WHERE entry {IN_LIST}", batch)
+        cards = set(db.column(f"SELECT id FROM entries WHERE id {IN_LIST} AND +kind = ?", batch, CARD))
+        db.run_many("DELETE FROM file_keywords WHERE rowid = ?", ((card,) for card in cards))
         sql = "INSERT INTO keywords(keywords, rowid, title, body, labels) VALUES ('delete',?,?,?,?)"
-        db.run_many(sql, (_keyword_row(*row) for row in texts))
+        db.run_many(sql, (_keyword_row(*row) for row in texts if row[0] not in cards))
         topics = ((name, row[0]) for row in texts for name in row[2].split("\n"))
         db.run_many("DELETE FROM topics WHERE topic = ? AND entry = ?", topics)
         for table in ("texts", "links", "pending", "passages"):

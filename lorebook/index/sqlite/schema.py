@@ -5,7 +5,7 @@ from lorebook.text.terms import TOKENIZER
 HAS_MARKUP = "instr(data, '</') OR instr(data, '<function') OR instr(data, '<tool_') OR data GLOB '*<*name*=*'"
 
 INDEX = f"""
--- Revision 2. Raise it when the way text becomes entries, terms or passages changes.
+-- Revision 4. Raise it when the way text becomes entries, terms or passages changes.
 
 CREATE TABLE units(
     id INTEGER PRIMARY KEY, path TEXT NOT NULL, source TEXT NOT NULL, origin TEXT NOT NULL, version INTEGER NOT NULL,
@@ -42,17 +42,21 @@ CREATE INDEX entries_by_thread ON entries(thread, position) WHERE thread IS NOT 
 -- `tags` and `topics` hold one a line.
 CREATE TABLE texts(
     entry INTEGER PRIMARY KEY, tags TEXT NOT NULL, topics TEXT NOT NULL,
-    title TEXT NOT NULL, context TEXT NOT NULL, body TEXT NOT NULL
+    title TEXT NOT NULL, context TEXT NOT NULL, body TEXT NOT NULL, labels TEXT NOT NULL
 );
 CREATE VIRTUAL TABLE keywords USING fts5(title, body, labels, content='', tokenize='{" ".join(TOKENIZER)}');
+-- A row for each card, with the text of its whole file. Apart from the entries, so that lengths compare.
+CREATE VIRTUAL TABLE file_keywords USING fts5(
+    title, body, labels, content='', contentless_delete=1, tokenize='{" ".join(TOKENIZER)}'
+);
 CREATE VIRTUAL TABLE keyword_counts USING fts5vocab(keywords, row);
 CREATE TABLE spellings(initial TEXT, length INTEGER, word TEXT, PRIMARY KEY(initial, length, word)) WITHOUT ROWID;
 CREATE TABLE topics(topic TEXT, entry INTEGER, is_tag INTEGER NOT NULL, PRIMARY KEY(topic, entry)) WITHOUT ROWID;
 CREATE TABLE links(entry INTEGER, target TEXT, kind TEXT, PRIMARY KEY(entry, target, kind)) WITHOUT ROWID;
 CREATE INDEX links_by_target ON links(target);
 
-CREATE TABLE pending(entry INTEGER PRIMARY KEY, is_record INTEGER NOT NULL);
-CREATE INDEX pending_records ON pending(entry) WHERE is_record;
+CREATE TABLE pending(entry INTEGER PRIMARY KEY, urgency INTEGER NOT NULL);
+CREATE INDEX pending_in_turn ON pending(urgency);
 CREATE TABLE passages(
     id INTEGER PRIMARY KEY AUTOINCREMENT, entry INTEGER NOT NULL, number INTEGER NOT NULL,
     vector INTEGER NOT NULL, signs BLOB NOT NULL

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lorebook.index.sqlite.database import Database
+from lorebook.model.entry import CARD
 from lorebook.model.filter import Filter
 from lorebook.text.dates import clock_seconds
 
@@ -47,6 +48,11 @@ class Snapshot:
         self._changes = 0
         # By entry.
         self.alive: Mask = np.zeros(1, np.bool_)
+        self.searchable: Mask = self.alive
+        """Those that are alive, and are no cards."""
+        self.units: NDArray[np.int32] = np.zeros(1, np.int32)
+        self.cards: NDArray[np.int64] = np.zeros(1, np.int64)
+        """By unit: the number of its card, or 0."""
         self._kinds: NDArray[np.uint8] = np.zeros(1, np.uint8)
         self._kind_codes: dict[str, int] = {}
         self.time: NDArray[np.float64] = np.zeros(1)
@@ -75,7 +81,12 @@ class Snapshot:
         self._add_entries(db, now.entries)
         self.alive[removed] = False
         self._add_passages(db)
-        self.size = int(np.count_nonzero(self.alive))
+        cards = np.flatnonzero(self.alive & self.of_kinds([CARD]))
+        self.cards = np.zeros(self.units.max() + 1, np.int64)
+        self.cards[self.units[cards]] = cards
+        self.searchable = self.alive.copy()
+        self.searchable[cards] = False
+        self.size = int(np.count_nonzero(self.searchable))
         self._changes += now.entries - self._read.entries + len(removed)
         if self._changes > self.size // 1000:
             self.statistics, self._changes = {}, 0
@@ -86,13 +97,14 @@ class Snapshot:
         return self._passages > 1000 and living < self._passages / 2
 
     def _add_entries(self, db: Database, last: int) -> None:
-        self.alive, self._kinds, self.time = (_with_room(a, last + 1) for a in (self.alive, self._kinds, self.time))
-        if rows := db.rows("SELECT id, kind, time FROM entries WHERE id > ?", self._read.entries):
-            numbers, kinds, times = zip(*rows, strict=True)
+        arrays = (self.alive, self._kinds, self.units, self.time)
+        self.alive, self._kinds, self.units, self.time = (_with_room(array, last + 1) for array in arrays)
+        if rows := db.rows("SELECT id, kind, unit, time FROM entries WHERE id > ?", self._read.entries):
+            numbers, kinds, units, times = zip(*rows, strict=True)
             for kind in set(kinds):
                 self._kind_codes.setdefault(kind, len(self._kind_codes))
             at = np.array(numbers)
-            self._kinds[at] = list(map(self._kind_codes.__getitem__, kinds))
+            self._kinds[at], self.units[at] = list(map(self._kind_codes.__getitem__, kinds)), units
             self.time[at], self.alive[at] = [np.nan if time is None else clock_seconds(time) for time in times], True
 
     def _add_passages(self, db: Database) -> None:
@@ -108,15 +120,23 @@ class Snapshot:
     def of_kinds(self, kinds: Collection[str]) -> Mask:
         return np.array([*(kind in kinds for kind in self._kind_codes), False], np.bool_).take(self._kinds)
 
-    def nearest(self, signs: bytes, allowed: Mask, count: int) -> tuple[list[int], list[int]]:
+    def kinds_in(self, allowed: Mask) -> list[str]:
+        counts = np.bincount(self._kinds[allowed], minlength=len(self._kind_codes))
+        return [kind for kind, code in self._kind_codes.items() if counts[code]]
+
+    def distances(self, signs: bytes) -> NDArray[np.uint16]:
+        """For each passage, in how many signs it differs from the query."""
+        distance = np.zeros(self._passages, np.uint16)
+        for row, word in zip(self._signs[:, : self._passages], np.frombuffer(signs, np.uint64), strict=False):
+            distance += np.bitwise_count(row ^ word)
+        return distance
+
+    def nearest(self, distances: NDArray[np.uint16], allowed: Mask, count: int) -> tuple[list[int], list[int]]:
         """The entries and vector ids of the allowed passages that share the most signs with the query."""
         owners = self._owners[:, : self._passages]
         chosen = np.flatnonzero(allowed[owners[0]])
         if len(chosen) > count:
-            distance = np.zeros(self._passages, np.uint16)
-            for row, word in zip(self._signs[:, : self._passages], np.frombuffer(signs, np.uint64), strict=True):
-                distance += np.bitwise_count(row ^ word)
             # Everything at the last distance is kept, so that the order of arrival decides nothing.
-            distance = distance[chosen]
+            distance = distances[chosen]
             chosen = chosen[distance <= np.searchsorted(np.bincount(distance).cumsum(), count)]
         return owners[0, chosen].tolist(), owners[1, chosen].tolist()

@@ -12,7 +12,7 @@ from lorebook.index.sqlite import schema
 from lorebook.index.sqlite.caches import drop_vectors, used_vectors
 from lorebook.index.sqlite.database import IN_LIST, Database, Guard, guarded, listed
 from lorebook.index.sqlite.rows import read_entries
-from lorebook.model.entry import RECORD_KINDS, Entry
+from lorebook.model.entry import Entry
 from lorebook.store.files import short_digest
 
 _SPARE = 32
@@ -37,8 +37,8 @@ class SqliteVectors:
     def requeue(self, entries: list[int]) -> None:
         with self._index.transaction():
             self._index.rows(f"DELETE FROM passages WHERE entry {IN_LIST}", listed(entries))
-            sql = f"INSERT OR IGNORE INTO pending SELECT id, kind {IN_LIST} FROM entries WHERE id {IN_LIST}"
-            self._index.rows(sql, listed(RECORD_KINDS), listed(entries))
+            again = read_entries(self._index, f"e.id {IN_LIST}", listed(entries))
+            self._index.run_many("INSERT OR IGNORE INTO pending VALUES (?,?)", [(e.number, e.urgency) for e in again])
             self._index.set_meta("requeued", os.urandom(8).hex())
 
     @guarded
@@ -47,9 +47,8 @@ class SqliteVectors:
         if among is not None:
             numbers = index.column(f"SELECT entry FROM pending WHERE entry {IN_LIST} LIMIT ?", listed(among), limit)
         else:
-            numbers = index.column("SELECT entry FROM pending WHERE is_record LIMIT ?", limit)
-            numbers = numbers or index.column("SELECT entry FROM pending LIMIT ?", limit)
-        return read_entries(index, f"e.id {IN_LIST}", listed(numbers))
+            numbers = index.column("SELECT entry FROM pending ORDER BY urgency, entry LIMIT ?", limit)
+        return sorted(read_entries(index, f"e.id {IN_LIST}", listed(numbers)), key=lambda entry: entry.urgency)
 
     @guarded
     def known(self, digests: Iterable[int]) -> set[int]:

@@ -1,11 +1,10 @@
-"""Features: named measurements of each candidate. The ranker weighs them, and `--explain` shows what each added.
-
-A feature's name up to its first dot is the part of the score that it belongs to: `time.period` shows as `time`.
-"""
+"""Features that any entry can have."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,44 +12,62 @@ from lorebook.model.entry import Entry
 from lorebook.retrieval.meaning import Column
 from lorebook.retrieval.periods import asks_when, says_when
 from lorebook.retrieval.pool import Pool
+from lorebook.retrieval.retrievers import K
 from lorebook.text.dates import clock_seconds
-from lorebook.text.terms import WORD, normalised
+from lorebook.text.terms import STOP_WORDS, WORD, normalised, stem, words
 
 Features = Iterator[tuple[str, Column]]
-_FEATURES: list[tuple[str, Callable[[Pool], Features]]] = []
 _DAY = 86400
 _HALF_LIFE = 180 * _DAY
 _STUB_WORDS = 5
+_COVERED = 0.35  # A word of the query that has a token as close as this is there.
 _LEADERS, _FIELD = 3, 60
 _LINK_TARGET = re.compile(r"\]\([^)]*\)")
 
 
-def feature(stage: str = "") -> Callable[[Callable[[Pool], Features]], None]:
-    """Register a function that yields features. `stage` names the stage that switches them off."""
-    return lambda function: _FEATURES.append((stage, function))
-
-
-def measure(pool: Pool) -> dict[str, Column]:
-    features: dict[str, Column] = {}
-    for stage, function in _FEATURES:
-        if pool.inquiry.uses(stage):
-            features.update(function(pool))
-    return features
-
-
-@feature()
 def _match(pool: Pool) -> Features:
     yield from pool.matches.items()
     # Steep, because a name that is only part of the query, as `p53` is of a claim, must not decide.
-    yield "literal", pool.literal.clip(max=1) ** 4
+    yield "literal.long" if pool.inquiry.query.form == "long" else "literal", pool.literal.clip(max=1) ** 4
     yield "stale", pool.match * pool.stale
     if pool.inquiry.request.files:
         yield "files", np.array(["files" in signals for signals in pool.signals], float)
 
 
-@feature()
+def _tokens(pool: Pool) -> Features:
+    """Other views of the match. Each is a shortfall from the best, so that the best match still scores about 1."""
+    if not pool.rescored:
+        return
+    tokens, weights, known = pool.closeness.tokens, pool.closeness.weights, ~np.isnan(pool.closeness.late)
+    views = {
+        "vector.lead": pool.closeness.cosine.clip(0),
+        "late.even": tokens.mean(axis=1),
+        "late.covered": tokens.clip(0, _COVERED) @ weights,
+    }
+    for name, view in views.items():
+        filled = np.where(known, view, view[known].mean())
+        yield name, filled / (filled.max() or 1) - 1
+    for name in ("keyword", "vector"):
+        shares = np.array([found[name].share if name in found else 0.0 for found in pool.signals])
+        yield f"{name}.place", (shares - shares.max()) * (K + 1)
+
+
+@lru_cache(maxsize=50_000)
+def stems_of(text: str) -> frozenset[str]:
+    """Of a short text, such as a title or a path."""
+    return frozenset(stem(word) for word in words(text) if word not in STOP_WORDS)
+
+
+def _words(pool: Pool) -> Features:
+    """How much of the query a title holds, by the rarity of its words, and how many pairs of them the text has."""
+    weights, query = pool.weights, pool.inquiry.query
+    yield "title.held", pool.column(lambda entry: sum(weights[stem] for stem in stems_of(entry.title) & weights.keys()))
+    if pairs := [f"{a} {b[:-1]}" for a, b in pairwise(WORD.findall(query.text.lower())[:40]) if b not in STOP_WORDS]:
+        yield "words.adjacent", np.array([sum(pair in text for pair in pairs) for text in pool.texts]) / len(pairs)
+
+
 def _kind(pool: Pool) -> Features:
-    if pool.inquiry.records_compete:
+    if "record" in pool.inquiry.groups and len(pool.inquiry.groups) > 1:
         yield "record", pool.column(lambda entry: entry.is_record)
     yield "stub", pool.column(lambda entry: entry.kind == "document" and _is_stub(entry.body))
 
@@ -61,7 +78,6 @@ def _is_stub(body: str) -> bool:
     return len(prose) < 40 and len(WORD.findall(normalised(prose))) < _STUB_WORDS
 
 
-@feature("graph")
 def _tags(pool: Pool) -> Features:
     """A tag that the query calls by name says where to look. Any other that it holds may be said in passing."""
     query = pool.inquiry.query
@@ -73,7 +89,6 @@ def _tags(pool: Pool) -> Features:
         yield "tag", pool.column(lambda entry: not named.isdisjoint(entry.tags)) * (1 - scope)
 
 
-@feature("graph")
 def _area(pool: Pool) -> Features:
     """How far an entry has the tags of the best matches. A tag that all good matches have names no area."""
     if not (pool.inquiry.request.for_task and pool.match.max(initial=0) > 0):
@@ -92,7 +107,6 @@ def _area(pool: Pool) -> Features:
 # Each of the next features is a gap to a better neighbour, so an entry is never lifted merely for having neighbours.
 
 
-@feature("graph")
 def _links(pool: Pool) -> Features:
     """The query describes one entry, and the answer is in another that cites it."""
     if pool.rescored:
@@ -103,7 +117,6 @@ def _links(pool: Pool) -> Features:
         yield "link", gaps
 
 
-@feature("graph")
 def _threads(pool: Pool) -> Features:
     """A thread keeps to its subject, a reply answers a question, and text does not repeat what was just said."""
     entries, match = pool.entries, pool.match
@@ -125,10 +138,9 @@ def _threads(pool: Pool) -> Features:
     yield "context", borrowed * pool.mix["late"] * ~np.isnan(pool.closeness.late)
 
 
-@feature("time")
 def _time(pool: Pool) -> Features:
     """A lift for the period that the query names, and otherwise only a nudge between near-equals."""
-    query, times = pool.inquiry.query, pool.column(_seconds)
+    query, times = pool.inquiry.query, pool.column(seconds)
     if query.period and not query.period.latest:
         start, end = query.period.bounds
         yield "time.period", ((start <= times) & (times < end)).astype(float)
@@ -141,5 +153,18 @@ def _time(pool: Pool) -> Features:
         yield "when", pool.column(lambda entry: says_when(entry.body))
 
 
-def _seconds(entry: Entry) -> float:
+def seconds(entry: Entry) -> float:
     return clock_seconds(entry.time.timestamp()) if entry.time else np.nan
+
+
+FEATURES = (
+    ("", _match),
+    ("rescore", _tokens),
+    ("keyword", _words),
+    ("", _kind),
+    ("graph", _tags),
+    ("graph", _area),
+    ("graph", _links),
+    ("graph", _threads),
+    ("time", _time),
+)

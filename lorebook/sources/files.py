@@ -1,0 +1,135 @@
+"""The sources that are folders of documents and code: the repository's own, and those that a config names."""
+
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+
+from lorebook import limits
+from lorebook.errors import InvalidFile
+from lorebook.sources.corpus import Corpus
+from lorebook.sources.source import Content, FilesIn, FileSource, Listing, NamedSource
+from lorebook.store.access import glob_rules, open_paths
+from lorebook.store.files import is_plain_path, read_text
+from lorebook.store.project import STORE
+from lorebook.text.display import counted
+from lorebook.text.file_rules import CODE_BYTES, HEAD_BYTES, Verdict, is_source_path, judge, judge_path, usefulness
+
+_CAUSES = {
+    "encoding": "not UTF-8 text; save it as UTF-8",
+    "large": f"larger than the limit of {CODE_BYTES:,} bytes",
+    "binary": "is not UTF-8 text; only text files can be indexed",
+    "secret": "holds credentials, and such files are never indexed",
+}
+
+
+class Files(FileSource):
+    _chosen: tuple[list[str], list[str]] = ([], [])
+    """The names that were last listed, and those of them that are wanted."""
+
+    def listing(self, files_in: FilesIn) -> Listing:
+        return self._list(self.project.root, files_in)
+
+    def read(self, unit: str, known: Collection[str]) -> Content:
+        from lorebook.sources.code import code_entries
+        from lorebook.sources.documents import document_entries
+        from lorebook.text.blobs import without_blobs
+        from lorebook.text.secrets import mask_secrets
+
+        if (verdict := self._verdict(unit)).reason:
+            # Nobody expects to find a picture or a lock file, but a document or a source file must not vanish.
+            if verdict.reason in ("encoding", "large") and (
+                judge_path(unit).kind == "document" or is_source_path(unit)
+            ):
+                raise InvalidFile(unit, _CAUSES[verdict.reason])
+            return Content([])
+        text = mask_secrets(without_blobs(read_text(self.project.root / unit, limits.DOCUMENT_BYTES)), set())
+        return Content(code_entries(unit, text) if verdict.kind == "code" else document_entries(unit, text))
+
+    def _verdict(self, unit: str) -> Verdict:
+        try:
+            with (path := self.project.root / unit).open("rb") as file:
+                return judge(self._judged_as(unit), file.read(HEAD_BYTES), path.stat().st_size)
+        except OSError as error:
+            raise InvalidFile(unit, f"cannot be read ({error.strerror})") from error
+
+    def _judged_as(self, unit: str) -> str:
+        return unit
+
+    def _wants(self, kind: str) -> bool:
+        return kind in self.kinds
+
+    def _list(self, folder: Path, files_in: FilesIn) -> Listing:
+        """The files that are neither ignored nor excluded, nor reached through a link."""
+        project = self.project
+        prefix = "" if folder == project.root else f"{project.show(folder)}/"
+        if (listed := files_in(folder)) != self._chosen[0]:
+            self._chosen = listed, self._choose(listed, prefix if folder.is_relative_to(project.root) else "")
+        names, beyond = self._chosen[1][: limits.SOURCE_FILES], self._chosen[1][limits.SOURCE_FILES :]
+        parents = {name.rpartition("/")[0] for name in names}
+        plain = {parent for parent in parents if self._is_open(folder, folder / parent)}
+        units = [prefix + name for name in names if name.rpartition("/")[0] in plain]
+        if not (self.saved_in == "user" or project.checkout):
+            units = list(open_paths(project, units))  # Rules above the folder count too.
+        return Listing(units, [folder, *(folder / parent for parent in plain)], _described(beyond))
+
+    def _choose(self, names: list[str], prefix: str) -> list[str]:
+        """If there are too many, the most useful come first."""
+        if not (names := [name for name in names if self._wants(judge_path(name).kind)]):
+            return []
+        excluded = glob_rules([*self.settings.exclude, f"{STORE}/", "**/skills/lorebook/"])
+        # Globs are written from the project's root, unless they would hide the very folder that was named.
+        start = "" if excluded.match_file(prefix) else prefix
+        names = [name for name in names if not excluded.match_file(start + name)]
+        return sorted(names, key=usefulness) if len(names) > limits.SOURCE_FILES else names
+
+    def _is_open(self, top: Path, folder: Path) -> bool:
+        project = self.project
+        return is_plain_path(top, folder) and (project.is_user_store or not folder.is_relative_to(project.folders.home))
+
+
+def _described(beyond: list[str]) -> str:
+    folders = Counter("/".join(name.split("/")[:-1][:2]) or "." for name in beyond)
+    where = ", ".join(f"{folder}/ ({count:,})" for folder, count in folders.most_common(5))
+    files = counted(len(beyond), "file")
+    return f"{files} past the limit of {limits.SOURCE_FILES:,}, most in {where}; `exclude` makes room" if beyond else ""
+
+
+class Documents(Files):
+    """The repository's own documents, and its rules for agents."""
+
+    kinds, setting = ("document",), "documents"
+
+
+class Code(Files):
+    """The repository's own source files, scripts and config files."""
+
+    kinds, setting = ("code",), "code"
+
+
+class NamedFiles(NamedSource, Files):
+    """A folder, or one text file of any name."""
+
+    kinds = ("document", "code")
+
+    @classmethod
+    def takes(cls, name: str) -> bool:
+        return not Corpus.takes(name)
+
+    def listing(self, files_in: FilesIn) -> Listing:
+        return self._list(place, files_in) if (place := self.place()).is_dir() else super().listing(files_in)
+
+    def _wants(self, kind: str) -> bool:
+        return kind == "document" or (kind == "code" and self.settings.code)
+
+    def _judged_as(self, unit: str) -> str:
+        """The folders above the one that was named say nothing about a file."""
+        return unit.removeprefix(f"{self.name}/") if unit != self.name else Path(unit).name
+
+    def _verdict(self, unit: str) -> Verdict:
+        """A file that is named by itself is wanted, whatever it looks like."""
+        verdict = super()._verdict(unit)
+        if unit != self.name:
+            return verdict
+        if verdict.reason in _CAUSES:
+            raise InvalidFile(unit, _CAUSES[verdict.reason])
+        return Verdict("code" if is_source_path(unit) else "document")
