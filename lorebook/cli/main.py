@@ -22,6 +22,7 @@ COMMANDS = {
         "sources": "sources",
         "topics": "search",
         "eval": "evaluate",
+        "fit": "evaluate",
     },
     "Memories": {
         **dict.fromkeys(("create", "get", "update", "delete", "restore", "supersede"), "memories"),

@@ -1,4 +1,4 @@
-"""Reading a folder in BEIR layout: the queries, their labels, and where the corpus is."""
+"""Reading a labelled set: a folder in BEIR layout, or a file of questions about git repositories."""
 
 import csv
 import re
@@ -6,17 +6,19 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal, NamedTuple
 
 from lorebook import limits
 from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.model.values import as_mapping, as_names, as_text
 from lorebook.sources.corpus import read_jsonl
 from lorebook.store.files import is_plain_path, read_text
+from lorebook.store.git import COMMIT
 from lorebook.store.project import STORE, Folders, Project
 from lorebook.text.dates import parse_time
 from lorebook.text.display import one_line
+from lorebook.text.file_rules import judge_path
 
 FIXTURES = Path(__file__).with_name("fixtures")
 QUERIES = "queries.jsonl"
@@ -24,6 +26,17 @@ QRELS = "qrels/test.tsv"
 CORPORA = ("corpus.jsonl", "corpus.jsonl.gz")
 UNANSWERABLE = "unanswerable"
 _GRADE = re.compile(r"[+-]?\d{1,6}(?:[.,]0*)?")
+_REPOSITORY = re.compile(r"(?:[\w-][\w.-]*/)?[\w-][\w.-]*")
+LINES = re.compile(r"(.+):(\d{1,9})(?:-(\d{1,9}))?")
+"""A label that names lines of a file."""
+
+
+class Place(NamedTuple):
+    """What a question is put to. With no repository or commit, that is the user's project as it is."""
+
+    repository: str = ""
+    commit: str = ""
+    root: str = ""
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,11 @@ class Query:
     exclude: tuple[str, ...] = ()
     asked_at: datetime | None = None
     category: str | None = None
+    asks_for: Literal["entries", "passage", "files"] = "entries"
+    """All the labelled entries; any one labelled passage, file or commit; or all the labelled files of code."""
+    obsolete: tuple[str, ...] = ()
+    """Labels of what was once the answer."""
+    place: Place = field(default_factory=Place)
 
     @property
     def unanswerable(self) -> bool:
@@ -45,6 +63,7 @@ class Query:
 class Dataset:
     name: str
     folder: Path
+    """Or its one file."""
     corpus: Path | None
     """None when the queries are about the user's own project."""
     queries: Sequence[Query]
@@ -57,8 +76,9 @@ def fixture_folders() -> list[Path]:
 
 
 def read_datasets(folders: Sequence[Path]) -> list[Dataset]:
-    """Each folder once, under a name that no other has."""
-    datasets = [read_dataset(folder) for folder in {path.resolve(): path for path in folders}.values()]
+    """Each set once, under a name that no other has."""
+    paths = {path.resolve(): path for path in folders}.values()
+    datasets = [_read_questions(path) if path.is_file() else read_dataset(path) for path in paths]
     seen: Counter[str] = Counter()
     for at, dataset in enumerate(datasets):
         seen[dataset.name] += 1
@@ -109,16 +129,19 @@ def _read_queries(path: Path) -> dict[str, Query]:
 def _query(raw: dict[str, Any]) -> Query:
     row = _lowered(raw)
     metadata = _lowered(as_mapping(row.get("metadata") or {}))
-    query = Query(
+    return Query(
         id=_required(row, "_id"),
-        text=_required(row, "text"),
+        text=_text(row),
         exclude=as_names(metadata.get("exclude")),
         asked_at=parse_time(as_text(metadata["asked_at"])) if metadata.get("asked_at") else None,
         category=one_line(as_text(metadata.get("category") or "")).lower() or None,
     )
-    if len(query.text) > limits.QUERY_CHARACTERS:
+
+
+def _text(row: Mapping[str, Any]) -> str:
+    if len(text := _required(row, "text")) > limits.QUERY_CHARACTERS:
         raise InvalidInput(f"the query is longer than the limit of {limits.QUERY_CHARACTERS:,} characters")
-    return query
+    return text
 
 
 def _lowered(mapping: dict[str, Any]) -> dict[str, Any]:
@@ -158,3 +181,53 @@ def _cells(line: str) -> list[str]:
 
 def _is_header(cells: list[str]) -> bool:
     return len(cells) == 3 and cells[0].lower().startswith(("query", "qid")) and cells[2].isalpha()
+
+
+def _read_questions(path: Path) -> Dataset:
+    """A set whose every answer is a file of code, and that has no `obsolete`, asks for files."""
+    if path.name.lower() in (QUERIES, *CORPORA):
+        raise InvalidInput(f"{path} is a part of a set; name its folder")
+    queries, has_obsolete = [], False
+    for number, row in read_jsonl(path):
+        try:
+            queries.append(_question(_lowered(row), number))
+        except InvalidInput as error:
+            raise InvalidFile(path, str(error), number) from None
+        has_obsolete |= "obsolete" in _lowered(row)
+    if not queries:
+        raise InvalidFile(path, 'holds no questions; add a line such as {"text": "why?", "relevant": ["README.md"]}')
+    if not has_obsolete and all(_is_code_file(label) for query in queries for label in query.relevant):
+        queries = [replace(query, asks_for="files") for query in queries]
+    return Dataset(path.name.partition(".")[0], path, None, queries)
+
+
+def _question(row: dict[str, Any], number: int) -> Query:
+    repository, commit, root = (as_text(row.get(key) or "").strip() for key in ("repo", "commit", "root"))
+    if repository and not _REPOSITORY.fullmatch(repository):
+        raise InvalidInput(f'"repo" should be a name such as pallets/flask, not {one_line(repository, 60)!r}')
+    if commit and not COMMIT.fullmatch(commit.lower()):
+        raise InvalidInput(f'"commit" should be a hash, not {one_line(commit, 60)!r}')
+    if (folder := PurePosixPath(root.replace("\\", "/"))).is_absolute() or ".." in folder.parts:
+        raise InvalidInput('"root" should be a folder inside the repository')
+    prefix = "".join(f"{part}/" for part in folder.parts)
+    if not (relevant := _labels(row.get("relevant"), prefix)):
+        raise InvalidInput('"relevant" is missing or empty; list a path, a path:start-end or a commit:HASH')
+    return Query(
+        id=as_text(row.get("id") or number),
+        text=_text(row),
+        relevant=dict.fromkeys(relevant, 1),
+        category=one_line(as_text(row.get("category") or "")).lower() or None,
+        asks_for="passage",
+        obsolete=_labels(row.get("obsolete"), prefix),
+        place=Place(repository, commit.lower(), prefix),
+    )
+
+
+def _labels(value: object, root: str) -> tuple[str, ...]:
+    """Labels are written from the top of the repository, and hits are named from the folder that is searched."""
+    values = value if isinstance(value, list) else filter(None, [value])
+    return tuple(as_text(label).strip().replace("\\", "/").removeprefix("./").removeprefix(root) for label in values)
+
+
+def _is_code_file(label: str) -> bool:
+    return not label.startswith("commit:") and not LINES.fullmatch(label) and judge_path(label).kind == "code"

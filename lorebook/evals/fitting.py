@@ -8,10 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lorebook.retrieval.meaning import Column
-from lorebook.retrieval.ranker import ALL, Weights, conditions, score
+from lorebook.retrieval.ranker import ALL, Weights, conditions, score, shipped_weights
 
 RULES = ("literal", "files", "stale", "record", "stub", "area", "time.period", "time.latest", "time.recent")
 """Features whose weights are promises of the manual, and are never fitted. Nor are the ranks of the fusion."""
+_START = {
+    **{"keyword": 1.0, "vector": 1.0, "late": 1.0, "scope": 0.3, "tag": 0.08, "link": 0.5, "when": 0.15},
+    **{"thread": 0.25, "question": -0.05, "reply": 0.3, "context": 0.6},
+}
+"""What a weight is held near, where that is not zero."""
 _OWN_WEIGHTS = ("code", "document", "commit")
 _OBSOLETE = 5.0  # An obsolete candidate counts as so many wrong ones.
 _STEPS = 200
@@ -51,21 +56,27 @@ _SHARED = _Stage(lambda kind, form: [ALL], 18, 0.15)
 _OWN = _Stage(lambda kind, form: conditions(kind, form) if kind in _OWN_WEIGHTS else [], 6, 0.02)
 
 
-def fit(examples: Sequence[Example], start: Weights) -> Weights:
+def fit(examples: Sequence[Example]) -> Weights:
     """First the weights for all entries, on records and rows. Then what code, documents and commits add to them.
 
-    A table for which there are no examples stays as it is in `start`.
+    A table for which there are no examples stays as it is shipped.
     """
+    shipped = shipped_weights()
     answered = [example for example in examples if any(example.answers)]
     plain = [example for example in answered if example.kinds.keys().isdisjoint(_OWN_WEIGHTS)]
     own = [example for example in answered if not example.kinds.keys().isdisjoint(_OWN_WEIGHTS)]
-    shared = _descend(plain, {ALL: start[ALL]}, _SHARED) if plain else {ALL: start[ALL]}
-    return _descend(own, shared, _OWN) if own else {**start, **shared}
+    start = {name: weight for name, weight in shipped[ALL].items() if _is_rule(name)} | _START
+    shared = _descend(plain, {ALL: start}, _SHARED) if plain else {ALL: shipped[ALL]}
+    return _descend(own, shared, _OWN) if own else {**shipped, **shared}
+
+
+def _is_rule(name: str) -> bool:
+    return name in RULES or name.endswith(".rank")
 
 
 def _descend(examples: Sequence[Example], start: Weights, stage: _Stage) -> Weights:
     """Adam, on a change to the weights that is held near zero."""
-    names = sorted({name for e in examples for name in e.features if name not in RULES and not name.endswith(".rank")})
+    names = sorted({name for e in examples for name in e.features if not _is_rule(name)})
     values = np.concatenate([_matrix(example, names) for example in examples])
     base = np.concatenate([example.scores(start) for example in examples])
     cases = [(kind, example.form) for example in examples for kind in _kinds(example)]

@@ -65,6 +65,7 @@ def report_text(evaluation: Evaluation, worst: int, context: ContextScore | None
     sections = [
         _scores_table("Set", sets),
         _scores_table("Category", categories),
+        _answers_table(run.by_dataset()),
         _abstention_table(sets),
         _context_table(context) if context else "",
         _ablation_text(evaluation),
@@ -94,9 +95,19 @@ def _scores_table(heading: str, runs: Mapping[str, Run]) -> str:
     rows = []
     for name, run in runs.items():
         summary = run.summary()
-        times = (f"{summary.median_ms:.1f}", f"{summary.p95_ms:.1f}")
+        times = (f"{spent:.1f}" if spent else "-" for spent in (summary.median_ms, summary.p95_ms))
         rows.append([name, f"{summary.queries:,}", *_score_cells(summary.scores), *times])
     return _table([heading, "Queries", *_MEASURES, "Median ms", "p95 ms"], rows)
+
+
+def _answers_table(runs: Mapping[str, Run]) -> str:
+    rows = []
+    for name, run in runs.items():
+        if answers := run.summary().answers:
+            rule = "all files in the top 5" if run.outcomes[0].query.asks_for == "files" else "an answer in the top 3"
+            misled = f"{answers.obsolete_first} of {answers.with_obsolete}" if answers.with_obsolete else "-"
+            rows.append([name, rule, f"{answers.right / answers.questions:.3f}", misled])
+    return _table(["Set", "Right with", "Right", "Obsolete first"], rows)
 
 
 def _abstention_table(runs: Mapping[str, Run]) -> str:

@@ -13,6 +13,7 @@ class Found:
     id: str
     title: str
     weak: bool
+    obsolete: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,30 @@ class Outcome:
     @cached_property
     def scores(self) -> Scores:
         return score([hit.id for hit in self.hits], self.query.relevant)
+
+    @property
+    def right(self) -> bool:
+        """Whether an answer is in the first three hits, or all the files that were asked for are in the first five."""
+        if self.query.asks_for == "files":
+            return self.query.relevant.keys() <= {hit.id for hit in self.hits[:5]}
+        return any(hit.id in self.query.relevant for hit in self.hits[:3])
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Of the questions about a repository: how many were right, and how many led with an obsolete entry."""
+
+    questions: int
+    right: int
+    with_obsolete: int
+    obsolete_first: int
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Outcome]) -> "Answers | None":
+        asked = [outcome for outcome in outcomes if outcome.query.asks_for != "entries"]
+        dated = [outcome.hits for outcome in asked if outcome.query.obsolete]
+        misled = sum(bool(hits) and hits[0].obsolete for hits in dated)
+        return cls(len(asked), sum(outcome.right for outcome in asked), len(dated), misled) if asked else None
 
 
 @dataclass(frozen=True)
@@ -53,6 +78,7 @@ class Summary:
     p95_ms: float
     answerable: Abstention
     unanswerable: Abstention
+    answers: Answers | None
 
 
 @dataclass(frozen=True)
@@ -75,6 +101,7 @@ class Run:
             p95_ms=percentile(times, 0.95),
             answerable=Abstention.of(answerable),
             unanswerable=Abstention.of([outcome for outcome in self.outcomes if outcome.query.unanswerable]),
+            answers=Answers.of(self.outcomes),
         )
 
     def by_dataset(self) -> dict[str, "Run"]:

@@ -6,11 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from lorebook import limits
 from lorebook.book import Lorebook
-from lorebook.errors import NotFound, StoreError
-from lorebook.evals.dataset import QRELS, Dataset, Query, fixture_folders, read_datasets
+from lorebook.errors import InvalidInput, NotFound, StoreError
+from lorebook.evals.clones import Clones
+from lorebook.evals.dataset import LINES, QRELS, Dataset, Query, fixture_folders, read_datasets
 from lorebook.evals.metrics import DEPTH
 from lorebook.evals.results import Evaluation, Found, Outcome, Run
 from lorebook.index.source_sync import Progress
@@ -28,6 +30,7 @@ ABLATIONS: dict[str, Sequence[str]] = {
     **{f"{signal}-only": [stage for stage in STAGES if stage != signal] for signal in ("keyword", "vector")},
 }
 """The stages that each configuration switches off."""
+_HITS_FOR_FILES = 30
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Setup:
     home: bool = False
     off: Names = None
     model: str | None = None
+    repositories: AnyPath | None = None
+    """A folder with a clone of each repository that the questions name."""
 
     def open(self, dataset: Dataset) -> Lorebook:
         if dataset.corpus:
@@ -74,23 +79,59 @@ def evaluate(
     ablate: bool = False,
     progress: Progress = lambda stage, done, total: None,
 ) -> Evaluation:
-    """Run the sets in these BEIR-layout folders, or with none the fixtures."""
-    datasets = read_datasets([user_path(folder) for folder in folders] or fixture_folders())
+    """Run these sets, or with none the fixtures. Each is a folder in BEIR layout, or a file of questions."""
     configurations = {"": (), **(ABLATIONS if ablate else {})}
     outcomes: dict[str, list[Outcome]] = {name: [] for name in configurations}
     warnings: list[str] = []
-    for dataset in datasets:
-        with (setup or Setup()).open(dataset) as book:
+    for dataset, book, queries in prepared(folders, setup or Setup(), progress, warnings):
+        _ask(book, dataset, queries[0], ())  # What a first search loads is no part of a query's latency.
+        searches = list(product(configurations, queries))
+        for done, (name, query) in enumerate(searches, 1):
+            outcomes[name].append(_ask(book, dataset, query, configurations[name]))
+            progress(f"{dataset.name}: Searching", done, len(searches))
+    runs = {name: Run(found) for name, found in outcomes.items()}
+    return Evaluation(runs.pop(""), runs, warnings)
+
+
+def prepared(
+    folders: Iterable[AnyPath], setup: Setup, progress: Progress, warnings: list[str]
+) -> Iterator[tuple[Dataset, Lorebook, Sequence[Query]]]:
+    """Each store that the sets are about, fully indexed, with the queries for it."""
+    for dataset in read_datasets([user_path(folder) for folder in folders] or fixture_folders()):
+        if dataset.queries[0].asks_for != "entries":
+            yield from _repositories(dataset, setup, progress, warnings)
+            continue
+        with setup.open(dataset) as book:
             problems = _index(book, dataset, progress)
             queries, unknown = _resolve_labels(book, dataset)
             warnings += [f"{dataset.name}: {note}" for note in (*_notes(book, dataset, unknown), *problems)]
-            _ask(book, dataset, queries[0], ())  # What a first search loads is no part of a query's latency.
-            searches = list(product(configurations, queries))
-            for done, (name, query) in enumerate(searches, 1):
-                outcomes[name].append(_ask(book, dataset, query, configurations[name]))
-                progress(f"{dataset.name}: Searching", done, len(searches))
-    runs = {name: Run(found) for name, found in outcomes.items()}
-    return Evaluation(runs.pop(""), runs, warnings)
+            yield dataset, book, queries
+
+
+def _repositories(
+    dataset: Dataset, setup: Setup, progress: Progress, warnings: list[str]
+) -> Iterator[tuple[Dataset, Lorebook, Sequence[Query]]]:
+    with Lorebook(setup.project) as own:
+        clones = Clones(
+            own.project.root, user_path(setup.repositories) if setup.repositories else None, Folders.default().cache
+        )
+    skipped: list[Query] = []
+    for place, folder in clones.visit(query.place for query in dataset.queries):
+        queries = [query for query in dataset.queries if query.place == place]
+        if folder is None:
+            skipped += queries
+            continue
+        folders = None if folder.is_relative_to(clones.project) else _folders_for(clones.cache)
+        with Lorebook(folder, folders=folders, off=setup.off, model=setup.model) as book:
+            _index(book, dataset, progress)
+            yield dataset, book, queries
+    if skipped:
+        names = sorted({query.place.repository or query.place.commit or query.place.root for query in skipped})
+        cause = f"no clone has the commit and folder of {counted(len(skipped), 'question')}"
+        note = f"{dataset.name}: {cause} ({one_line(', '.join(names), 120)}); name a folder of clones in `repositories`"
+        if len(skipped) == len(dataset.queries):
+            raise InvalidInput(note)
+        warnings.append(note)
 
 
 def _index(book: Lorebook, dataset: Dataset, progress: Progress) -> Sequence[str]:
@@ -102,11 +143,16 @@ def _index(book: Lorebook, dataset: Dataset, progress: Progress) -> Sequence[str
 
 
 def _ask(book: Lorebook, dataset: Dataset, query: Query, off: Sequence[str]) -> Outcome:
-    limit = min(DEPTH + len(query.exclude), limits.HITS)
     start = time.perf_counter()
-    hits = book.search(query.text, limit, query.asked_at, off=off)
+    hits = book.search(query.text, off=off, **options_for(query))
     milliseconds = (time.perf_counter() - start) * 1000
-    return Outcome(dataset.name, query, _as_labelled(hits, query), milliseconds)
+    return Outcome(dataset.name, query, distinct(judged(hit, query) for hit in hits), milliseconds)
+
+
+def options_for(query: Query) -> dict[str, Any]:
+    if query.asks_for == "files":
+        return {"limit": _HITS_FOR_FILES, "kinds": ["code"]}
+    return {"limit": min(DEPTH + len(query.exclude), limits.HITS), "now": query.asked_at}
 
 
 def _notes(book: Lorebook, dataset: Dataset, unknown: Sequence[str]) -> Iterator[str]:
@@ -144,12 +190,30 @@ def _resolve_labels(book: Lorebook, dataset: Dataset) -> tuple[list[Query], list
     return queries, sorted(answers - ids.keys())
 
 
-def _as_labelled(hits: Iterable[Hit], query: Query) -> list[Found]:
-    """The hits to score. Where a label names a document, its sections count as one hit, at the first's place."""
-    labels = {*query.relevant, *query.exclude}
+def judged(hit: Hit, query: Query) -> Found | None:
+    """A hit under the name that it is scored by: its label, if it has one. None if the query excludes it."""
+    name = _label_of(hit, [*query.relevant, *query.exclude]) or (hit.path if query.asks_for == "files" else hit.id)
+    obsolete = name not in query.relevant and _label_of(hit, query.obsolete) is not None
+    return None if name in query.exclude else Found(name, hit.title or hit.text, hit.weak, obsolete)
+
+
+def distinct(hits: Iterable[Found | None]) -> list[Found]:
+    """Hits with one name, such as the sections of a labelled file, count as one, at the first's place."""
     found: dict[str, Found] = {}
-    for hit in hits:
-        name = hit.path if hit.kind == "document" and hit.path in labels and hit.id not in labels else hit.id
-        if name not in query.exclude:
-            found.setdefault(name, Found(name, hit.title or hit.text, hit.weak))
+    for hit in filter(None, hits):
+        found.setdefault(hit.id, hit)
     return list(found.values())[:DEPTH]
+
+
+def _label_of(hit: Hit, labels: Sequence[str]) -> str | None:
+    """The label that names the hit, its commit, its file, or lines that it overlaps."""
+    if hit.id in labels:
+        return hit.id
+    for label in labels if hit.kind in ("code", "document", "commit") else ():
+        if label == hit.path or (label.startswith("commit:") and hit.id.startswith(label.removeprefix("commit:"))):
+            return label
+        if (span := LINES.fullmatch(label)) and span[1] == hit.path:
+            first, last = hit.lines or (0, 0)
+            if first <= int(span[3] or span[2]) and int(span[2]) <= last:
+                return label
+    return None

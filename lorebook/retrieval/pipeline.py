@@ -1,7 +1,7 @@
 """One query's way through the stages: retrievers, then features, then the ranker, then abstention."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from lorebook.embedding.profiles import Calibration
@@ -15,7 +15,6 @@ from lorebook.retrieval.ranker import Scores, score, shipped_weights
 from lorebook.retrieval.results import Hit
 from lorebook.retrieval.retrievers import retrieve
 
-_FOLDED = ("code", "document")
 _PER_FILE = 2
 _FURTHER = 3
 
@@ -32,19 +31,9 @@ class Ranked:
     """The places in the pool of the candidates that are worth showing, best first."""
 
     def hits(self) -> list[Hit]:
-        """As many as were asked for. A file's further matches fold under its best, so that no file fills the list."""
-        entries, request = self.pool.entries, self.pool.inquiry.request
-        files = [entries[at].file if entries[at].kind in _FOLDED else "" for at in self.order]
-        if request.filter.paths or len(set(files)) == 1:
-            return [self.hit(at) for at in self.order[: request.limit]]
-        folded: dict[int, list[int]] = {}
-        shown: dict[str, list[int]] = {}
-        for at, file in zip(self.order, files, strict=True):
-            if file and len(shown.setdefault(file, [])) == _PER_FILE:
-                folded[shown[file][0]].append(at)
-            elif len(folded) < request.limit:
-                folded[at] = []
-                shown.setdefault(file, []).append(at)
+        request = self.pool.inquiry.request
+        entries = self.pool.entries
+        folded = fold({at: "" if request.filter.paths else file_of(entries[at]) for at in self.order}, request.limit)
         return [self.hit(at, tuple(map(self.hit, further[:_FURTHER]))) for at, further in folded.items()]
 
     def hit(self, at: int, also: tuple[Hit, ...] = ()) -> Hit:
@@ -75,6 +64,25 @@ class Ranked:
         source = pool.inquiry.reader.fetch([edge.source])[edge.source] if at is None else pool.entries[at]
         step = f"topic {edge.topic}, on {edge.members} entries" if edge.topic else edge.kind
         return f"{source.short_id} → {step} → {entry.short_id}"
+
+
+def file_of(entry: Entry) -> str:
+    """The file that an entry folds by. Records and rows do not fold."""
+    return entry.file if entry.kind in ("code", "document") else ""
+
+
+def fold(files: Mapping[int, str], limit: int) -> dict[int, list[int]]:
+    """The first candidates, each with those that fold under it, so that no file fills the list. Takes their files."""
+    folds = len(set(files.values())) > 1
+    folded: dict[int, list[int]] = {}
+    shown: dict[str, list[int]] = {}
+    for at, file in files.items():
+        if folds and file and len(shown.get(file, ())) == _PER_FILE:
+            folded[shown[file][0]].append(at)
+        elif len(folded) < limit:
+            folded[at] = []
+            shown.setdefault(file, []).append(at)
+    return folded
 
 
 def rank(inquiry: Inquiry, calibration: Calibration, stale: Callable[[Sequence[Entry]], list[bool]]) -> Ranked:

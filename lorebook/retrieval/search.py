@@ -1,9 +1,9 @@
 """A search from start to finish: bring sources and vectors up to date, run the pipeline, check the hits' files."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from lorebook.embedding.embedder import Embedder
 from lorebook.embedding.profiles import profile_of
@@ -25,6 +25,7 @@ from lorebook.store.settings import needs_model
 from lorebook.text.display import counted, one_line
 from lorebook.view import View
 
+T = TypeVar("T")
 _SHORT = 200
 _ATTEMPTS = 3
 _PROBLEMS_NAMED = 5
@@ -66,6 +67,11 @@ class Search:
         notices = (*self._verdict(current), *filter(None, [missing]), *self._problems())
         watch.lap("hits")
         return replace(results, hits=current, notices=notices, pending=pending, about_vectors=missing)
+
+    def inspect(self, use: Callable[[Ranked], T]) -> T:
+        """What `use` makes of all the candidates, while the index is open."""
+        self._prepare()
+        return self.view.index.read(lambda reader: use(self.ranked(reader)), self._space)
 
     @property
     def _space(self) -> str | None:
