@@ -15,7 +15,7 @@ from lorebook.embedding.embedder import Embedding
 from lorebook.embedding.packing import token_signs
 from lorebook.index.interface import Change, Edge, Known, Summary, Unit
 from lorebook.index.sqlite.index import SqliteIndex
-from lorebook.model.entry import Entry
+from lorebook.model.entry import CARD, Entry
 from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.model.record import RETIRED, Evidence, Link, Record, Stored
 from lorebook.store.project import Folders, Project
@@ -434,6 +434,109 @@ def test_links_threads_and_topics_are_edges(index):
         assert reader.within(Filter(ids=["c"])).neighbours([b], 2) == [Edge(b, c, "next")]
 
     index.read(check)
+
+
+def test_the_kinds_are_those_of_the_entries_that_pass(index, put):
+    assert index.read(lambda reader: reader.kinds()) == []
+    put("m", tags=("x",))
+    corpus(index, row("a"))
+    source_file(index, "a.py", "one")
+    assert sorted(index.read(lambda reader: reader.kinds())) == ["code", "memory", "row"]
+    assert index.read(lambda reader: reader.within(Filter(tags=["x"])).kinds()) == ["memory"]
+    index.remove(["a.py"], records=False)
+    assert sorted(index.read(lambda reader: reader.kinds())) == ["memory", "row"]
+
+
+def test_the_members_of_topics_include_cards(index):
+    *pieces, card = source_file(index, "src/a.py", "one", "two", "three", topics=("total",))
+
+    def check(reader):
+        found = reader.members(["total", "name:a.py", "import:money", "absent"], 5)
+        assert {topic: sorted(numbers) for topic, numbers in found.items()} == {
+            "total": pieces,
+            "name:a.py": [card],
+            "import:money": [card],
+        }
+        assert (len(reader.members(["total"], 2)["total"]), reader.members([], 5)) == (2, {})
+
+    index.read(check)
+
+
+# Cards
+
+
+def source_file(index, path, *bodies, topics=()):
+    """Index a piece of code for each body, and the file's card. Returns their numbers, the card's last."""
+    pieces = [
+        Entry(f"{path}::f{line}", "code", f"f{line}", body, topics=topics, line=line, body_line=line)
+        for line, body in enumerate(bodies, 1)
+    ]
+    card = Entry(f"{CARD}:{path}", CARD, "", "summary", topics=("import:money",), labels=path, whole=" ".join(bodies))
+    return corpus(index, *pieces, card, path=path)
+
+
+def test_a_card_is_no_entry_of_a_search_a_count_or_a_listing(index):
+    a, b, card = source_file(index, "a.py", "parcel", "basket")
+    assert (index.size(), index.sizes()) == (2, {"a.py": (1, 2)})
+    assert sorted(keys(index.entries(Filter()))) == keys(index.entries_in("a.py")) == ["a.py::f1", "a.py::f2"]
+
+    def check(reader):
+        assert (reader.size, reader.count(), reader.numbers(), reader.holds(card)) == (2, 2, [a, b], False)
+        assert (ranked(reader.keyword(["parcel", "summary"], 5)), reader.frequency("parcel")) == ([a], 1)
+        assert reader.fetch([card])[card].path == "a.py"
+
+    index.read(check)
+
+
+def test_cards_are_found_from_entries_and_paths_and_lead_back_to_their_files(index):
+    a1, a2, a = source_file(index, "a.py", "parcel", "basket")
+    b1, b = source_file(index, "b.py", "parcel")
+    (bare,) = corpus(index, row("r", "parcel"))
+
+    def check(reader):
+        assert (reader.cards_of([b1, bare, a2, a1]), reader.cards_of([])) == ([b, 0, a, a], [])
+        assert (reader.cards_at(["b.py", "rows.jsonl", "absent"]), reader.cards_at([])) == ({"b.py": b}, {})
+        assert (reader.cards().numbers(), reader.cards().holds(a), reader.cards().holds(a1)) == ([a, b], True, False)
+        assert reader.in_file_of(a).numbers() == [a1, a2]
+        narrow = reader.within(Filter(ids=["a.py::f2", "r"]))
+        assert (narrow.cards().numbers(), narrow.in_file_of(a).numbers(), narrow.in_file_of(b).count()) == (
+            [a],
+            [a2],
+            0,
+        )
+
+    index.read(check)
+
+
+def test_cards_search_their_files_whole_and_go_with_them(index):
+    *_, a = source_file(index, "src/postage.py", "parcels", "basket")
+    *_, b = source_file(index, "b.py", "parcel", "other")
+    for name in "cdef":
+        source_file(index, f"{name}.py", "other", "things")
+
+    def found(*words, wanted=ALL):
+        return ranked(index.read(lambda reader: reader.within(wanted).cards().keyword(words, 5)))
+
+    assert (found("parcel", "basket"), found("postage"), found("absent")) == ([a, b], [a], [])
+    assert found("parcel", "basket", wanted=Filter(paths=["b.py"])) == [b]
+    index.remove(["src/postage.py"], records=False)
+    assert (found("parcel", "basket"), index.read(lambda reader: reader.cards_at(["src/postage.py"]))) == ([b], {})
+
+
+def test_a_card_has_vectors_that_only_the_cards_are_searched_by(index):
+    piece, card = source_file(index, "a.py", "parcel")
+    vectors = index.vectors("m")
+    waiting = vectors.pending(5)
+    assert [entry.number for entry in waiting] == [card, piece]
+    vectors.add({axis: Embedding(AXES[axis], AXES[[axis]]) for axis in (1, 2)})
+    vectors.attach([(waiting[0], [1]), (waiting[1], [2])])
+    query = 0.8 * AXES[1] + 0.6 * AXES[2]
+
+    def check(reader):
+        assert (ranked(reader.nearest(query, 5)), ranked(reader.cards().nearest(query, 5))) == ([piece], [card])
+        assert reader.cards().passages([card], query)[card][0].cosine == pytest.approx(0.8, abs=0.01)
+
+    index.read(check, "m")
 
 
 # Vectors
