@@ -514,11 +514,11 @@ def test_cards_search_their_files_whole_and_go_with_them(index):
     for name in "cdef":
         source_file(index, f"{name}.py", "other", "things")
 
-    def found(*words, wanted=ALL):
-        return ranked(index.read(lambda reader: reader.within(wanted).cards().keyword(words, 5)))
+    def found(*words, **wanted):
+        return ranked(index.read(lambda reader: reader.within(Filter(**wanted)).cards().keyword(words, 5)))
 
     assert (found("parcel", "basket"), found("postage"), found("absent")) == ([a, b], [a], [])
-    assert found("parcel", "basket", wanted=Filter(paths=["b.py"])) == [b]
+    assert found("parcel", "basket", paths=["b.py"]) == [b]
     index.remove(["src/postage.py"], records=False)
     assert (found("parcel", "basket"), index.read(lambda reader: reader.cards_at(["src/postage.py"]))) == ([b], {})
 
