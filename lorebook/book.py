@@ -123,6 +123,16 @@ class Lorebook:
                 log_as=log_as,
             )
 
+    def about(self, name: AnyPath, budget: int = 1000) -> Answer:
+        """What to know before editing a file, a folder, `path:first-last`, `path::symbol` or a symbol.
+
+        It has the memories, rules, commits, tests, users and the files that change with it. `budget` is in tokens.
+        """
+        from lorebook.context.briefing import about
+
+        with self.views.open() as view:
+            return about(view, str(name), budget)
+
     def hits_json(self, results: Results, *, explain: bool = False) -> Sequence[dict[str, Any]]:
         """The hits as every front end gives them. A hit on a memory also has that memory's keys."""
         from lorebook import records

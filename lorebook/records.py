@@ -9,7 +9,7 @@ from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 from lorebook.answer import Answer
-from lorebook.errors import InvalidInput
+from lorebook.errors import InvalidInput, NotFound
 from lorebook.memory.conflicts import Conflicts
 from lorebook.memory.memories import Memories
 from lorebook.memory.results import (
@@ -26,7 +26,7 @@ from lorebook.model.entry import Entry
 from lorebook.model.filter import Filter
 from lorebook.model.record import TASK_STATUSES, Record, Stored
 from lorebook.model.values import as_choice, as_names, as_word
-from lorebook.names import bare
+from lorebook.names import bare, record_ids
 from lorebook.store.history import Event, changes_between
 from lorebook.text.dates import format_day, format_time
 from lorebook.text.display import counted, one_line
@@ -61,8 +61,38 @@ def show(view: View, name: str, *, check: bool = True) -> Answer:
     if re.fullmatch("c-[0-9a-f]{4,10}", name := bare(name)):
         conflict = Conflicts(view.views).get(name)
         return Answer(conflict.to_json(), conflict.text(), conflict)
-    found = view.lookup(name)
-    return _entry(found) if isinstance(found, Entry) else _record(view, found, check)
+    try:
+        found = view.lookup(name)
+    except NotFound as error:
+        if record_ids(view, name) or view.entries(name):  # It names several.
+            raise
+        return _about(view, name, error)
+    if isinstance(found, Entry):
+        return _code(view, name, found) if found.kind == "code" else _entry(found)
+    return _record(view, found, check)
+
+
+def _about(view: View, name: str, no_record: NotFound) -> Answer:
+    from lorebook.about.subject import Unknown
+    from lorebook.context.briefing import about
+
+    try:
+        return about(view, name)
+    except Unknown:
+        raise no_record from None
+
+
+def _code(view: View, name: str, entry: Entry) -> Answer:
+    """The piece that a symbol or a line names, with its brief. Of a whole file, the first piece says too little."""
+    from lorebook.context.briefing import about
+
+    piece = _entry(entry)
+    try:
+        found = about(view, entry.location(entry.lines()) if name == entry.key and name.endswith("::") else name)
+    except (InvalidInput, NotFound):  # A source that the user added may lie outside the project.
+        return piece
+    text = f"{found.words}\n\n{piece.words}" if found.value.subject.spans else found.words
+    return Answer(piece.json | {"about": found.json}, text, entry)
 
 
 def history(view: View, name: str) -> Answer:

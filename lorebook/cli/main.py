@@ -17,7 +17,7 @@ from lorebook.text.display import printable
 # For each heading of the help, its commands and their modules. Each module has a `<name>_command`.
 COMMANDS = {
     "Search": {
-        **dict.fromkeys(("search", "context", "queries"), "search"),
+        **dict.fromkeys(("search", "context", "about", "queries"), "search"),
         "index": "sources",
         "sources": "sources",
         "topics": "search",

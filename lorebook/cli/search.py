@@ -1,4 +1,4 @@
-"""`search`, its log `queries`, `context` and `topics`."""
+"""`search`, its log `queries`, `context`, `about` and `topics`."""
 
 import re
 from typing import Any
@@ -117,6 +117,23 @@ def context_command(words: tuple[str, ...], task: str | None, **options: Any) ->
     from lorebook.operations.search import context
 
     show(context(open_book(), task=" ".join(filter(None, (task, *words))), **options))
+
+
+@click.command("about")
+@click.argument("name", metavar="PATH[:LINES]|SYMBOL")
+@click.option(
+    "--budget", type=int, default=1000, metavar="TOKENS", help="The most that the text may take. Default: 1000."
+)
+@shared_options
+def about_command(name: str, budget: int) -> None:
+    """Show what to know before editing a file, lines or a symbol.
+
+    That is its memories and rules, the commits that made it, its tests, its users and the files that change with it.
+    For example: lorebook about src/cart.py:10-24, or lorebook about Cart.total
+    """
+    from lorebook.operations.search import about
+
+    show(about(open_book(), name, budget=budget))
 
 
 @click.command("topics")

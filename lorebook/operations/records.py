@@ -51,7 +51,8 @@ def remember(book: Lorebook, **fields: Any) -> Result:
 
 @TABLE.declare(
     "get",
-    "Show a memory, task, conflict, doc section or commit in full, by id or location.",
+    "Show a record, doc section or commit by id. Before editing, give a path, path:lines or symbol: "
+    "its memories, commits, tests, users.",
     {"id": REQUIRED_TEXT},
     read_only=True,
     route="GET /api/records/{id:path}",

@@ -104,3 +104,19 @@ def search(
 def context(book: Lorebook, **options: Any) -> Result:
     made = book.context(**options)
     return Answer(made.to_json(), made.report())
+
+
+@TABLE.declare(
+    "about",
+    "What to know before editing a file, a folder, some lines or a symbol.",
+    {
+        "name": Argument(str, "A path, path:first-last, path::symbol or a symbol", required=True),
+        "budget": Argument(int, "Tokens of text; default 1000"),
+    },
+    read_only=True,
+    tool=False,
+    route="GET /api/about",
+    returns="Its `memories`, `rules`, `commits`, `tests`, `users` and `changesWith`",
+)
+def about(book: Lorebook, name: str, **options: Any) -> Result:
+    return book.about(name, **options)

@@ -38,7 +38,7 @@ class GitLog(Source):
         beyond = f"commits before the newest {limits.COMMITS:,} are past the limit" if commits[limits.COMMITS :] else ""
         commits = commits[: limits.COMMITS]
         new = [commit for commit in commits if commit not in known]
-        return Content(_read_commits(self.project.root, new), set(commits), beyond)
+        return Content(read_commits(self.project.root, new), set(commits), beyond)
 
     def size(self, unit: str, known: Collection[str]) -> int:
         return sum(commit not in known for commit in self._commits(limits.COMMITS))
@@ -50,7 +50,7 @@ class GitLog(Source):
         return run_git(root, "rev-list", f"--max-count={most}", self._head, "--", *inside).split()
 
 
-def _read_commits(root: Path, ids: list[str]) -> Iterator[Entry]:
+def read_commits(root: Path, ids: list[str]) -> Iterator[Entry]:
     from lorebook.text.secrets import mask_secrets
 
     options = ("--no-walk=unsorted", "--stdin", "--name-only", "--relative", "--no-renames", "--no-show-signature")

@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from lorebook.errors import InvalidInput
 from lorebook.text import definitions
 from lorebook.text.definitions import TYPES, Definition, Import
+from lorebook.text.display import one_line
 from lorebook.text.file_rules import is_test_path
 from lorebook.text.languages import language_of
 from lorebook.text.terms import WORD, split_humps
@@ -82,6 +84,26 @@ class Outline:
             symbol for symbol in self.symbols if symbol.name.endswith((f".{name}", f" > {name}"))
         ]
         return [symbol for symbol in found if symbol.kind != "impl"] or found
+
+    def one(self, name: str, path: str) -> list[Symbol]:
+        """The one symbol that a name means, with its overloads. Raises `InvalidInput`, which lists the candidates."""
+        found = self.find(name)
+        if len(names := list(dict.fromkeys(symbol.name for symbol in found))) == 1:
+            return found
+        asked, file = repr(one_line(name, 80)), one_line(path, 200)
+        if names:
+            choices = one_line(", ".join(names), 400)
+            raise InvalidInput(f"{asked} names several symbols in {file}: {choices}. Give one of those.")
+        if not self.symbols:
+            raise InvalidInput(f"{file} defines no symbols that Lorebook can read; give lines instead")
+        from difflib import SequenceMatcher
+
+        def likeness(symbol: Symbol) -> float:
+            spellings = (symbol.name, _bare(symbol))
+            return max(SequenceMatcher(None, name[:80].lower(), it[:80].lower()).ratio() for it in spellings)
+
+        nearest = dict.fromkeys(symbol.name for symbol in sorted(self.symbols, key=likeness, reverse=True)[:5])
+        raise InvalidInput(f"{file} defines no {asked}. The nearest names: {one_line(', '.join(nearest), 400)}")
 
 
 def outline(path: str, text: str) -> Outline:

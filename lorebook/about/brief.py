@@ -1,0 +1,136 @@
+"""A brief: the memories, rules, commits, tests, users and companions of a file, a folder, some lines or a symbol."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from lorebook.about.history import History, commits_to, history_of, new_name
+from lorebook.about.rules import Rule, rules_for
+from lorebook.about.subject import Subject, Unknown, showable, subject_at, subject_named
+from lorebook.about.users import User, users_of
+from lorebook.graph.repository import votes
+from lorebook.memory.results import Memory, sighted
+from lorebook.model.entry import FILE_TOPIC, Entry
+from lorebook.model.filter import Filter
+from lorebook.model.record import LIVE
+from lorebook.text.display import one_line
+from lorebook.view import View
+
+_NEARNESS = ("lines", "name", "file", "folder")
+_MOST_MEMORIES = 200
+_MOST_RENAMES = 5
+_COMPANIONS = 8
+_LEAST_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Anchored:
+    memory: Memory
+    by: str
+    """It cites the subject's `lines`, has its `name`, or is anchored in its `file` or to a `folder` above it."""
+
+
+@dataclass(frozen=True)
+class Companion:
+    """A file that has changed with the subject's."""
+
+    path: str
+    together: int
+    commits: int
+    """Out of so many of the latest commits to the subject's file."""
+
+
+class Brief:
+    """Each part is worked out when it is first read, so read them while the view is open, and only those needed.
+
+    `memories`, `rules` and `companions` cost a query or two. `users` and `tests` share a search. `history` runs git.
+    """
+
+    def __init__(self, view: View, subject: Subject) -> None:
+        self._view, self.subject = view, subject
+
+    @cached_property
+    def memories(self) -> list[Anchored]:
+        """The nearest first, and then the most important."""
+        view, subject = self._view, self.subject
+        above = [f"{FILE_TOPIC}{folder}{end}" for folder in PurePosixPath(subject.path).parents for end in ("", "/")]
+        names = [name.lower() for s in subject.symbols for name in (s.name, s.name.rpartition(".")[2])]
+        wanted = Filter(kinds=["memory"], statuses=LIVE)
+        found: dict[str, Anchored] = {}
+        for by, narrowed in (
+            ("folder", replace(wanted, topics=above or [FILE_TOPIC])),
+            ("file", replace(wanted, files=view.with_former_names([subject.path]))),
+            ("name", replace(wanted, topics=names or [FILE_TOPIC])),
+        ):
+            for memory in sighted(view, view.select(narrowed, "importance", _MOST_MEMORIES)):
+                if by != "name" or self._is_named_in(memory):
+                    cites = any(subject.holds(s.path) and subject.overlaps(s.start, s.end) for s in memory.sightings)
+                    found[memory.record.id] = Anchored(memory, "lines" if cites else by)
+        live = (anchored for anchored in found.values() if anchored.memory.record.current_status in LIVE)
+        return sorted(live, key=lambda it: (_NEARNESS.index(it.by), -it.memory.record.importance))
+
+    def _is_named_in(self, memory: Memory) -> bool:
+        """A tag such as `total` is no mention of the function."""
+        said = f"{memory.record.title} {memory.record.statement}"
+        names = {name for s in self.subject.symbols for name in (s.name, s.name.rpartition(".")[2])}
+        return any((f"`{name}" if name.isalpha() and name.islower() else name) in said for name in names)
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        return rules_for(self._view, self.subject)
+
+    @cached_property
+    def history(self) -> History:
+        return history_of(self._view, self.subject)
+
+    @cached_property
+    def discussions(self) -> list[Entry]:
+        """The issues and pull requests that changed the file, newest first."""
+        return self._view.index.entries(Filter(kinds=["issue"], files=[self.subject.path]), 10)
+
+    @cached_property
+    def _all_users(self) -> list[User]:
+        return users_of(self._view, self.subject)
+
+    @property
+    def tests(self) -> list[User]:
+        return [user for user in self._all_users if user.is_test]
+
+    @property
+    def users(self) -> list[User]:
+        return [user for user in self._all_users if not user.is_test]
+
+    @cached_property
+    def companions(self) -> list[Companion]:
+        """Those that changed with it at least twice, and in a tenth of its commits."""
+        view, commits = self._view, commits_to(self._view, self.subject)
+        counts = Counter(path for commit in commits for path in commit.files if not self.subject.holds(path))
+        often = [path for path, count in counts.items() if count >= max(2, _LEAST_SHARE * len(commits))]
+        weights = votes((commit, 1.0) for commit in commits)
+        shown = showable(view, [path for path in often if os.path.lexists(view.project.root / path)])
+        best = sorted(shown, key=lambda path: (-weights[path], path))[:_COMPANIONS]
+        return [Companion(path, counts[path], len(commits)) for path in sorted(best, key=lambda path: -counts[path])]
+
+
+def brief(view: View, path: str, lines: tuple[int, int] | None = None, symbol: str = "") -> Brief:
+    """For a file, which need not exist, or a folder. Raises `InvalidInput` for one that may not be shown."""
+    view.include_sources()
+    return Brief(view, subject_at(view, path, lines, symbol))
+
+
+def brief_named(view: View, name: str) -> Brief:
+    """For a name as a user gives it. A file that was renamed is followed."""
+    view.include_sources()
+    subject = asked = subject_named(view, name)
+    for _ in range(_MOST_RENAMES):
+        if subject.exists or not (renamed := new_name(view, subject.path)) or not showable(view, [renamed]):
+            break
+        subject = replace(subject_at(view, renamed), notes=(f"{one_line(asked.path)} was renamed to this.",))
+    found = Brief(view, subject)
+    if not subject.exists and not found.history.commits and all(it.by == "folder" for it in found.memories):
+        raise Unknown(f"no file, folder or symbol is named {one_line(name, 80)!r}; `search` finds what is like it")
+    return found
