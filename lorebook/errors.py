@@ -6,7 +6,8 @@ LorebookError
 ├── NotFound            an id that names nothing, or several things
 ├── NoProject           a project is needed and there is none
 ├── StoreError          the files could not be read or written; nothing was changed
-│   └── EditConflict    a file changed while Lorebook was editing it
+│   ├── EditConflict    a file changed while Lorebook was editing it
+│   └── DatabaseError   the hub's PostgreSQL cannot be reached or used
 └── ModelUnavailable    the embedding model cannot be downloaded or loaded
 """
 
@@ -44,6 +45,10 @@ class StoreError(LorebookError):
 
 class EditConflict(StoreError):
     """A file changed between Lorebook's read and its write."""
+
+
+class DatabaseError(StoreError):
+    """The hub's PostgreSQL cannot be reached or used."""
 
 
 class ModelUnavailable(LorebookError):

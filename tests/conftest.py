@@ -10,6 +10,7 @@ from lorebook import Lorebook
 from lorebook.embedding.models import load_model, model_folder
 from lorebook.embedding.profiles import DEFAULT_MODEL
 from lorebook.store.project import Folders
+from tests.postgres import Postgres
 from tests.support import new_repository
 
 settings.register_profile(
@@ -75,4 +76,30 @@ def repo(tmp_path):
 @pytest.fixture
 def book(repo):
     with Lorebook(repo) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A real server on loopback, for the whole run."""
+    if not Postgres.programs():
+        pytest.skip("needs PostgreSQL with pgvector; set POSTGRES_BIN to the folder of its programs")
+    with Postgres.running() as server:
+        yield server
+
+
+@pytest.fixture
+def database_url(postgres, monkeypatch):
+    """An empty database, which `LOREBOOK_DATABASE` names."""
+    with postgres.database() as url:
+        monkeypatch.setenv("LOREBOOK_DATABASE", url)
+        yield url
+
+
+@pytest.fixture
+def database(database_url):
+    """The same, open and with the hub's tables."""
+    from lorebook.hub import open_database
+
+    with open_database() as opened:
         yield opened

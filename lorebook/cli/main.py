@@ -32,6 +32,7 @@ COMMANDS = {
     },
     "Tasks": {"board": "board", "status": "board"},
     "Agents": {"init": "admin", "serve": "serve", "ui": "serve", "hook": "admin"},
+    "Teams": {"hub": "hub"},
     "Care": {
         **dict.fromkeys(("export", "import"), "admin"),
         **dict.fromkeys(("consolidate", "undo"), "upkeep"),
