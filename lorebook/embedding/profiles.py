@@ -56,6 +56,8 @@ class Profile:
     calibration: Calibration = Calibration()
     release: Release | None = None
     """Without one, fastembed fetches and runs the model."""
+    latin_only: bool = False
+    """It was trained on English, so its vectors say nothing about text in another script."""
 
     @property
     def token_vectors(self) -> bool:
@@ -87,12 +89,14 @@ DEFAULT_RELEASE = Release(
     weights=PinnedFile("onnx/model_quantized.onnx", "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"),
     space="all-MiniLM-L6-v2-quantized-2",
 )
-_REPRESENT = Profile(query_prefix="Represent this sentence for searching relevant passages: ")
+_REPRESENT = Profile(query_prefix="Represent this sentence for searching relevant passages: ", latin_only=True)
 _WEB_SEARCH = "Instruct: Given a web search query, retrieve relevant passages that answer the query"
 
 # Each key is the start of the names of a family of models. The first that fits a name wins.
 _FAMILIES = {
-    "sentence-transformers/all-MiniLM-L6-v2": Profile(calibration=Calibration(same_meaning=_MINILM.same_meaning)),
+    "sentence-transformers/all-MiniLM-L6-v2": Profile(
+        calibration=Calibration(same_meaning=_MINILM.same_meaning), latin_only=True
+    ),
     "BAAI/bge-small-zh": Profile(query_prefix="为这个句子生成表示以用于检索相关文章："),
     "BAAI/bge-small-en": _REPRESENT,
     "BAAI/bge-base-en": _REPRESENT,
@@ -113,6 +117,6 @@ _FAMILIES = {
 def profile_of(name: str) -> Profile:
     """Letter case does not count in a model's name. A model of no known family gets no prefixes and no calibration."""
     if name.lower() == DEFAULT_MODEL.lower():
-        return Profile(DEFAULT_MODEL, calibration=_MINILM, release=DEFAULT_RELEASE)
+        return Profile(DEFAULT_MODEL, calibration=_MINILM, release=DEFAULT_RELEASE, latin_only=True)
     family = next((found for start, found in _FAMILIES.items() if name.lower().startswith(start.lower())), Profile())
     return replace(family, name=name)

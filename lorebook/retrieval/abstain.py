@@ -7,7 +7,10 @@ import numpy as np
 
 from lorebook.embedding.profiles import Calibration
 from lorebook.retrieval.pool import Pool
-from lorebook.text.terms import stem, words
+from lorebook.retrieval.snippets import matching_spans
+from lorebook.text.terms import folded, is_unspaced, stem, words
+
+_TELLING_SHARE = 1 / 3  # Of a query that only its words can judge. Questions have many words that no answer repeats.
 
 
 class Levels(NamedTuple):
@@ -42,9 +45,20 @@ def worth_showing(pool: Pool, levels: Levels) -> list[int]:
 def is_weak(pool: Pool, at: int, levels: Levels) -> bool:
     closeness, literal, terms = pool.closeness, pool.literal.item(at), pool.inquiry.query.terms
     if math.isnan(confidence := closeness.confidence.item(at)):
+        if math.isnan(closeness.cosine.item(at)) and not pool.inquiry.query.is_latin:
+            return literal < 0.5 and _share_held(pool, at) < _TELLING_SHARE
         # Without token vectors a cosine has no known scale, so all that can be said is that no entry has the words.
         return not math.isnan(closeness.cosine.item(at)) and not literal and not any(term.entries for term in terms)
     return confidence < levels.weak and literal < 0.5 and not _holds_every_term(pool, at)
+
+
+def _share_held(pool: Pool, at: int) -> float:
+    """Of the query's terms, by their rarity."""
+    entry, terms = pool.entries[at], pool.inquiry.query.terms
+    held = {term for _, _, term in matching_spans(folded(f"{entry.heading} {entry.body}"), pool.inquiry.query.stems)}
+    # Text without spaces is read in pairs of characters, and about half of those only straddle two words.
+    weights = {t.stem: t.idf / 2 if is_unspaced(t.word) and not t.entries else t.idf for t in terms}
+    return sum(weights[term] for term in held) / sum(weights.values())
 
 
 def _holds_every_term(pool: Pool, at: int) -> bool:
@@ -52,7 +66,9 @@ def _holds_every_term(pool: Pool, at: int) -> bool:
     terms = pool.inquiry.query.terms
     if len(terms) < 2 or "keyword" not in pool.signals[at] or not all(term.entries for term in terms):
         return False
-    passage = pool.entries[at].passages()[pool.closeness.passages[at] or 0]
+    if not (passages := pool.entries[at].passages()):
+        return False
+    passage = passages[pool.closeness.passages[at] or 0]
     if (lowered := passage.lower()).isascii() and not all(term.stem[:-1] in lowered for term in terms):
         return False  # Much quicker than stemming the passage.
     return {term.stem for term in terms} <= set(map(stem, words(passage)))

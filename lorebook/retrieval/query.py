@@ -11,7 +11,7 @@ from lorebook.index.interface import Reader
 from lorebook.model.entry import Entry
 from lorebook.retrieval.intents import files_in, form_of, intent_of, symbols_in
 from lorebook.retrieval.periods import Period, find_period
-from lorebook.text.terms import STOP_WORDS, WORD, identifiers, is_unspaced, normalised, stem, words
+from lorebook.text.terms import STOP_WORDS, WORD, folded, identifiers, is_latin, is_unspaced, normalised, stem, words
 
 _MOST_TERMS = 32
 _MOST_LITERALS = 8
@@ -44,11 +44,16 @@ class Literal:
         return found[:-1] if len(found) > 1 and is_unspaced(found[-1]) else found
 
     def is_in(self, lowered: str) -> bool:
-        return self.text.lower().split()[0] in lowered and self._pattern.search(lowered) is not None
+        """Whether it is in a text that is folded and in lower case."""
+        return self._parts[0] in lowered and self._pattern.search(lowered) is not None
+
+    @cached_property
+    def _parts(self) -> list[str]:
+        return folded(self.text).lower().split()
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        spaced = r"\s+".join(map(re.escape, self.text.lower().split()))
+        spaced = r"\s+".join(map(re.escape, self._parts))
         return re.compile(rf"(?<![a-z0-9_]){spaced}(?![a-z0-9_+#]|\.\d)" if self.text.isascii() else spaced)
 
 
@@ -83,6 +88,12 @@ class Query:
     def files(self) -> list[str]:
         return files_in(self.text)
 
+    @cached_property
+    def is_latin(self) -> bool:
+        """Whether most of its words are in Latin letters, the only ones that a model of English can read."""
+        written = [word for word in self.words if not word.isdigit()]
+        return not written or 2 * sum(map(is_latin, written)) > len(written)
+
     @property
     def words(self) -> list[str]:
         return [term.word for term in self.terms]
@@ -93,7 +104,7 @@ class Query:
 
     def literal_share(self, entry: Entry) -> float:
         """1 if the entry has every quoted phrase; for identifiers, their share of the query's weight."""
-        text = "\n".join((entry.title, entry.body, entry.context, *entry.tags, entry.data or "")).lower()
+        text = folded("\n".join((entry.title, entry.body, entry.context, *entry.tags, entry.data or ""))).lower()
         held = [literal for literal in self.literals if literal.is_in(text)]
         if phrases := sum(literal.quoted for literal in self.literals):
             return sum(literal.quoted for literal in held) / phrases

@@ -12,7 +12,7 @@ from lorebook.model.record import Record
 from lorebook.retrieval.query import Query
 from lorebook.retrieval.retrievers import Signal
 from lorebook.retrieval.snippets import Snippet, make_snippet, matching_spans
-from lorebook.text.passages import passage_spans
+from lorebook.text.passages import aside_spans, passage_spans
 
 
 @dataclass(frozen=True)
@@ -94,9 +94,19 @@ class Hit:
         return self.entry.record()
 
     @cached_property
+    def _aside(self) -> tuple[int, int] | None:
+        """The sentence that matched by itself, if one did."""
+        number = (self.passage or 0) - len(passage_spans(self.entry.body))
+        return aside_spans(self.entry.body)[number] if number >= 0 and "literal" not in self.parts else None
+
+    @cached_property
     def _span(self) -> tuple[int, int]:
+        if self.kind == "code":
+            return 0, len(self.entry.body)
         spans = passage_spans(body := self.entry.body)
-        if len(spans) > 1 and (self.passage is None or "literal" in self.parts):
+        if self._aside:
+            return next(span for span in spans if self._aside[0] < span[1])
+        if len(spans) > 1 and (self.passage is None or self.kind == "commit" or "literal" in self.parts):
             return max(spans, key=lambda span: len({m[2] for m in matching_spans(body[slice(*span)], self.stems)}))
         return spans[min(self.passage or 0, len(spans) - 1)]
 

@@ -126,7 +126,9 @@ class Search:
         self._watch.lap("analyse")
         if self._model and query.terms and not (self._meaning and self._meaning.text == query.meaning):
             self._meaning = Meaning(self._model, query.meaning)
-        meaning = self._meaning if query.terms else None
+        # To a model that cannot read a script, any two texts in it look alike.
+        readable = query.is_latin or not (self._model and self._model.profile.latin_only)
+        meaning = self._meaning if query.terms and readable else None
         calibration = profile_of(self.view.settings.model).calibration
         try:
             return rank(Inquiry(self.request, query, reader, meaning, self._watch), calibration, self._stale)

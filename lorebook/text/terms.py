@@ -24,6 +24,19 @@ STOP_WORDS = frozenset(
 # Scripts written without spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+_OTHER_SCRIPT = re.compile("[^\\W\x00-\u036f\u1e00-\u1eff]")
+# Letters that people also type another way, and marks that they leave out. FTS5 itself drops Latin accents.
+_PLAIN_LETTERS = {
+    **dict(zip("ıİøØłŁđĐħĦёЁ", "iIoOlLdDhHеЕ", strict=True)),
+    **dict(zip("άέήίόύώϊϋΐΰςΆΈΉΊΌΎΏ", "αεηιουωιυιυσΑΕΗΙΟΥΩ", strict=True)),
+    **{"ß": "ss", "ẞ": "SS", "æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE"},
+    **dict.fromkeys("\u0622\u0623\u0625", "\u0627"),  # The forms of the Arabic alef.
+}
+_UNTYPED_MARKS = "\xad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u0652\u2060"
+_VARIANT = re.compile(f"[{''.join(_PLAIN_LETTERS)}{_UNTYPED_MARKS}]")
+_VERSION_MARK = re.compile(r"[vV](?=(\d+)\.\d)(?<!\w.)")
+_CYRILLIC_WORD = re.compile("[\u0400-\u045f]{4,}")
+_CYRILLIC_ENDINGS = "аеиіїєоуыэюяьймхв"
 _SYMBOL_NAME = re.compile(r"\b([A-Za-z])(\+\+|#)(?![A-Za-z+#])")
 _SYMBOLS = {"++": "plusplus ", "#": "sharp "}
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -40,19 +53,39 @@ _CODE_LIKE = re.compile(
 
 
 def searchable(text: str) -> str:
-    """The text as FTS5 should read it: `C++` named, unspaced runs in pairs, and camelCase parts appended."""
+    """The text as FTS5 should read it: folded, with `C++` named and unspaced runs in pairs.
+
+    The parts of camelCase names are appended, and so is `v3` for `v3.7.2`.
+    """
+    majors = [f"v{major}" for major in _VERSION_MARK.findall(text)]
     text = normalised(text)
     parts = [split_humps(word) for word in _humped_words(text) if _has_capital_inside(word)]
-    return " ".join([text, *parts])
+    return " ".join([text, *parts, *majors])
 
 
 def normalised(text: str) -> str:
     """`searchable` without the appended parts, so that its words stay in the order of the text."""
-    if not text.isascii():
-        text = _UNSPACED_RUN.sub(_pairs, unicodedata.normalize("NFKC", text))
+    if not (text := folded(text)).isascii():
+        text = _without_endings(_UNSPACED_RUN.sub(_pairs, text))
     if "++" in text or "#" in text:
         text = _SYMBOL_NAME.sub(lambda match: match[1] + _SYMBOLS[match[2]], text)
     return text
+
+
+def folded(text: str) -> str:
+    """One spelling for what is typed in several ways: `Strasse` for `Straße`, and `3.7.2` for `v3.7.2`."""
+    if not text.isascii():
+        text = _VARIANT.sub(lambda match: _PLAIN_LETTERS.get(match[0], ""), unicodedata.normalize("NFKC", text))
+    return _VERSION_MARK.sub("", text)
+
+
+def _without_endings(text: str) -> str:
+    """FTS5 stems only English. The cases of a Russian or Ukrainian word differ in a few last letters."""
+    return _CYRILLIC_WORD.sub(lambda word: word[0][:3].lower() + word[0][3:].lower().rstrip(_CYRILLIC_ENDINGS), text)
+
+
+def is_latin(word: str) -> bool:
+    return word.isascii() or _OTHER_SCRIPT.search(word) is None
 
 
 def _humped_words(text: str) -> list[str]:
@@ -112,5 +145,6 @@ def _tokenizer() -> apsw.FTS5Tokenizer:
 @lru_cache(maxsize=65536)
 def stem(word: str) -> str:
     """The form under which the keyword index files a word."""
+    word = word if word.isascii() else _without_endings(folded(word))
     tokens = _tokenizer()(word.encode(errors="replace"), apsw.FTS5_TOKENIZE_QUERY, None)
     return next((str(token[-1]) for token in tokens), word)
