@@ -22,6 +22,7 @@ from lorebook.view import Options, TaskStatuses, View, Views
 if TYPE_CHECKING:
     from lorebook.board.tasks import Tasks
     from lorebook.context.assembler import ContextAssembler
+    from lorebook.context.hints import Hints
     from lorebook.context.work_package import WorkPackages
     from lorebook.exchange.exchange import Exchange
     from lorebook.graph.topics import Topic
@@ -326,6 +327,13 @@ class Lorebook:
         from lorebook.context.assembler import ContextAssembler
 
         return ContextAssembler(self.views)
+
+    @cached_property
+    def hints(self) -> Hints:
+        """What the hooks tell an agent about a prompt or a file."""
+        from lorebook.context.hints import Hints
+
+        return Hints(self.views)
 
     @cached_property
     def exchange(self) -> Exchange:

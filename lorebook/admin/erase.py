@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lorebook import limits
+from lorebook.board.ledger import HANDOVERS
 from lorebook.errors import InvalidFile
 from lorebook.model.record import Record, Stored, short_id
 from lorebook.model.record_data import to_data
@@ -187,8 +188,8 @@ class StoreFiles:
 
 
 def erase_notes(change: Changeset, state: Path, record_id: str, quotes: Quotes, task_ids: set[str]) -> None:
-    """The clone's notes of claims and completions: drop the record's own, and redact those of its tasks."""
-    for key in (*task_ids, record_id):
+    """The clone's notes of claims and completions: drop the record's own, and redact those that may quote it."""
+    for key in {*task_ids, record_id, *(path.name for path in state.glob(f"{HANDOVERS}/[!.]*"))}:
         for path in state.glob(f"*/{glob.escape(key)}"):
             name, text = f"{path.parent.name}/{key}", None
             with suppress(ValueError):

@@ -36,6 +36,7 @@ def task_json(
         "waitingFor": [need.name for need in task.waits_for],
         "reason": task.reason or None,
         "claim": task.claim and _plain(task.claim) | {"quiet": task.quiet},
+        "handover": handover_json(task),
         "outcome": _plain(task.outcome) if "outcome" in record.metadata else None,
         "origin": task.stored.origin,
         "path": str(task.stored.path),
@@ -49,6 +50,30 @@ def task_json(
 
 def progress_json(event: Event) -> dict[str, Any]:
     return {"at": dates.format_time(event.at), "agent": event.agent or None, "message": event.message}
+
+
+def handover_json(task: Task) -> dict[str, Any] | None:
+    if (note := task.handover) is None:
+        return None
+    return {
+        "at": dates.format_time(note.at),
+        "step": note.step,
+        "files": list(note.files),
+        "fileCount": note.file_count,
+    }
+
+
+def handover_text(task: Task, width: int = 600) -> str:
+    """On one line. Empty for a task without a hand-over note."""
+    if (note := task.handover) is None:
+        return ""
+    files = f"changed {counted(note.file_count, 'file')}: {one_line(', '.join(note.files), width)}"
+    step = f"; last step: {one_line(note.step, width)}" if note.step else ""
+    return f"{ago(note.at)}, {files if note.files else 'no file changed'}{step}"
+
+
+def take_over_call(task: Task) -> str:
+    return f"`update {label(task)} --status take_over`"
 
 
 def _plain(part: Claim | Outcome) -> dict[str, Any]:
@@ -129,6 +154,7 @@ def task_text(task: Task, progress: Sequence[Event] = (), blocks: Sequence[Task]
         "Files": ", ".join(record.files),
         "Depends on": needs_text(task.needs, 50),
         "Blocks": some(map(label, blocks), 50),
+        "Hand-over": handover_text(task),
         "Changed": some(outcome.files, 50),
         "Commits": some((commit[:10] for commit in outcome.commits), 20),
         "Verified": _verdict(outcome) if task.status == "done" else "",

@@ -11,20 +11,20 @@ import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from lorebook.board.task import OPEN, Task
+from lorebook.board.task import OPEN, Handover, Task
 from lorebook.model.record import STATE_KEYS, TASK_STATUSES, Record, Stored
-from lorebook.store.files import signature_of
+from lorebook.store.files import replace_text, signature_of
 from lorebook.store.history import read_history
 from lorebook.store.project import Project
 
 if TYPE_CHECKING:
     from lorebook.store.changeset import Changeset
 
-_OPEN, _CLOSED = "claims", "completions"
+_OPEN, _CLOSED, HANDOVERS = "claims", "completions", "handovers"
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,17 @@ class Ledger:
         metadata = {key: value for key, value in record.metadata.items() if key not in STATE_KEYS} | note.state
         return Task(replace(record, status=note.status, metadata=metadata), stored, (), max(stored.updated, note.at))
 
+    def handover(self, task_id: str) -> Handover | None:
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            data = json.loads((self._state / HANDOVERS / task_id).read_bytes())
+            if (at := datetime.fromisoformat(data["at"])).tzinfo:
+                return Handover(**data | {"at": at, "files": tuple(data["files"])})
+        return None
+
+    def write_handover(self, task_id: str, handover: Handover) -> None:
+        """It takes no lock, so that a hook waits for no one."""
+        replace_text(self._state / HANDOVERS / task_id, json.dumps(asdict(handover) | {"at": handover.at.isoformat()}))
+
     def open_ids(self) -> list[str]:
         return self._ids(_OPEN)
 
@@ -113,3 +124,5 @@ class Ledger:
         folder, other = (_OPEN, _CLOSED) if record.status in OPEN else (_CLOSED, _OPEN)
         change.write(self._state, f"{folder}/{record.id}", text)
         change.write(self._state, f"{other}/{record.id}", None)
+        if record.status not in OPEN and self.handover(record.id):
+            change.write(self._state, f"{HANDOVERS}/{record.id}", None)

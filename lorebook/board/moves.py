@@ -11,11 +11,11 @@ from dataclasses import asdict, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lorebook.board.display import words
+from lorebook.board.display import label, state_text, take_over_call, words
 from lorebook.board.edits import with_needs
 from lorebook.board.ledger import Ledger, finished_at
-from lorebook.board.state import DUPLICATE, BoardState
-from lorebook.board.task import OPEN, STATUSES, Next, Task
+from lorebook.board.state import DUPLICATE, BoardState, handle_order
+from lorebook.board.task import OPEN, QUIET_AFTER, STATUSES, Next, Task
 from lorebook.board.work import Trace
 from lorebook.errors import InvalidInput
 from lorebook.model.record import STATE_KEYS, Record, Stored, short_id
@@ -29,7 +29,7 @@ from lorebook.view import View, Views
 if TYPE_CHECKING:
     from lorebook.store.changeset import Changeset
 
-_WAITING_SHOWN = 40
+_WAITING_SHOWN, _QUIET_SHOWN = 40, 3
 releases: ContextVar[list[Callable[[], None]] | None] = ContextVar("releases", default=None)
 """A server sets a list here for one call. Each claim adds its own undoing, in case the answer is never delivered."""
 
@@ -44,6 +44,7 @@ class Action(NamedTuple):
 
 ACTIONS = {
     "claim": Action("in_progress", ("pending", "blocked", "review"), "Claimed"),
+    "take_over": Action("in_progress", ("in_progress",), "Taken over"),
     "block": Action("blocked", OPEN, "Blocked"),
     "review": Action("review", ("pending", "in_progress", "blocked"), "Sent to review"),
     "finish": Action("done", OPEN, "Done"),
@@ -57,12 +58,16 @@ ACTIONS = {
 
 def action_for(task: Task, status: str) -> str:
     """The action that leads to the status."""
-    leading = [name for name, action in ACTIONS.items() if action.target == status]
+    leading = [name for name, action in ACTIONS.items() if action.target == status and name != "take_over"]
     return next((name for name in leading if task.status in ACTIONS[name].sources), leading[0])
 
 
 def check_move(task: Task, action: str) -> None:
     target, sources, word = ACTIONS[action]
+    if action == "take_over" and not task.quiet:
+        now = ", ".join(filter(None, (words(task.status), state_text(task))))
+        instead = "release it first" if task.status == "in_progress" else "claim it"
+        raise InvalidInput(f"only a quiet claim can be taken over, and {task.name} is {now}; {instead} instead")
     if task.status in sources:
         return
     already = "already " if task.status == target else ""
@@ -107,6 +112,14 @@ class Mover:
             claim = task.record.metadata["claim"]  # Work that goes on after a block or a review counts from its start.
         return self.move(task, "claim", note, {"claim": claim}, edited, at)
 
+    def take_over(self, task: Task, place: dict[str, str], note: str = "", edited: Record | None = None) -> Stored:
+        """In the same worktree the work so far is still there, so it counts from the first claim."""
+        at, former = dates.now(), task.record.metadata["claim"] if task.claim else {}
+        start = former if former.get("worktree") == place["worktree"] else {"at": dates.format_time(at), **place}
+        claim = without_blanks(**start | {"agent": self.agent})
+        said = "; ".join(filter(None, (task.holder and f"from {task.holder}", note)))
+        return self.move(task, "take_over", said, {"claim": claim}, edited, at)
+
     def move(
         self,
         task: Task,
@@ -146,7 +159,25 @@ def hand_out(view: View, board: str, agent: str, *, peek: bool) -> Next:
         found = _claim_next(view, board, agent)
     if not found.task:
         found = _why_none(view, board)
-    return replace(found, warnings=(*warnings, *found.warnings))
+    return replace(found, warnings=(*warnings, *found.warnings, *_quiet_claims(view, board, found.task)))
+
+
+def _quiet_claims(view: View, board: str, handed: Task | None) -> list[str]:
+    """Time never ends a claim, so whoever asks for work is told of those that may be abandoned."""
+    state = BoardState(view)
+    # A task is never heard of earlier than its file says, so the others need not be loaded.
+    before = (dates.now() - QUIET_AFTER).timestamp()
+    rows = sorted((r for r in state.begun(board) if r.status == "in_progress" and r.updated < before), key=handle_order)
+    quiet = [
+        task for task in state.load(row.id for row in rows) if task.quiet and not (handed and handed.id == task.id)
+    ]
+    lines = [
+        f"Take over the quiet claim on {label(task)} with {take_over_call(task)}: "
+        f"{one_line(task.title, 80)} ({state_text(task)})"
+        for task in quiet[:_QUIET_SHOWN]
+    ]
+    more = len(quiet[_QUIET_SHOWN:])
+    return [*lines, f"`status` lists {counted(more, 'more quiet claim')}."] if more else lines
 
 
 def _offer(view: View, board: str, agent: str) -> Next:

@@ -127,13 +127,15 @@ class BoardState:
 
     def tasks(self, records: Sequence[Stored]) -> list[Task]:
         needs = self._needs({s.record.id: (s.record.board, s.record.linked("depends_on")) for s in records})
-        tasks = map(self._settled, records)
+        settled = map(self._settled, records)
+        tasks = (replace(t, handover=self._ledger.handover(t.id)) if t.status in OPEN else t for t in settled)
         return [replace(task, needs=needs[task.id], updated=self._last_heard(task)) for task in tasks]
 
     def _last_heard(self, task: Task) -> datetime:
         """The holder of a task may be noting progress in another worktree."""
         stores = self._siblings if task.status == "in_progress" else []
-        return max([task.updated, *(at for store in stores for at in event_times(store, task.id))])
+        noted = [task.handover.at] if task.handover else []
+        return max([task.updated, *noted, *(at for store in stores for at in event_times(store, task.id))])
 
     @cached_property
     def _siblings(self) -> list[Path]:

@@ -8,7 +8,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from lorebook.board.boards import Board, Boards
-from lorebook.board.display import ago, bounded, conflict_line, counts_text, label, progress_json, state_text, task_line
+from lorebook.board.display import (
+    ago,
+    bounded,
+    conflict_line,
+    counts_text,
+    handover_json,
+    handover_text,
+    label,
+    progress_json,
+    state_text,
+    take_over_call,
+    task_line,
+)
 from lorebook.board.state import BoardState, status_order
 from lorebook.board.task import ACTIVE, STATUSES, Task
 from lorebook.memory.conflicts import Conflict, Conflicts
@@ -50,6 +62,12 @@ class Status:
     def counts(self) -> Counter[str]:
         return sum((board.counts for board in self.boards), Counter())
 
+    @property
+    def _handed_over(self) -> list[Task]:
+        """The few tasks under way that have the latest hand-over notes."""
+        noted = (task for task in self.active if task.handover)
+        return sorted(noted, key=lambda task: task.updated, reverse=True)[:_ALERTS]
+
     def to_json(self) -> dict[str, Any]:
         counts = self.counts
         return {
@@ -60,6 +78,7 @@ class Status:
             "boardCount": len(self.boards),
             "boards": [{"name": board.name, "counts": dict(board.counts)} for board in self.boards[:_BOARDS]],
             "active": [_task_data(task) | {"quiet": task.quiet} for task in self.active],
+            "handovers": [{"task": label(task)} | (handover_json(task) or {}) for task in self._handed_over],
             "progress": [
                 {"task": label(task)} | progress_json(event) | {"message": one_line(event.message, 120)}
                 for task, event in self.progress
@@ -77,11 +96,13 @@ class Status:
         counts = self.counts
         boards = [f"{b.name}: {counts_text(b.counts)}" for b in self.boards[:_BOARDS]] if len(self.boards) > 1 else []
         progress = [f"{label(task)}, {ago(e.at)}: {one_line(e.message, 140)}" for task, e in self.progress]
+        quiet = next((task for task in self.active if task.quiet), None)
         parts = (
             self._heading(),
             _section("Boards", boards, 1000, len(self.boards)),
             _section("Under way", list(map(task_line, self.active)), 2200, sum(counts[status] for status in ACTIVE)),
-            "Release a quiet claim to hand its task out again." if any(task.quiet for task in self.active) else "",
+            quiet and f"Release a quiet claim to hand its task out again, or take it over: {take_over_call(quiet)}.",
+            _section("Hand-over", [f"{label(task)}, {handover_text(task, 240)}" for task in self._handed_over], 1100),
             _section("Work that is gone", list(map(task_line, self.lapsed)), 700),
             _section("Recent progress", progress, 1100),
             _section("Recent decisions", list(map(_memory_line, self.decisions)), 800),

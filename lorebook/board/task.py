@@ -46,6 +46,22 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Handover:
+    """Where the work stood when its agent last stopped, or had its conversation compacted."""
+
+    at: datetime
+    step: str
+    """What the agent said last."""
+    files: tuple[str, ...]
+    """The first of those that changed since the claim."""
+    file_count: int
+    commit: str
+    """What was checked out."""
+    author: str
+    """A digest of the conversation's id."""
+
+
+@dataclass(frozen=True)
 class Need:
     """A dependency of a task."""
 
@@ -65,6 +81,7 @@ class Task:
     updated: datetime
     lapse: str = ""
     """Why it is pending again, if it was finished or claimed and that work is gone."""
+    handover: Handover | None = None
 
     @property
     def id(self) -> str:

@@ -118,7 +118,7 @@ class Tasks:
     ) -> Changed:
         """Edit the fields that `add` takes, add a `note` to the progress log, or change the status.
 
-        `status` is a status, or an action: claim, block, unblock, review, cancel, release, reopen or delete.
+        `status` is a status, or an action: claim, take_over, block, unblock, review, cancel, release, reopen or delete.
         `pending` releases, unblocks or reopens, whichever applies.
         """
         wanted = as_word(status or "")
@@ -137,7 +137,7 @@ class Tasks:
             raise InvalidInput("nothing to change; give a field, a status or a note")
         with self._views.open() as view:
             fields = view.masked(fields)
-            place = moves.claim_place(view.project) if wanted in ("in_progress", "claim") else {}
+            place = moves.claim_place(view.project) if wanted in ("in_progress", "claim", "take_over") else {}
             folded = moves.cancel_twins(view) if wanted else []
             with view.change() as change:
                 state, mover = BoardState(view), moves.Mover(view, change, agent or "")
@@ -153,6 +153,8 @@ class Tasks:
                     if action == "claim":
                         moves.check_ready(state.tasks([replace(task.stored, record=record)])[0])
                         mover.claim(task, place, said, record)
+                    elif action == "take_over":
+                        mover.take_over(task, place, said, record)
                     else:
                         mover.move(task, action, said, edited=record)
             return _changed(view, task.id, word, [*change.warnings, *folded])

@@ -175,6 +175,15 @@ def work_since(project: Project, start: datetime, commit: str | None, named: Seq
     return Work(tuple(sorted(files)), ids, tuple(made.subject for made in commits), head, trace)
 
 
+def files_since(project: Project, start: datetime, commit: str) -> list[str]:
+    """The files that `work_since` would give, without reading their changes."""
+    if not project.checkout:
+        return []
+    dirty = _uncommitted(project, start, head := head_commit(project.root))
+    commits = _own_commits(project.root, int(start.timestamp()), commit, dirty=bool(dirty)) if head else []
+    return sorted({*dirty, *(name for made in commits for name in made.files)})
+
+
 def _own_commits(root: Path, since: int, base: str, *, dirty: bool) -> list[_Commit]:
     """Those that were made in this worktree. If it shows no work at all, the user's own that were merged into it."""
     span = [f"--since=@{since}", "--ignore-missing", "HEAD", *([f"^{base}"] if COMMIT.fullmatch(base) else [])]

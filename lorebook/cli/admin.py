@@ -58,16 +58,16 @@ def _book_here() -> Lorebook:
 
 
 @click.command("hook", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
-@click.argument("event", required=False, metavar="session-start|prompt")
+@click.argument("event", required=False, metavar="session-start|prompt|file|handover")
 @click.option("--seconds", type=click.FloatRange(0, 600), default=3, show_default=True, help="When to give up.")
 @click.option("--verbose", is_flag=True, help="Say on stderr why nothing was printed.")
 @shared_options
 def hook_command(event: str | None, seconds: float, verbose: bool) -> None:
-    """Answer a Claude Code hook; `init --hooks` installs them.
+    """Answer a client's hook; `init --hooks` installs them.
 
     Reads the hook's JSON from stdin. It always exits with 0, and prints nothing rather than fail or be late.
     """
-    from lorebook.admin.hooks import run_hook
+    from lorebook.admin.hook_process import run_hook
 
     run_hook(event, chosen("project"), home=bool(chosen("home")), seconds=seconds, verbose=verbose)
 

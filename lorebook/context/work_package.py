@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from lorebook.board.display import label, needs_text, next_json, waiting_text, words
+from lorebook.board.display import handover_text, label, needs_text, next_json, waiting_text, words
 from lorebook.board.task import Next, Task
 from lorebook.board.tasks import Tasks
 from lorebook.context import alerts
@@ -223,6 +223,7 @@ def _head(found: Next, task: Task) -> str:
         f"Task {record.short_id} ({state}): {one_line(record.type, 20)}, {record.priority} priority.{tags}",
         f"Complexity: {task.complexity}. Scope: {_scope(task)}.",
         *([f"Plan: {one_line(task.plan, 200)}"] if task.plan else []),
+        *([f"Hand-over: {handover_text(task, 300)}"] if task.handover else []),
         *([f"Waits for {needs_text(task.waits_for, 4)}."] if task.waits_for else []),
     ]
     for heading, sentences in (("EXIT CRITERIA", record.criteria), ("CONSTRAINTS", record.constraints)):
