@@ -72,7 +72,9 @@ def get_command(name: str, no_evidence: bool) -> None:
 @click.command("update")
 @click.argument("name", metavar="ID")
 @click.option("--reason", help="Why; the history keeps it. Default for an edit: maintenance.")
-@click.option("--status", help="A status; for a task also block, unblock, release, cancel, reopen or review.")
+@click.option(
+    "--status", help="A status; for a task also block, unblock, release, cancel, reopen, review or take_over."
+)
 @click.option("--confirm", is_flag=True, default=None, help="The memory holds for today's code.")
 @click.option("--type", help="Another type.")
 @click.option("--statement", help="The fact, or a task's notes.")

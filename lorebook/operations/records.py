@@ -77,6 +77,7 @@ def get(book: Lorebook, id: str, check: bool = True) -> Result:
         "metadata": Argument(dict, "Merged. Bug state: open>confirmed>fixed>verified"),
         "importance": NUMBER,
         "note": Argument(str, "Task progress"),
+        "agent": Argument(str, "Your unique name, when you take a task over", listed=False),
         "priority": TEXT,
         **dict.fromkeys(("criteria", "files", "depends_on"), TEXTS),
         "clear": Argument(list[str], "Fields to empty"),

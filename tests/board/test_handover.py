@@ -118,4 +118,4 @@ def test_the_call_works_in_the_shell_and_a_note_keeps_a_claim_active(book, repo,
     stop(repo, last_assistant_message=SAID)
     assert not book.tasks.get(claimed.id).quiet
     hours_pass()
-    assert "Taken over" in run(repo, "update", "item-001", "--status", "take_over").stdout
+    assert "Taken over" in run(repo, "update", "item-001", "--status", "take_over", "--text").stdout
