@@ -4,9 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["Hit", "Lorebook", "LorebookError", "Record", "Results"]
+__all__ = ["Hit", "Lorebook", "LorebookError", "Record", "Results", "examine", "set_up", "undo_set_up"]
 
 if TYPE_CHECKING:
+    from lorebook.admin.doctor import examine
+    from lorebook.admin.setup import set_up, undo_set_up
     from lorebook.book import Lorebook
     from lorebook.errors import LorebookError
     from lorebook.model.record import Record
@@ -18,6 +20,9 @@ _HOMES = {
     "LorebookError": "errors",
     "Record": "model.record",
     "Results": "retrieval.results",
+    "examine": "admin.doctor",
+    "set_up": "admin.setup",
+    "undo_set_up": "admin.setup",
 }
 
 

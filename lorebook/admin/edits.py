@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from lorebook import limits
-from lorebook.admin.jsonc import BadJson, newline_of
+from lorebook.admin.jsonc import BadConfig, newline_of
 from lorebook.errors import InvalidFile, StoreError
 from lorebook.replacing import remove_file
 from lorebook.store.files import is_plain_path, read_if_there, read_text, replace_text, short_digest
 from lorebook.store.project import Project
 
 _BOM = "\ufeff"
+_OWN_FILE = "Written by `lorebook init`."
 
 
 class LeavesProject(InvalidFile):
@@ -50,6 +51,36 @@ class Edit:
         return "removed" if self.after is None else "updated"
 
 
+def shipped_text(name: str) -> str:
+    return (Path(__file__).parent / "texts" / name).read_text("utf-8")
+
+
+def own_file_part(path: Path, what: str, source: str) -> Part:
+    """A copy of a shipped text. It is Lorebook's to rewrite and remove while it has the line that says so."""
+
+    def add(text: str) -> str:
+        return shipped_text(source).replace("\n", newline_of(text)) if _OWN_FILE in text or not text.strip() else text
+
+    return Part(path, what, add, lambda text: "" if _OWN_FILE in text else text)
+
+
+def one_per_file(parts: Iterable[Part]) -> list[Part]:
+    """Join the parts that share a file, since each edit is planned from the file as it is now."""
+    files: dict[Path, Part] = {}
+    for part in parts:
+        files[part.path] = _joined(files[part.path], part) if part.path in files else part
+    return list(files.values())
+
+
+def _joined(first: Part, second: Part) -> Part:
+    return Part(
+        first.path,
+        first.what if second.what in first.what else f"{first.what}, {second.what}",
+        lambda text: second.add(first.add(text)),
+        lambda text: first.remove(second.remove(text)),
+    )
+
+
 def real_path(project: Project, name: str) -> Path:
     """Where a file of the project really is. Links are followed, but never out of it."""
     path = Path(os.path.realpath(project.root / name))
@@ -72,10 +103,10 @@ def read_body(path: Path) -> str:
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """Give a fault in JSON its file."""
+    """Give a fault in a config its file."""
     try:
         yield
-    except BadJson as error:
+    except BadConfig as error:
         raise InvalidFile(path, str(error), error.line) from None
 
 
@@ -91,6 +122,11 @@ def plan_removing(project: Project, part: Part) -> Edit:
     if after != before and receipt and receipt["digest"] == short_digest(after or ""):
         after = (after or "")[: receipt["from"]] + receipt["text"] + (after or "")[receipt["to"] :]
     return Edit(part, before, after)
+
+
+def is_installed(part: Part) -> bool:
+    text = read_exactly(part.path)
+    return _applied(part.path, part.remove, text) != text
 
 
 def write_edits(project: Project, edits: Iterable[Edit]) -> None:
@@ -119,6 +155,8 @@ def keep_receipts(project: Project, edits: Iterable[Edit]) -> None:
         part, before = edit.part, edit.before
         if before == edit.after or _applied(part.path, part.remove, before) != before:
             continue  # The part was there already.
+        if str(part.path) in old and "lorebook" in (before or ""):
+            continue  # Another part came first, and its receipt tells how the file began.
         new.pop(str(part.path), None)
         if before is not None and (undone := _applied(part.path, part.remove, edit.after)) != before:
             new[str(part.path)] = _difference(undone or "", before)

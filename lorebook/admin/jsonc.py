@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from lorebook import limits
 from lorebook.errors import InvalidInput
@@ -12,9 +12,15 @@ from lorebook.errors import InvalidInput
 _GAP = re.compile(r"(?:\s+|//[^\r\n]*|/\*.*?\*/)*", re.DOTALL)
 _CLOSERS = {"{": "}", "[": "]"}
 _DECODER = json.JSONDecoder()
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|(//[^\r\n]*|/\*.*?\*/)', re.DOTALL)
+
+Dialect = Literal["json", "comments", "jsonc"]
+"""What a file's reader accepts: plain JSON, comments too, or also trailing commas."""
 
 
-class BadJson(InvalidInput):
+class BadConfig(InvalidInput):
+    """A fault at a place in a config's text."""
+
     def __init__(self, text: str, at: int, cause: str) -> None:
         super().__init__(cause)
         self.line = text.count("\n", 0, at) + 1
@@ -45,7 +51,7 @@ class Node:
 def parse(text: str) -> Node:
     node = _value(text, _skip(text, 0), 0)
     if (rest := _skip(text, node.end)) < len(text):
-        raise BadJson(text, rest, "not valid JSON: text after the end")
+        raise BadConfig(text, rest, "not valid JSON: text after the end")
     return node
 
 
@@ -55,6 +61,26 @@ def value_at(text: str, path: Sequence[str | int]) -> Any:
     return node.value if node else None
 
 
+def check(text: str, dialect: Dialect) -> None:
+    """Refuse what this module can read, but the client whose file it is cannot."""
+    if dialect == "jsonc" or not text.strip():
+        return
+    outcome = "so the client ignores this file; take it out"
+    if dialect == "json" and (comment := next((m for m in _STRING_OR_COMMENT.finditer(text) if m[1]), None)):
+        raise BadConfig(text, comment.start(), f"a comment is not plain JSON, {outcome}")
+    nodes = [parse(text)] if _skip(text, 0) < len(text) else []
+    for node in nodes:
+        if node.children and (comma := node.children[-1].comma):
+            raise BadConfig(text, comma, f"a trailing comma is not plain JSON, {outcome}")
+        nodes += node.children
+
+
+def replace(text: str, path: Sequence[str | int], value: str) -> str:
+    node = parse(text).find(path)
+    assert node
+    return text[: node.start] + json.dumps(value, ensure_ascii=False) + text[node.end :]
+
+
 def add(text: str, path: Sequence[str], value: Any, *, to_list: bool = False) -> str:
     """Set a key that is missing, or append to the list there. Missing parents are made."""
     if _skip(text, 0) == len(text):
@@ -62,7 +88,7 @@ def add(text: str, path: Sequence[str], value: Any, *, to_list: bool = False) ->
     node = parse(text)
     for depth, key in enumerate(path):
         if not isinstance(node.value, dict):
-            raise BadJson(text, node.start, f"`{'.'.join(path[:depth]) or 'the top level'}` must be an object")
+            raise BadConfig(text, node.start, f"`{'.'.join(path[:depth]) or 'the top level'}` must be an object")
         if (child := node.find([key])) is None:
             value = [value] if to_list else value
             for inner in reversed(path[depth + 1 :]):
@@ -70,7 +96,7 @@ def add(text: str, path: Sequence[str], value: Any, *, to_list: bool = False) ->
             return _append(text, node, f"{json.dumps(key)}: ", value)
         node = child
     if not (to_list and isinstance(node.value, list)):
-        raise BadJson(text, node.start, f"`{'.'.join(path)}` must be {'a list' if to_list else 'an object'}")
+        raise BadConfig(text, node.start, f"`{'.'.join(path)}` must be {'a list' if to_list else 'an object'}")
     return _append(text, node, "", value)
 
 
@@ -141,10 +167,10 @@ def _value(text: str, at: int, depth: int) -> Node:
         try:
             value, end = _DECODER.raw_decode(text, at)
         except ValueError:
-            raise BadJson(text, at, "not valid JSON: a value is missing or malformed") from None
+            raise BadConfig(text, at, "not valid JSON: a value is missing or malformed") from None
         return Node(value, at, end, key_start=at)
     if depth > limits.NESTING:
-        raise BadJson(text, at, f"nested more than {limits.NESTING} deep")
+        raise BadConfig(text, at, f"nested more than {limits.NESTING} deep")
     node = Node(None, at, key_start=at)
     at = _skip(text, at + 1)
     while not text.startswith(closer, at):
@@ -153,7 +179,7 @@ def _value(text: str, at: int, depth: int) -> Node:
         if text.startswith(",", at := _skip(text, child.end)):
             child.comma, at = at, _skip(text, at + 1)
         elif not text.startswith(closer, at):
-            raise BadJson(text, at, f"not valid JSON: expected `,` or `{closer}`")
+            raise BadConfig(text, at, f"not valid JSON: expected `,` or `{closer}`")
     node.end = at + 1
     node.value = {c.key: c.value for c in node.children} if closer == "}" else [c.value for c in node.children]
     return node
@@ -162,7 +188,7 @@ def _value(text: str, at: int, depth: int) -> Node:
 def _member(text: str, at: int, depth: int) -> Node:
     key = _value(text, at, depth)
     if not isinstance(key.value, str) or not text.startswith(":", colon := _skip(text, key.end)):
-        raise BadJson(text, at, "not valid JSON: expected a quoted key and `:`")
+        raise BadConfig(text, at, "not valid JSON: expected a quoted key and `:`")
     node = _value(text, _skip(text, colon + 1), depth)
     node.key, node.key_start = key.value, at
     return node

@@ -10,20 +10,31 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lorebook.admin.clients import CLIENTS, PROGRAM, Client, clients_named, own_command, why_not_starting
+from lorebook.admin.clients import (
+    CLAUDE_CODE,
+    CLIENTS,
+    COPILOT,
+    FORMER_VSCODE,
+    PROGRAM,
+    Client,
+    clients_named,
+    config_text,
+    own_command,
+    why_not_starting,
+)
 from lorebook.admin.edits import (
     Block,
     Edit,
     LeavesProject,
     Part,
     keep_receipts,
+    one_per_file,
     plan_adding,
     plan_removing,
     real_path,
     write_edits,
 )
-from lorebook.admin.hooks import hooks_part
-from lorebook.admin.instructions import instruction_parts, linked_outside
+from lorebook.admin.instructions import all_instruction_parts, instruction_parts, linked_outside, parts_only_for
 from lorebook.book import Lorebook
 from lorebook.errors import InvalidFile, InvalidInput, LorebookError
 from lorebook.store import journal
@@ -35,7 +46,6 @@ from lorebook.store.moved_clone import mark_clone
 from lorebook.store.private import OWN_RULE, exclude_rule, publish
 from lorebook.store.project import CONFIG, STORE, Project
 from lorebook.store.settings import PROJECT_KEYS, read_config
-from lorebook.text.display import json_text
 from lorebook.view import View
 
 INSTALL_HINT = "Put Lorebook on PATH, as `uv tool install .` or `pipx install .` in its source folder does"
@@ -68,9 +78,14 @@ class SetUpReport:
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """What was asked for and could not be done."""
+    offered: list[str] = field(default_factory=list)
+    """Where no client was named: those that are in use here, and not connected."""
 
     def add_edits(self, project: Project, edits: Iterable[Edit]) -> None:
-        self.changes += [Change(edit.action, project.show(edit.part.path), edit.part.what) for edit in edits]
+        for edit in edits:
+            change = Change(edit.action, project.show(edit.part.path), edit.part.what)
+            if change.action != "unchanged" or all(known.path != change.path for known in self.changes):
+                self.changes.append(change)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -81,7 +96,7 @@ class SetUpReport:
         paragraphs = [
             "\n".join([f"In {self.project}:", *rows]) if rows else "",
             *self.problems,
-            *(f"For {e.client}, add this to {e.where}:\n{json_text(e.config, indent=2)}" for e in self.entries),
+            *(f"For {e.client}, add this to {e.where}:\n{config_text(e.where, e.config)}" for e in self.entries),
             "\n".join(self.notes),
         ]
         return "\n\n".join(filter(None, paragraphs))
@@ -96,9 +111,14 @@ def set_up(book: Lorebook, clients: Iterable[str] = (), *, hooks: bool = False, 
     if project.is_user_store and (hooks or private):
         raise InvalidInput("--hooks and --private are for a project, not for the user store")
     report = SetUpReport(str(project.root), str(project.store))
+    names = {client.name for client in CLIENTS if client in chosen or client.is_connected(project)}
     with book.views.open() as view:
-        parts = [] if project.is_user_store else instruction_parts(project)
-        _add(project, parts + _client_parts(project, chosen, hooks, report), report)
+        parts = _client_parts(project, chosen, hooks, report)
+        if not project.is_user_store:
+            parts = instruction_parts(project, names) + parts
+        _add(project, parts, report)
+        if not project.is_user_store:
+            _upgrade(project, report)
         # A clone's rule decides where the store is made. Without a clone, the rule goes inside the store.
         if private and project.checkout:
             _add(project, [_exclude_part(project, project.checkout)], report)
@@ -107,12 +127,56 @@ def set_up(book: Lorebook, clients: Iterable[str] = (), *, hooks: bool = False, 
         if private and not project.checkout:
             _add(project, [_ignore_part(project)], report)
     _set_merge_driver(project, report, register_driver)
-    report.notes += [f"{name} was passed over: a link takes it out of the project." for name in linked_outside(project)]
+    passed_over = linked_outside(project, names)
+    report.notes += [f"{name} was passed over: a link takes it out of the project." for name in passed_over]
     report.notes += _importable(project)
-    if not (chosen or project.is_user_store or any(client.is_connected(project) for client in CLIENTS)):
-        names = ", ".join(client.name for client in CLIENTS)
-        report.notes.append(f"Next, connect your agent: lorebook init CLIENT ({names})")
+    if not chosen and (found := clients_to_offer(project)):
+        report.offered = [client.name for client in found]
+        titles = ", ".join(client.title for client in found)
+        report.notes.append(f"Found {titles}. To connect: lorebook init {' '.join(report.offered)}")
+    elif not (chosen or project.is_user_store or any(client.is_connected(project) for client in CLIENTS)):
+        known = ", ".join(client.name for client in CLIENTS)
+        report.notes.append(f"Next, connect your agent: lorebook init CLIENT ({known})")
     return report
+
+
+def clients_to_offer(project: Project) -> list[Client]:
+    """The clients that are installed or have files in the project, and are not connected."""
+    if project.is_user_store:
+        return []
+    return [client for client in CLIENTS if client.is_in_use(project) and not client.is_connected(project)]
+
+
+def upgrades(project: Project) -> dict[str, list[Part]]:
+    """What an earlier version wrote and clients no longer take well, each with the parts that put it right."""
+    found = {}
+    with suppress(InvalidFile):
+        if FORMER_VSCODE.is_standard(FORMER_VSCODE.found(project)):
+            former = FORMER_VSCODE.part(project)
+            leaving = Part(former.path, "MCP entry, now in .mcp.json", former.remove, former.remove)
+            problem = f"{project.show(former.path)} has an entry that belongs in .mcp.json, which VS Code reads too"
+            found[problem] = [COPILOT.part(project), leaving]
+    for client in CLIENTS:
+        with suppress(InvalidFile):
+            if client.hooks and client.hooks.is_outdated(project):
+                found[f"{client.hooks.file} has hooks of another version"] = [client.hooks_part(project)]
+    return found
+
+
+def _upgrade(project: Project, report: SetUpReport) -> None:
+    for problem, parts in upgrades(project).items():
+        try:
+            _add(project, parts, report)
+        except InvalidFile as error:
+            report.problems.append(f"{problem}, but {error}")
+
+
+def _with_hooks(project: Project, chosen: list[Client]) -> list[Client]:
+    """Whose hooks `--hooks` means: those of the named clients; else Claude Code's, and those of the connected ones."""
+    if named := [client for client in chosen if client.hooks]:
+        return named
+    others = [client for client in CLIENTS if client.hooks and client not in CLAUDE_CODE.sharing]
+    return [CLAUDE_CODE, *(client for client in others if client.is_connected(project))]
 
 
 def _client_parts(project: Project, chosen: list[Client], hooks: bool, report: SetUpReport) -> list[Part]:
@@ -125,12 +189,16 @@ def _client_parts(project: Project, chosen: list[Client], hooks: bool, report: S
     parts, started = [], []
     for client in chosen:
         if client.files and not project.is_user_store:
+            client.check(project)
             if (found := client.found(project)) is not None and not client.is_standard(found):
                 report.notes.append(client.kept_note(project))
                 continue
+            if client is COPILOT and found is None and _has_own_vscode_entry(project):
+                report.notes.append(f"{FORMER_VSCODE.kept_note(project)} For Copilot CLI, move it to .mcp.json.")
+                continue
             if not (cause := failure(*client.command_in(project.root))):
                 parts.append(client.part(project))
-                started.append(client.title)
+                started.append(client)
                 continue
             advice = f"{INSTALL_HINT}, and run this again; or use the entry below, which is for this machine alone."
             report.problems.append(f"No entry was written for {client.title}: {cause}.\n{advice}")
@@ -141,9 +209,11 @@ def _client_parts(project: Project, chosen: list[Client], hooks: bool, report: S
     if hooks and (cause := failure(PROGRAM, "serve")):
         report.problems.append(f"No hooks were installed: {cause}.\n{INSTALL_HINT}, and run this again.")
     elif hooks:
-        parts.append(hooks_part(project))
+        parts += [client.hooks_part(project) for client in _with_hooks(project, chosen)]
     if started:
-        report.notes.append(f"The server starts and answers. Restart {' and '.join(started)}, and approve it if asked.")
+        titles = " and ".join(client.title for client in started)
+        report.notes.append(f"The server starts and answers. Restart {titles}, and approve it if asked.")
+        report.notes += [client.first_run for client in started if client.first_run]
     if report.entries and not project.is_user_store:
         report.notes.append("A pasted entry serves this project in every window; `project` in a call picks another.")
     environment = os.environ.get("VIRTUAL_ENV")
@@ -152,8 +222,12 @@ def _client_parts(project: Project, chosen: list[Client], hooks: bool, report: S
     return parts
 
 
+def _has_own_vscode_entry(project: Project) -> bool:
+    return FORMER_VSCODE.is_connected(project) and not FORMER_VSCODE.is_standard(FORMER_VSCODE.found(project))
+
+
 def _add(project: Project, parts: list[Part], report: SetUpReport) -> None:
-    edits = [plan_adding(part) for part in parts]
+    edits = [plan_adding(part) for part in one_per_file(parts)]
     write_edits(project, edits)
     keep_receipts(project, edits)
     report.add_edits(project, edits)
@@ -199,10 +273,15 @@ def undo_set_up(
     only_public = not project.is_private
     report = SetUpReport(str(project.root), str(project.store))
     written = [client for client in (CLIENTS if everything else chosen) if client.files]
+    if COPILOT in written:
+        written.append(FORMER_VSCODE)
     makers: list[Callable[[Project], Part]] = [client.part for client in written]
     if hooks or everything:
-        makers.append(hooks_part)
-    parts = instruction_parts(project, everywhere=True) if everything else []
+        named = [client for client in chosen if client.hooks]
+        makers += [client.hooks_part for client in named or CLIENTS if client.hooks]
+    staying = [client.name for client in CLIENTS if client not in chosen and client.is_connected(project)]
+    leaving = [client.name for client in chosen]
+    parts = all_instruction_parts(project) if everything else parts_only_for(project, leaving, staying)
     for make_part in makers:
         with suppress(LeavesProject):  # Nothing was ever written there.
             parts.append(make_part(project))
@@ -216,7 +295,7 @@ def undo_set_up(
         report.changes.append(Change("removed", f"{project.show(project.store)}/", "the store, which was empty"))
     elif everything and not unused and project.store.is_dir():
         report.notes.append(f"The store stays, with its records: {project.show(project.store)}/")
-    report.notes += [client.kept_note(project) for client in written if client.is_connected(project)]
+    report.notes += dict.fromkeys(client.kept_note(project) for client in written if client.is_connected(project))
     report.notes += [f"Remove the entry from {client.own_config} yourself." for client in chosen if not client.files]
     if not (report.changes or report.notes or report.problems):
         report.notes.append("Nothing to undo.")
@@ -246,7 +325,7 @@ def _make_public(project: Project, report: SetUpReport, *, unused: bool) -> None
 def _remove(project: Project, parts: list[Part], report: SetUpReport) -> None:
     """A broken file is a problem only if it may hold something of Lorebook's."""
     edits = []
-    for part in parts:
+    for part in one_per_file(parts):
         try:
             edits.append(plan_removing(project, part))
         except InvalidFile as error:

@@ -26,20 +26,24 @@ def _complete_client(ctx: click.Context, argument: click.Parameter, typed: str) 
 @click.command("init")
 @click.argument("named", nargs=-1, metavar="[CLIENT]...", shell_complete=_complete_client)
 @names_option("--client", "clients", help="The clients, as an option.")
-@click.option("--hooks", is_flag=True, help="Give Claude Code the status at start-up and a context for each prompt.")
+@click.option("--hooks", is_flag=True, help="Have clients bring memory unasked: at start-up, for prompts and files.")
 @click.option("--private", is_flag=True, help="Keep the store out of git.")
 @click.option("--undo", is_flag=True, help="Take out what init added, or only the parts named. Records stay.")
 @shared_options
 def init_command(named: tuple[str, ...], clients: list[str] | None, hooks: bool, private: bool, undo: bool) -> None:
     """Set up this project's agents to use Lorebook.
 
-    Adds a block to AGENTS.md, a skill, and the MCP entry of each CLIENT: claude-code, cursor, vscode or opencode.
-    For claude-desktop, windsurf, cline and roo-code the entry is printed. It is safe to repeat.
+    Adds a block to AGENTS.md, a skill, and the MCP entry of each CLIENT: claude-code, codex, copilot (also for
+    VS Code), cursor, gemini or opencode. For claude-desktop, windsurf, cline and roo-code the entry is printed.
+    With no CLIENT, it offers those that it finds. It is safe to repeat, and upgrades what an earlier version wrote.
     """
-    from lorebook.admin.setup import set_up, undo_set_up
+    from lorebook.admin.setup import clients_to_offer, set_up, undo_set_up
 
-    run = undo_set_up if undo else set_up
-    report = run(_book_here(), [*named, *(clients or ())], hooks=hooks, private=private)
+    book, names = _book_here(), [*named, *(clients or ())]
+    if not (names or undo or hooks or private) and sys.stdin.isatty() and sys.stdout.isatty():
+        found = clients_to_offer(book.project)
+        names = [client.name for client in found if click.confirm(f"Connect {client.title}?", True, err=True)]
+    report = (undo_set_up if undo else set_up)(book, names, hooks=hooks, private=private)
     show(report)
     if report.problems:
         raise SystemExit(1)

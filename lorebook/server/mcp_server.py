@@ -15,11 +15,11 @@ from mcp.server.stdio import stdio_server
 
 from lorebook import __version__
 from lorebook.compat import agendum, totem
-from lorebook.errors import InvalidInput, LorebookError
+from lorebook.errors import LorebookError
 from lorebook.operations.operation import Operation
 from lorebook.operations.table import OPERATIONS
 from lorebook.server.books import Books
-from lorebook.text.display import printable
+from lorebook.text.display import one_line, printable
 
 INSTRUCTIONS = (
     "Lorebook holds this project's decisions, pitfalls, documents and tasks. "
@@ -28,6 +28,10 @@ INSTRUCTIONS = (
     "A hit marked weak may be unrelated; one marked stale cites code that has changed."
 )
 _ROOTS_SECONDS = 3
+_READS = types.ToolAnnotations(read_only_hint=True)
+# Unless told otherwise, a client takes a tool to destroy data and reach other systems, and asks before every call.
+# These tools write only local records, and keep each earlier version in the record's history.
+_WRITES = types.ToolAnnotations(destructive_hint=False, open_world_hint=False)
 _TOOL_SETS = {"native": OPERATIONS, "totem": totem.TABLE, "agendum": agendum.TABLE}
 
 
@@ -41,7 +45,7 @@ def make_server(books: Books, tools: dict[str, Operation]) -> Server[Any]:
             name=tool.name,
             description=tool.description,
             input_schema=tool.schema,
-            annotations=types.ToolAnnotations(read_only_hint=True) if tool.read_only else None,
+            annotations=_READS if tool.read_only else _WRITES,
         )
         for tool in tools.values()
         if books.offers(tool)
@@ -53,9 +57,10 @@ def make_server(books: Books, tools: dict[str, Operation]) -> Server[Any]:
     async def call_tool(
         ctx: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
+        if (tool := tools.get(params.name)) is None:
+            known = ", ".join(listed.name for listed in listing)
+            raise MCPError(types.INVALID_PARAMS, f"there is no tool {one_line(params.name, 60)!r}; there are: {known}")
         try:
-            if (tool := tools.get(params.name)) is None:
-                raise InvalidInput(f"there is no tool {params.name!r}; there are: {', '.join(tools)}")
             project, arguments = tool.checked(params.arguments or {})
             if (roots := [] if project or books.has_default else await _roots(ctx, params)) is None:
                 return types.InputRequiredResult(input_requests={"roots": types.ListRootsRequest()})

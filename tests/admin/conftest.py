@@ -19,5 +19,5 @@ def user_home(monkeypatch, tmp_path_factory):
 @pytest.fixture
 def no_handshake(monkeypatch):
     """For tests of the files alone: each real handshake takes a second."""
-    for module in ("setup", "doctor"):
+    for module in ("setup", "setup_checks"):
         monkeypatch.setattr(f"lorebook.admin.{module}.why_not_starting", lambda command, folder: None)

@@ -12,7 +12,7 @@ from lorebook.server.mcp_server import tools_in
 from tests.support import agent_in_process, write
 
 TEXTS = Path(lorebook.admin.__file__).parent / "texts"
-BLOCK, SKILL = ((TEXTS / name).read_text("utf-8") for name in ("block.md", "skill.md"))
+BLOCK, SKILL = ((TEXTS / name).read_text("utf-8") for name in ("block.md", "skills/lorebook/SKILL.md"))
 TOOLS = tools_in(["native"])
 
 

@@ -65,10 +65,10 @@ def test_the_files_indentation_is_followed():
 def test_any_text_is_read_or_refused_with_a_line(text):
     try:
         assert jsonc.value_at(jsonc.add(text, PLACE, ENTRY), PLACE) == ENTRY
-    except jsonc.BadJson as error:
+    except jsonc.BadConfig as error:
         assert error.line >= 1
 
 
 def test_deep_nesting_is_refused():
-    with pytest.raises(jsonc.BadJson, match="nested"):
+    with pytest.raises(jsonc.BadConfig, match="nested"):
         jsonc.parse("[" * 100_000)
