@@ -21,6 +21,7 @@ settings.register_profile("long", settings.get_profile("quick"), max_examples=50
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="Run the fault and property tests at full length.")
+    parser.addoption("--clients", metavar="FOLDER", help="Also test with the real clients whose commands are there.")
 
 
 def pytest_configure(config):

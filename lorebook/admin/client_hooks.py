@@ -18,7 +18,7 @@ _SECONDS = 10
 Place = list[str | int]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class HookSettings:
     """Hooks in a JSON file, in Claude Code's layout: each event has groups, and each group has handlers."""
 
@@ -132,7 +132,8 @@ CLAUDE_CODE = HookSettings(
     "Read|Edit|MultiEdit|Write|NotebookEdit",
     off_switches={("disableAllHooks",): True},
 )
-CODEX = HookSettings(".codex/hooks.json", _EVENTS, "apply_patch", windows_key="commandWindows")
+# Codex reads files through the shell.
+CODEX = HookSettings(".codex/hooks.json", _EVENTS, "Bash|apply_patch", windows_key="commandWindows")
 # Gemini CLI and Copilot take added context after a tool has run, not before. Copilot takes none for a prompt.
 GEMINI = HookSettings(
     ".gemini/settings.json",

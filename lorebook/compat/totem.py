@@ -14,7 +14,10 @@ from lorebook.operations.operation import FLAG, INTEGER, NUMBER, TEXT, TEXTS, Ar
 from lorebook.records import memories_answer
 from lorebook.text.display import json_text
 
-OBJECT, OBJECTS, _OPTIONS = map(Argument, (dict[str, Any], list[dict[str, Any]], list[dict[str, str]]))
+_METADATA = Argument(dict[str, Any], keys={"rationale": "string"})
+_EVIDENCE = Argument(list[dict[str, Any]], keys={"path": "string", "startLine": "integer", "endLine": "integer"})
+_OPTIONS = Argument(list[dict[str, str]], keys={"description": "string"})
+_EXPORT = Argument(dict[str, Any], keys={"exported_at": "string"})
 _KINDS = {"text": TEXT, "texts": TEXTS, "objects": _OPTIONS, "flag": FLAG, "fraction": NUMBER, "line": INTEGER}
 # Where totem's typed tools ask for more, or offer less, than their types do.
 _ALSO_REQUIRED = {("decision", "rationale"), ("bug", "severity"), ("implementation", "kind")}
@@ -37,7 +40,7 @@ def _tool(
     defaults = {key: argument.default for key, argument in optional.items() if argument.default is not ...}
     arguments = {key: replace(argument, required=True) for key, argument in required.items()}
     for key, argument in {**optional, "project": TEXT}.items():
-        arguments[key] = argument if key in defaults else Argument(argument.type | None, default=None)
+        arguments[key] = argument if key in defaults else replace(argument, type=argument.type | None, default=None)
 
     def answer(book: Lorebook, **given: Any) -> str:
         return json_text(run(book, **defaults | given))
@@ -157,7 +160,7 @@ TABLE = [
         f"Required metadata: {_NEEDED}. Evidence is {{path, startLine, endLine}}; its hash is worked out for you.",
         _create,
         {"type": TEXT, "title": TEXT, "statement": TEXT, "tags": TEXTS},
-        {"details": TEXT, "evidence": OBJECTS, "related_memory_ids": TEXTS, "metadata": OBJECT},
+        {"details": TEXT, "evidence": _EVIDENCE, "related_memory_ids": TEXTS, "metadata": _METADATA},
     ),
     _tool(
         "memory_get_tool",
@@ -175,7 +178,7 @@ TABLE = [
         _update,
         {"id": TEXT},
         dict.fromkeys(("reason", "title", "statement"), TEXT)
-        | {"tags": TEXTS, "status": TEXT, "evidence": OBJECTS, "metadata": OBJECT},
+        | {"tags": TEXTS, "status": TEXT, "evidence": _EVIDENCE, "metadata": _METADATA},
     ),
     _tool(
         "memory_delete_tool",
@@ -232,7 +235,7 @@ TABLE = [
         "memory_import_tool",
         "Take in an export from Lorebook or totem, all or nothing. Known ids are skipped.",
         lambda book, data: book.exchange.import_(data).to_json(),
-        {"data": OBJECT},
+        {"data": _EXPORT},
         {},
     ),
     *map(_typed_tool, TOTEM_TYPES),

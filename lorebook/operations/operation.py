@@ -46,12 +46,14 @@ class Argument:
     """The user's own data that it opens when it is set. Such a call also works outside any project."""
     only_looks: Sequence[str] = ()
     """Its values under which an operation that otherwise writes does not."""
+    keys: Mapping[str, str] = field(default_factory=dict)
+    """For an object or a list of objects, some keys with their JSON types. Gemini rejects an object with none."""
 
     @property
     def schema(self) -> dict[str, Any]:
         notes = {"description": self.help, "enum": list(self.choices)}
         default = {} if self.default is ... else {"default": self.default}
-        return _schema(self.type) | {key: note for key, note in notes.items() if note} | default
+        return _with_keys(_schema(self.type), self.keys) | {key: note for key, note in notes.items() if note} | default
 
     @property
     def kind(self) -> str:
@@ -94,6 +96,16 @@ def _adapter(hint: Any) -> TypeAdapter[Any]:
 @cache
 def _schema(hint: Any) -> dict[str, Any]:
     return _adapter(hint).json_schema()
+
+
+def _with_keys(schema: dict[str, Any], keys: Mapping[str, str]) -> dict[str, Any]:
+    if "anyOf" in schema:
+        return schema | {"anyOf": [_with_keys(option, keys) for option in schema["anyOf"]]}
+    if "items" in schema:
+        return schema | {"items": _with_keys(schema["items"], keys)}
+    if schema.get("type") == "object" and keys:
+        return schema | {"properties": {key: {"type": kind} for key, kind in keys.items()}}
+    return schema
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,9 @@ _NEEDED = "; ".join(f"{t.name}: {', '.join(map(_hint, t.required))}" for t in TY
         "details": TEXT,
         "tags": Argument(list[str], "task:NAME marks unfinished work, cmd:NAME a command's outcome"),
         "evidence": Argument(list[str], "Like src/cart.py:10-24; stale once that code changes"),
-        "metadata": Argument(dict, f"Give a decision its rationale. Required for {_NEEDED}"),
+        "metadata": Argument(
+            dict, f"Give a decision its rationale. Required for {_NEEDED}", keys={"rationale": "string"}
+        ),
         "importance": Argument(float, "0 to 1"),
         "confidence": NUMBER,
         "scope": TEXT,
@@ -74,7 +76,7 @@ def get(book: Lorebook, id: str, check: bool = True) -> Result:
         "confirm": Argument(bool, "A stale memory holds for today's code"),
         **dict.fromkeys(("title", "statement", "details"), TEXT),
         **dict.fromkeys(("tags", "evidence", "links"), TEXTS),
-        "metadata": Argument(dict, "Merged. Bug state: open>confirmed>fixed>verified"),
+        "metadata": Argument(dict, "Merged. Bug state: open>confirmed>fixed>verified", keys={"state": "string"}),
         "importance": NUMBER,
         "note": Argument(str, "Task progress"),
         "agent": Argument(str, "Your unique name, when you take a task over", listed=False),

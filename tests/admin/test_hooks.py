@@ -140,7 +140,7 @@ def test_the_installed_commands_run_and_pass_where_lorebook_is_missing(known, re
     hooks = json.loads((repo / ".claude/settings.json").read_text())["hooks"]
     commands = {name: groups[0]["hooks"][0]["command"] for name, groups in hooks.items()}
     for name, prompt in (("SessionStart", None), ("UserPromptSubmit", QUESTION)):
-        shell = ["/bin/sh", "-c", commands[name].replace(" ||", " --seconds 90 ||")]
+        shell = ["/bin/sh", "-c", commands[name].replace(";", " --seconds 90;")]
         options = {"input": event(repo, prompt).encode(), "capture_output": True, "check": True}
         assert "Redis" in added(subprocess.run(shell, **options).stdout, name)
         assert subprocess.run(shell, env={"PATH": str(repo)}, **options).stdout == b""

@@ -12,31 +12,18 @@ from lorebook import Lorebook
 from lorebook.admin import jsonc
 from lorebook.admin.clients import why_not_starting
 from lorebook.cli.main import cli
+from tests.admin.files import actions, config, tree
 from tests.support import commit_all, connect, git, run, run_json, store, write
 
-WRITTEN = ("claude-code", "cursor", "vscode", "opencode")
+WRITTEN = ("claude-code", "codex", "copilot", "cursor", "gemini", "opencode")
 SKILL = ".claude/skills/lorebook/SKILL.md"
 posix = pytest.mark.skipif(os.name == "nt", reason="needs links, modes or shell scripts")
-
-
-def tree(folder):
-    """Every file and folder outside .git."""
-    paths = (path for path in folder.rglob("*") if path.relative_to(folder).parts[0] != ".git")
-    return {path.relative_to(folder).as_posix(): path.is_file() and path.read_bytes() for path in paths}
-
-
-def config(path):
-    return jsonc.parse(path.read_text("utf-8-sig")).value
-
-
-def actions(report):
-    return {change["path"]: change["action"] for change in report["changes"]}
 
 
 def test_init_creates_the_store_and_instructions_once(repo, user_home):
     report = run_json(repo, "init")
     assert actions(report) == {".lorebook/": "created", "AGENTS.md": "created", SKILL: "created"}
-    assert "lorebook init CLIENT" in report["notes"][0]
+    assert "lorebook init " in report["notes"][0]
     before = tree(repo)
     assert set(actions(run_json(repo, "init")).values()) == {"unchanged"}
     assert tree(repo) == before
@@ -65,7 +52,9 @@ def test_entries_have_each_clients_shape_and_really_start(repo, tmp_path):
     entry = json.loads((repo / ".mcp.json").read_text())["mcpServers"]["lorebook"]
     assert entry == {"type": "stdio", "command": "lorebook", "args": ["serve"]}
     assert config(repo / ".cursor/mcp.json") == {"mcpServers": {"lorebook": in_workspace}}
-    assert config(repo / ".vscode/mcp.json") == {"servers": {"lorebook": in_workspace}}
+    assert config(repo / ".gemini/settings.json") == {
+        "mcpServers": {"lorebook": {"command": "lorebook", "args": ["serve"]}}
+    }
     assert config(repo / "opencode.json") == {"mcp": {"lorebook": {"type": "local", "command": ["lorebook", "serve"]}}}
     everything = b"".join(filter(None, tree(repo).values())).decode()
     assert not [text for text in (str(tmp_path), sys.prefix, "uvx", "pipx", "pip install") if text in everything]
@@ -98,30 +87,30 @@ def test_an_entry_that_would_not_start_is_not_written(repo, tmp_path, monkeypatc
 
 
 def test_an_unknown_client_is_refused_with_the_known_ones(repo):
-    assert "claude-code, cursor" in run(repo, "init", "emacs", ok=False).stderr
+    assert "claude-code, codex" in run(repo, "init", "emacs", ok=False).stderr
     assert tree(repo) == {}
 
 
 SAVED = {
     "empty": "",
     "empty object": "{}",
-    "empty servers": '{\n\t"servers": {},\n\t"inputs": []\n}',
-    "open servers": '{\n  "servers": {\n  }\n}\n',
+    "empty servers": '{\n\t"mcpServers": {},\n\t"inputs": []\n}',
+    "open servers": '{\n  "mcpServers": {\n  }\n}\n',
     "only a comment": "// nothing yet",
-    "one line": '{"servers": {"a": {"url": "https://example.org//x"}}}',
-    "comments": '// top\n{\n  "servers": { // mine\n    "a": {"command": "é"} // last\n    /* end */\n  }\n}\n',
-    "trailing commas": '{\n    "servers": {\n        "a": {},\n    },\n}\n',
-    "windows": '\ufeff{\r\n  "servers": {\r\n    "a": {}\r\n  }\r\n}\r\n',
+    "one line": '{"mcpServers": {"a": {"url": "https://example.org//x"}}}',
+    "comments": '// top\n{\n  "mcpServers": { // mine\n    "a": {"command": "é"} // last\n    /* end */\n  }\n}\n',
+    "trailing commas": '{\n    "mcpServers": {\n        "a": {},\n    },\n}\n',
+    "windows": '\ufeff{\r\n  "mcpServers": {\r\n    "a": {}\r\n  }\r\n}\r\n',
 }
 
 
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
 def test_a_config_keeps_what_was_there_and_undo_restores_every_byte(repo, no_handshake, text):
-    path = write(repo / ".vscode/mcp.json", text)
+    path = write(repo / ".cursor/mcp.json", text)
     before = tree(repo)
     for _ in range(2):
-        run(repo, "init", "vscode")
-    assert config(path)["servers"]["lorebook"]["command"] == "lorebook"
+        run(repo, "init", "cursor")
+    assert config(path)["mcpServers"]["lorebook"]["command"] == "lorebook"
     rest = iter(after := path.read_bytes())
     assert all(byte in rest for byte in text.encode())
     assert after.count(b"\r") == (after.count(b"\n") if "\r" in text else 0)
@@ -230,7 +219,7 @@ def test_undo_keeps_later_edits_and_takes_out_only_what_is_named(repo, no_handsh
     settings = write(repo / ".claude/settings.json", json.dumps({"hooks": {"SessionStart": [theirs]}}, indent=2))
     for _ in range(2):
         run(repo, "init", "cursor", "claude-code", "--hooks")
-    assert [len(groups) for groups in config(settings)["hooks"].values()] == [2, 1]
+    assert [len(groups) for groups in config(settings)["hooks"].values()] == [2, 1, 1, 1, 1]
     run(repo, "init", "--undo", "cursor", "--hooks")
     assert config(settings) == {"hooks": {"SessionStart": [theirs]}}
     assert not (repo / ".cursor").exists() and (repo / "AGENTS.md").exists()
@@ -285,7 +274,7 @@ def test_the_user_store_gets_printed_entries_only(repo, no_handshake):
 
 def test_doctor_checks_the_set_up_and_runs_no_foreign_entry(repo, tmp_path, monkeypatch):
     run(repo, "init", "claude-code")
-    assert run_json(repo, "doctor")["checks"]["agents"]["summary"] == "Claude Code"
+    assert run_json(repo, "doctor")["checks"]["agents"]["summary"] == "Claude Code, Copilot"
     foreign = {"command": sys.executable, "args": ["-c", "open('ran', 'w')"]}
     write(repo / ".cursor/mcp.json", json.dumps({"mcpServers": {"lorebook": foreign}}))
     write(repo / ".vscode/mcp.json", json.dumps({"servers": {"lorebook": {"command": str(tmp_path / "gone")}}}))
@@ -293,6 +282,7 @@ def test_doctor_checks_the_set_up_and_runs_no_foreign_entry(repo, tmp_path, monk
     monkeypatch.setenv("PATH", os.path.split(shutil.which("git"))[0])
     check = json.loads(run(repo, "doctor", "--fix", ok=False).stdout)["checks"]["agents"]
     assert check["fixed"] == ["AGENTS.md has instructions for agents of another version"]
-    first, second = (fault["problem"] for fault in check["faults"])
+    first, second, third = (fault["problem"] for fault in check["faults"])
     assert ".mcp.json does not start" in first and "gone, which is not there" in second
+    assert "loads the server twice" in third
     assert not (repo / "ran").exists()

@@ -1,0 +1,17 @@
+"""What `init` left in a folder."""
+
+from lorebook.admin import jsonc
+
+
+def tree(folder):
+    """Every file and folder outside .git."""
+    paths = (path for path in folder.rglob("*") if path.relative_to(folder).parts[0] != ".git")
+    return {path.relative_to(folder).as_posix(): path.is_file() and path.read_bytes() for path in paths}
+
+
+def config(path):
+    return jsonc.parse(path.read_text("utf-8-sig")).value
+
+
+def actions(report):
+    return {change["path"]: change["action"] for change in report["changes"]}
