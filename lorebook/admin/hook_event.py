@@ -1,4 +1,4 @@
-"""What a client tells a hook, read alike from Claude Code, Codex, Gemini CLI and the plugin for opencode.
+"""What a client tells a hook, read alike from Claude Code, Codex, Gemini CLI, Copilot and the plugin for opencode.
 
 They share most fields. They differ in the names of events, and in how a tool's arguments name a file.
 """
@@ -13,12 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from lorebook import limits
+from lorebook.model.values import from_json
 
 _PATH_KEYS = ("file_path", "filePath", "notebook_path", "absolute_path", "path", "paths", "include")
 _COMMAND_KEYS = ("command", "cmd", "patchText", "patch", "input")
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Update|Add|Delete) File|Move to): (.+)$", re.MULTILINE)
 _READING = re.compile(r"(?:^|[;&|\n('\"]|-l?c) *(?:cat|sed|nl|head|tail|less|bat|type|Get-Content) ([^;&|\n]*)")
 _ARGUMENT = re.compile(r"""'([^']+)'|"([^"]+)"|([^\s'"<>()]+)""")
+_COPILOT_KEYS = {"session_id": "sessionId", "transcript_path": "transcriptPath"}
 _MOST_FILES = 50
 _TRANSCRIPT_BYTES = 20_000_000
 
@@ -28,7 +30,13 @@ class HookEvent:
     fields: dict[str, Any]
 
     def text(self, key: str) -> str:
-        return value if isinstance(value := self.fields.get(key), str) else ""
+        value = self.fields.get(key) or self.fields.get(_COPILOT_KEYS.get(key, key))
+        return value if isinstance(value, str) else ""
+
+    @property
+    def is_from_copilot(self) -> bool:
+        """Copilot CLI spells its keys in camel case, and reads `additionalContext` at the top of an answer."""
+        return "sessionId" in self.fields and not self.name
 
     @property
     def name(self) -> str:
@@ -45,7 +53,7 @@ class HookEvent:
 
     def files(self) -> list[Path]:
         """The files that a tool reads or edits."""
-        arguments = self.fields.get("tool_input")
+        arguments = self.fields.get("tool_input") or from_json(self.fields.get("toolArgs"))
         arguments = arguments if isinstance(arguments, dict) else {"input": arguments}
         names = [name for key in _PATH_KEYS for name in _texts(arguments.get(key))]
         for key in _COMMAND_KEYS:

@@ -51,7 +51,7 @@ def _handover(book: Lorebook, event: HookEvent) -> str:
     """It prints nothing: a client could take any answer to a stop as a reason to go on."""
     from lorebook.board.handover import note_handover, tasks_held_here
 
-    if event.name in _COMPACTING:
+    if event.name in _COMPACTING or (event.is_from_copilot and event.text("trigger")):
         book.hints.forget(event.conversation)
     with book.views.open() as view:
         if not (held := tasks_held_here(view)):
@@ -114,7 +114,10 @@ def _answer(argument: str | None, project: str | None, home: bool) -> str:
         text = hook.answer(book, event)
     name = event.name if event.name in hook.events else hook.events[0]
     output = {"hookEventName": name, "additionalContext": printable(text)[:_MOST_OUTPUT]}
-    return json.dumps({"hookSpecificOutput": output}) if text else ""
+    answer = (
+        {"additionalContext": output["additionalContext"]} if event.is_from_copilot else {"hookSpecificOutput": output}
+    )
+    return json.dumps(answer) if text else ""
 
 
 def _root(event: HookEvent) -> Path:

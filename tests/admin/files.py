@@ -1,5 +1,6 @@
 """What `init` left in a folder."""
 
+from lorebook import Lorebook, examine
 from lorebook.admin import jsonc
 
 
@@ -15,3 +16,9 @@ def config(path):
 
 def actions(report):
     return {change["path"]: change["action"] for change in report["changes"]}
+
+
+def faults(folder):
+    """The problems that `doctor` finds in the agents' set-up."""
+    with Lorebook(folder) as book:
+        return [fault.problem for found in examine(book).findings if found.check == "agents" for fault in found.faults]

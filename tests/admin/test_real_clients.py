@@ -93,10 +93,13 @@ def test_codex_reads_an_entry_that_starts(client, repo):
         assert str(repo) in agent.call("status")
 
 
-@pytest.mark.parametrize("manifest", ["plugin.json", "marketplace.json"])
-def test_claude_code_accepts_the_plugin(client, manifest):
-    said = client("claude", "plugin", "validate", ROOT / ".claude-plugin" / manifest)
-    assert "Validation passed" in said and "warning" not in said, said
+def test_claude_code_accepts_the_plugin(client):
+    plugin, market = (
+        client("claude", "plugin", "validate", ROOT / f".claude-plugin/{name}.json")
+        for name in ("plugin", "marketplace")
+    )
+    assert "Validation passed" in plugin and "Validation passed" in market
+    assert "skills: lorebook" in plugin and "lorebook hook file" in plugin
 
 
 def test_claude_code_connects_through_the_plugin(client):

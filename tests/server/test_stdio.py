@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from mcp import types
+from mcp import MCPError, types
 
 from tests.support import COMMAND, agent, agent_in_process, store, write, write_corpus
 
@@ -98,6 +98,27 @@ def test_arguments_are_checked_and_converted(book, repo):
         assert "needs `query`" in client.error("search")
         assert "`limit` must be of type integer" in client.error("search", query="queue", limit="many")
         assert "kinds: 'memo' is not one of" in client.error("search", query="queue", kinds="memo")
+
+
+def test_no_tool_needs_approval_by_its_annotations_or_has_an_object_without_properties(repo):
+    def bare_objects(schema):
+        inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ()), *filter(None, [schema.get("items")])]
+        return (schema.get("type") == "object" and not schema.get("properties")) + sum(map(bare_objects, inner))
+
+    with agent_in_process(repo, "native", "totem", "agendum") as client:
+        tools = client.tools()
+    assert [tool.name for tool in tools if bare_objects(tool.input_schema)] == []
+    writing = [tool.annotations for tool in tools if not tool.annotations.read_only_hint]
+    assert {(hints.destructive_hint, hints.open_world_hint) for hints in writing} == {(False, False)}
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_an_unknown_tool_is_a_protocol_error(repo, mode):
+    with agent_in_process(repo, mode=mode) as client:
+        with pytest.raises(MCPError, match="there are: search") as raised:
+            client.call("serch", query="redis")
+        assert raised.value.code == types.INVALID_PARAMS
+        assert str(repo) in client.call("status")
 
 
 def test_the_native_tools_are_twelve_and_short(repo):
