@@ -26,7 +26,7 @@ TOML = {
     "empty": "",
     "no last line end": 'model = "a"  # Ours.',
     "only a comment": "# Nothing yet.\n\n\n",
-    "other servers": '[mcp_servers.a]\ncommand = "é"  # Ours.\n\n# The look.\n[tui]\nx = 1\n\n[mcp_servers.b]\nurl = "u"\n',
+    "other servers": '[mcp_servers.a]\ncommand = "é"\n\n# Look.\n[tui]\nx = 1\n\n[mcp_servers.b]\nurl = "u"\n',
     "a parent table": '[mcp_servers]\na = { command = "a" }\n',
     "dotted keys": 'mcp_servers.a.command = "a"\n',
     "inline": 'mcp_servers = { a = { command = "a" } }  # Ours.\n',
