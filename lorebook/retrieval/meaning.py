@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 
 from lorebook.embedding.embedder import Embedder, Embedding, Floats
 from lorebook.embedding.packing import token_signs
-from lorebook.index.interface import Ranking, Reader
+from lorebook.index.interface import Passage, Ranking, Reader
 from lorebook.retrieval.late import QueryTokens
 from lorebook.retrieval.query import idf
+from lorebook.text.passages import passage_spans
 from lorebook.text.terms import STOP_WORDS, stem
 
 Column = NDArray[np.float64]
 """A value for each candidate."""
 _PASSAGES = 3
+_DROWNED = 0.6  # A passage has drowned a sentence if it gets less than this share of the sentence's cosine.
 _QUERY_TOKENS = 32
 _STOP_WORD_IDF = 0.5
 # The model and SQLite both let go of the GIL, so vectors and keywords are worked on side by side.
@@ -73,12 +75,14 @@ class Meaning:
         """Wait for the other thread, which must be done before the index is repaired or closed."""
         wait(self._scans)
 
-    def compare(self, reader: Reader, entries: Sequence[int]) -> Closeness:
+    def compare(self, reader: Reader, entries: Sequence[int], bodies: Sequence[str] = ()) -> Closeness:
+        """The entries' `bodies` tell which of their passages are asides."""
         found, unknown = reader.passages(entries, self.vector), Closeness.unknown(len(entries))
         cosine, late, best = unknown.cosine, unknown.late, unknown.passages
         tried = []
         for at, entry in enumerate(entries):
             if passages := found.get(entry):
+                passages = _that_count(passages, bodies[at]) if bodies and len(passages) > 1 else passages
                 cosine[at], best[at] = passages[0].cosine, passages[0].number
                 tried += [(at, passage) for passage in passages[:_PASSAGES]]
         bits = reader.tokens([passage.vector for _, passage in tried])
@@ -107,6 +111,13 @@ class Meaning:
             if word not in best or column.max() > best[word][2]:
                 best[word] = (word, theirs.words[column.argmax()], float(column.max()))
         return tuple(pair for word, pair in best.items() if word not in STOP_WORDS)
+
+
+def _that_count(passages: list[Passage], body: str) -> list[Passage]:
+    """A lone sentence comes closer to a query by chance than a passage does, so an aside must lead by far."""
+    count = len(passage_spans(body))
+    whole = max((passage.cosine for passage in passages if passage.number < count), default=0.0)
+    return [passage for passage in passages if passage.number < count or whole < _DROWNED * passage.cosine] or passages
 
 
 def _token_weights(words: Sequence[str], reader: Reader) -> Floats:

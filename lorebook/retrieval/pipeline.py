@@ -92,7 +92,8 @@ def rank(inquiry: Inquiry, calibration: Calibration, stale: Callable[[Sequence[E
     entries = list(reader.fetch(retrieved.candidates).values())
     watch.lap("fuse")
     numbers = [entry.number for entry in entries]
-    closeness = meaning.compare(reader, numbers) if meaning else Closeness.unknown(len(entries))
+    bodies = [entry.body for entry in entries]
+    closeness = meaning.compare(reader, numbers, bodies) if meaning else Closeness.unknown(len(entries))
     pool = Pool(inquiry, retrieved, entries, closeness, stale(entries))
     features = measure(pool)
     scores = score(features, pool.kinds, inquiry.query.form, shipped_weights())

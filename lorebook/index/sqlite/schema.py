@@ -5,7 +5,7 @@ from lorebook.text.terms import TOKENIZER
 HAS_MARKUP = "instr(data, '</') OR instr(data, '<function') OR instr(data, '<tool_') OR data GLOB '*<*name*=*'"
 
 INDEX = f"""
--- Revision 5. Raise it when the way text becomes entries, terms or passages changes.
+-- Revision 6. Raise it when the way text becomes entries, terms or passages changes.
 
 CREATE TABLE units(
     id INTEGER PRIMARY KEY, path TEXT NOT NULL, source TEXT NOT NULL, origin TEXT NOT NULL, version INTEGER NOT NULL,
