@@ -2,11 +2,16 @@
 
 QUERY_CHARACTERS = 20_000
 HITS = 1_000
+ANSWER_CHARACTERS = 20_000  # Of hits or of one entry as text, which agents' clients pass on uncut.
 TITLE_CHARACTERS = 500
 PATH_CHARACTERS = 4_096
 RECORD_BYTES = 1_000_000
 DOCUMENT_BYTES = 5_000_000
 DOCUMENT_HEADINGS = 50_000
+CODE_BYTES = 2_000_000
+PARSED_BYTES = 1_000_000  # A larger source file is cut by its lines.
+DATA_BYTES = 100_000  # A JSON, YAML, XML, SQL or HTML file that is larger was filled by a program.
+DEFINITION_DEPTH = 24  # Definitions that lie deeper in the syntax tree stay part of the one around them.
 SOURCE_FILES = 20_000
 COMMITS = 20_000
 PLAN_LINES = 100_000

@@ -8,6 +8,7 @@ from dataclasses import replace
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
+from lorebook import limits
 from lorebook.answer import Answer
 from lorebook.errors import InvalidInput, NotFound
 from lorebook.memory.conflicts import Conflicts
@@ -29,7 +30,7 @@ from lorebook.model.values import as_choice, as_names, as_word
 from lorebook.names import bare, record_ids
 from lorebook.store.history import Event, changes_between
 from lorebook.text.dates import format_day, format_time
-from lorebook.text.display import counted, one_line
+from lorebook.text.display import counted, numbered, one_line
 from lorebook.view import View
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
     from lorebook.retrieval.results import Results
 
 _PLURALS = {"memories": "memory", "tasks": "task", "conflicts": "conflict"}
-_TEXT_SHOWN = 20_000
+_FILES_SHOWN = 100
 _ACTIONS = {"delete": "deleted", "supersede": "superseded", "invalidate": "invalidated", "resolve": "resolved"}
 _VERBS = {"deleted": "Deleted", "superseded": "Superseded", "invalidated": "Invalidated", "resolved": "Resolved"}
 _CLEARABLE = {
@@ -68,7 +69,7 @@ def show(view: View, name: str, *, check: bool = True) -> Answer:
             raise
         return _about(view, name, error)
     if isinstance(found, Entry):
-        return _code(view, name, found) if found.kind == "code" else _entry(found)
+        return _code(view, name, found) if found.kind == "code" else _entry(view, found)
     return _record(view, found, check)
 
 
@@ -86,7 +87,7 @@ def _code(view: View, name: str, entry: Entry) -> Answer:
     """The piece that a symbol or a line names, with its brief. Of a whole file, the first piece says too little."""
     from lorebook.context.briefing import about
 
-    piece = _entry(entry)
+    piece = _entry(view, entry)
     try:
         found = about(view, entry.location(entry.lines()) if name == entry.key and name.endswith("::") else name)
     except (InvalidInput, NotFound):  # A source that the user added may lie outside the project.
@@ -167,16 +168,28 @@ def _record(view: View, stored: Stored, check: bool) -> Answer:
     return Answer(data, memory_text(memory, events, conflicts), memory)
 
 
-def _entry(entry: Entry) -> Answer:
+def _entry(view: View, entry: Entry) -> Answer:
     location = entry.location(entry.lines()) or None
     moment = entry.time
     time = format_time(moment) if moment else None
     heading = entry.heading
     data = {"id": entry.key, "kind": entry.kind, "title": entry.title, "heading": heading, "location": location}
     about = ", ".join(filter(None, (entry.kind, location, format_day(moment) if moment else None)))
-    cut = f"\n… cut at {_TEXT_SHOWN:,} characters." if len(entry.body) > _TEXT_SHOWN else ""
-    text = f"{one_line(f'{entry.key} [{about}] {heading}')}\n\n{entry.body[:_TEXT_SHOWN]}{cut}"
-    return Answer(data | {"time": time, "tags": list(entry.tags), "text": entry.body}, text.rstrip(), entry)
+    shown = entry.body[: limits.ANSWER_CHARACTERS]
+    if entry.kind == "code":
+        shown = "\n".join(numbered(shown, range(entry.body_line, entry.body_line + shown.count("\n") + 1)))
+    cut = f"\n… cut at {limits.ANSWER_CHARACTERS:,} characters." if entry.body[limits.ANSWER_CHARACTERS :] else ""
+    parts = [one_line(f"{entry.key} [{about}] {heading}"), shown + cut]
+    more: dict[str, Any] = {"time": time, "tags": list(entry.tags), "text": entry.body}
+    if entry.kind == "commit":
+        from lorebook.sources.git_log import changed_files
+
+        files = more["files"] = changed_files(view.project.root, entry.key)
+        rest = [f"… and {len(files) - _FILES_SHOWN:,} more"] if files[_FILES_SHOWN:] else []
+        parts.append(
+            "\n  ".join([f"Changed {counted(len(files), 'file')}", *map(one_line, files[:_FILES_SHOWN]), *rest])
+        )
+    return Answer(data | more, "\n\n".join(filter(None, parts)).rstrip(), entry)
 
 
 def hits_json(view: View, results: Results, explain: bool) -> list[dict[str, Any]]:

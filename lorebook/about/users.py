@@ -13,11 +13,12 @@ from lorebook.about.subject import Subject
 from lorebook.errors import InvalidInput
 from lorebook.graph.repository import module_name
 from lorebook.index.interface import Reader
+from lorebook.limits import CODE_BYTES
 from lorebook.model.entry import CARD, IMPORT_TOPIC, NAME_TOPIC, Entry
 from lorebook.model.filter import Filter
 from lorebook.store.files import read_text
 from lorebook.text.code import Symbol
-from lorebook.text.file_rules import CODE_BYTES, is_side_path, is_source_path, is_test_path
+from lorebook.text.file_rules import is_side_path, is_source_path, is_test_path
 from lorebook.text.languages import language_of
 from lorebook.text.terms import words
 from lorebook.view import View

@@ -74,7 +74,7 @@ def check_files(view: View) -> Checkup:
             faults.append(
                 _conflict_fault(view, problem) or Fault(str(problem), "Mend the file; Lorebook never overwrites it.")
             )
-        else:
+        elif problem.is_fault:
             faults.append(Fault(str(problem), "Mend it, or list it under `exclude`."))
     for origin in project.origins():
         for path in (path for name in RECORD_FOLDERS for path in (origin.store / name).rglob("*.unmerged")):
@@ -83,7 +83,8 @@ def check_files(view: View) -> Checkup:
     for key in unfinished_purges(project):
         repair = partial(erase_record, view, key)
         faults.append(Fault(f"the purge of {key} was cut short", f"Run `lorebook purge {key}`.", repair))
-    return Checkup(counted(view.count(Filter()), "record"), faults)
+    beyond = [f"not searched: {problem}" for problem in view.problems() if not problem.is_fault]
+    return Checkup("; ".join([counted(view.count(Filter()), "record"), *beyond]), faults)
 
 
 def check_links(view: View) -> Checkup:

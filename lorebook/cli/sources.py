@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from lorebook.cli.common import emit, open_book, progress_bars, shared_options
+from lorebook.cli.common import emit, open_book, progress_bars, shared_options, warn
 from lorebook.text.display import counted
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @click.command("index")
 @click.argument("paths", nargs=-1, type=click.Path())
-@click.option("--git-log", is_flag=True, help="Also index commit messages, from now on.")
+@click.option("--git-log", is_flag=True, help="Index commit messages again, if they were switched off.")
 @shared_options
 def index_command(paths: tuple[str, ...], git_log: bool) -> None:
     """Add sources, read what changed, and finish the vectors.
@@ -56,10 +56,11 @@ def list_sources() -> None:
     """List the sources and their sizes."""
     from dataclasses import asdict
 
-    found = open_book().sources.all()
+    found = (book := open_book()).sources.all()
     lines = (
         f"{s.name}  ({s.saved_in})  {counted(s.files, 'file')}, {counted(s.entries, 'entry', 'entries')}" for s in found
     )
+    warn([f"Not searched: {problem}" for problem in book.problems() if not problem.is_record])
     emit(lambda: [asdict(s) for s in found], lambda: "\n".join(lines) or "No sources. Add one: lorebook index PATH")
 
 
@@ -69,8 +70,9 @@ def list_sources() -> None:
 def remove_source(name: str) -> None:
     """Stop indexing a source. Its files are not touched."""
     (book := open_book()).sources.remove(name)
-    covered = book.project.checkout and book.settings.documents
-    note = " The repository's own Markdown is still searched, unless `exclude` names it." if covered else ""
+    was_named = name not in ("documents", "code", "git-log")
+    covered = was_named and book.project.checkout and (book.settings.documents or book.settings.code)
+    note = " The repository's own files are still searched, unless `exclude` names them." if covered else ""
     emit(lambda: {"removed": name}, lambda: f"Removed the source {name}.{note}")
 
 

@@ -90,7 +90,8 @@ def _search(book: Lorebook, query: str, include_stale: bool, limit: int, **filte
 
 
 def _context(book: Lorebook, include_stale: bool, token_budget: Any = None, paths: Any = None, **options: Any) -> Any:
-    return book.context(budget=token_budget, files=paths, calls=_CALLS, **options).to_json()
+    kinds = ("memory", "document", "row")  # Its callers expect what was written down, not code or commits.
+    return book.context(budget=token_budget, files=paths, kinds=kinds, calls=_CALLS, **options).to_json()
 
 
 def _listing(name: str, description: str, select: Callable[[Lorebook, int], Sequence[Memory]], limit: int) -> Operation:

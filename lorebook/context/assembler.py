@@ -112,6 +112,7 @@ class _Request:
     types: tuple[str, ...]
     budget: int
     quiet: bool
+    kinds: tuple[str, ...]
 
     @property
     def most(self) -> int:
@@ -135,11 +136,13 @@ class ContextAssembler:
         current_task: str | None = None,
         explain: bool = False,
         quiet: bool = False,
+        kinds: Sequence[str] = _KINDS,
         calls: Mapping[str, str] | None = None,
     ) -> Context:
         """The context for a task in plain words. `current_task`, as in totem, is more text about it.
 
         `tags` and `files` bring the memories that have them, and `types` leaves other types out.
+        `kinds` are those of the entries that are searched.
         A `quiet` context holds only strong hits and nothing that shows unasked, so it is often empty.
         Counts of what is left out name commands; `calls` gives others by noun, such as a tool for "conflict".
         """
@@ -154,6 +157,7 @@ class ContextAssembler:
             tuple(as_choice(name, list(sections.OF_TYPE)) for name in as_names(types)),
             budget,
             quiet,
+            tuple(kinds),
         )
         with self._views.open() as view:
             return self._assemble(view, request, calls or {}, explain=explain)
@@ -214,7 +218,7 @@ def _search(view: View, request: _Request, notes: alerts.Alerts) -> list[Candida
         return []
     limit = min(max(request.budget // (2 * _LINE_TOKENS), _FEWEST_HITS), _MOST_HITS)
     query = " ".join((request.task, *request.tags))
-    kinds = ("memory",) if request.types else _KINDS
+    kinds = ("memory",) if request.types else request.kinds
     results = search(view, query, limit=limit, kinds=kinds, types=request.types, files=request.files, for_task=True)
     if results.about_vectors and not request.quiet:
         notes.add_notices([results.about_vectors])

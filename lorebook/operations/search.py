@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from lorebook import limits
 from lorebook.answer import Answer, Result
 from lorebook.operations.operation import FLAG, INTEGER, REQUIRED_TEXT, TEXT, TEXTS, Argument, Table
 
@@ -37,21 +38,21 @@ class Found:
 
         return account_json(self.results) | {"hits": self.book.hits_json(self.results, explain=self.explain)}
 
-    def text(self, paint: Paint | None = None) -> str:
+    def text(self, paint: Paint | None = None, most: int | None = limits.ANSWER_CHARACTERS) -> str:
         from lorebook.retrieval.report import plain, results_text
 
-        return results_text(self.results, explain=self.explain, paint=paint or plain)
+        return results_text(self.results, explain=self.explain, paint=paint or plain, most=most)
 
 
 @TABLE.declare(
     "search",
-    'Find memories, tasks, docs and commits. Ask in plain words; "quote" exact phrases. '
+    'Find memories, tasks, code, docs, commits. Ask in plain words; "quote" exact phrases. '
     "Time phrases work (last week, in May 2026, latest). Lists filter, except files.",
     {
         "query": REQUIRED_TEXT,
         "limit": INTEGER,
         "files": Argument(list[str], "Adds their memories"),
-        "kinds": Argument(list[str], "memory, task, document, commit, row"),
+        "kinds": Argument(list[str], "memory, task, code, document, commit, row"),
         **dict.fromkeys(("types", "statuses", "tags", "boards"), TEXTS),
         "origins": Argument(list[str], "project, user, worktree, source"),
         "paths": TEXTS,

@@ -33,7 +33,9 @@ def levels(entries: int, terms: int, scale: Calibration) -> Levels:
 
 def worth_showing(pool: Pool, levels: Levels) -> list[int]:
     """The places of those that hold a word of the query or are close in meaning, and of those reached from them."""
-    holds = np.array(["keyword" in found or "files" in found for found in pool.signals], bool) | (pool.literal > 0)
+    holds = np.array(["keyword" in found or "files" in found for found in pool.signals], bool) | (
+        pool.literal + pool.latest > 0
+    )
     confidence = np.nan_to_num(pool.closeness.confidence, nan=np.inf)
     if not (holds | (confidence >= levels.nothing)).any():
         return []
@@ -43,6 +45,8 @@ def worth_showing(pool: Pool, levels: Levels) -> list[int]:
 
 
 def is_weak(pool: Pool, at: int, levels: Levels) -> bool:
+    if pool.latest.item(at):
+        return False
     closeness, literal, terms = pool.closeness, pool.literal.item(at), pool.inquiry.query.terms
     if math.isnan(confidence := closeness.confidence.item(at)):
         if math.isnan(closeness.cosine.item(at)) and not pool.inquiry.query.is_latin:
@@ -62,13 +66,13 @@ def _share_held(pool: Pool, at: int) -> float:
 
 
 def _holds_every_term(pool: Pool, at: int) -> bool:
-    """In one passage, for a query of several words. One word may be there in another sense."""
+    """In one passage or its file's names, for a query of several words. One word may be there in another sense."""
     terms = pool.inquiry.query.terms
     if len(terms) < 2 or "keyword" not in pool.signals[at] or not all(term.entries for term in terms):
         return False
-    if not (passages := pool.entries[at].passages()):
-        return False
-    passage = passages[pool.closeness.passages[at] or 0]
+    entry = pool.entries[at]
+    passages = [entry.body] if entry.kind == "code" else entry.passages() or [entry.title]
+    passage = f"{entry.labels} {passages[pool.closeness.passages[at] or 0]}"
     if (lowered := passage.lower()).isascii() and not all(term.stem[:-1] in lowered for term in terms):
         return False  # Much quicker than stemming the passage.
     return {term.stem for term in terms} <= set(map(stem, words(passage)))

@@ -58,11 +58,22 @@ class Pool:
 
     @cached_property
     def literal(self) -> Column:
-        """The share of the query that each entry holds word for word."""
+        """The share of the query that each entry holds word for word. A file whose changes are asked for is no text."""
         query = self.inquiry.query
-        if not (query.literals and self.inquiry.uses("keyword")):
+        if not (query.literals and self.inquiry.uses("keyword")) or self.latest.any():
             return np.zeros(len(self.entries))
         return self.column(query.literal_share)
+
+    @cached_property
+    def latest(self) -> Column:
+        """Above 0 for what a question about the latest changes asks for, whatever its words. The newest has 1."""
+        query = self.inquiry.query
+        if not (query.period and query.period.latest and self.inquiry.uses("time")):
+            return np.zeros(len(self.entries))
+        if self.inquiry.named_files:
+            places = {commit.number: at for at, commit in enumerate(self.inquiry.recent_commits)}
+            return self.column(lambda entry: query.intent == "change" and 0.6 ** places.get(entry.number, np.inf))
+        return self.column(lambda entry: entry.status == "latest" and query.asks_for_release)
 
     @property
     def rescored(self) -> bool:

@@ -19,6 +19,9 @@ _MOST_CORRECTIONS = 6
 _LONG_WORD = 9
 _BROAD = 50  # A tag on so many entries divides an index, as speakers do a conversation or projects a tracker.
 _QUOTED = re.compile(r'(?<!\w)(?:"([^"]{2,200})"|“([^”]{2,200})”|`([^`]{2,200})`)')
+_RELEASE = re.compile(r"\b(?:release|version|changelog)", re.IGNORECASE)
+_RELEASE_WORDS = """release version changelog notes latest newest last recent recently current new changed added fixed
+    shipped happened contains includes show list summarise summarize""".split()  # noqa: SIM905
 _PLAIN_WORD = re.compile(r"(?<![\w./-])[A-Za-z][a-z]{3,23}(?![\w/-]|\.\w)")
 
 
@@ -79,6 +82,11 @@ class Query:
     @cached_property
     def intent(self) -> str:
         return intent_of(self.text)
+
+    @cached_property
+    def asks_for_release(self) -> bool:
+        """Whether it is about a release of the project, and has no other subject."""
+        return bool(_RELEASE.search(self.text)) and self.stems <= set(map(stem, _RELEASE_WORDS))
 
     @cached_property
     def symbols(self) -> dict[str, bool]:

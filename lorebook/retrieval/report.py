@@ -6,47 +6,76 @@ from typing import Any
 from lorebook.retrieval.query import Query
 from lorebook.retrieval.results import Hit, Results
 from lorebook.text.dates import format_day, format_time
-from lorebook.text.display import one_line, printable
+from lorebook.text.display import counted, numbered, one_line, printable
 
 Paint = Callable[[str, str], str]
 """Styles a piece of text by its role: `title`, `match`, `dim` or `warning`."""
+_FILES_NAMED = 4
 
 
 def plain(text: str, role: str) -> str:
     return text
 
 
-def results_text(results: Results, *, explain: bool = False, paint: Paint = plain) -> str:
+def results_text(results: Results, *, explain: bool = False, paint: Paint = plain, most: int | None = None) -> str:
+    """Hits that would take the text past `most` characters are only counted."""
     lines = [paint(line, "dim") for line in _reading(results.query)] if explain else []
     if results.query.corrections and not explain:
         lines.append(paint(f"Searched for: {one_line(results.query.meaning, 200)}", "dim"))
-    for rank, hit in enumerate(results, 1):
-        lines += _hit_lines(rank, hit, paint)
-        lines += [paint(f"   {line}", "dim") for line in _account(hit)] if explain else []
+    ending = []
     if explain:
         laps = ", ".join(f"{stage} {spent:.1f}" for stage, spent in results.timings.items())
-        lines.append(paint(f"time (ms): {laps}; total {sum(results.timings.values()):.1f}", "dim"))
+        ending.append(paint(f"time (ms): {laps}; total {sum(results.timings.values()):.1f}", "dim"))
     notes = [*results.notices, *([f"Why not? {results.why_not}"] if results.why_not else [])]
-    return "\n".join(lines + [paint(one_line(note), "warning") for note in notes])
+    ending += [paint(one_line(note), "warning") for note in notes]
+    size = len("\n".join([*lines, _left_out(len(results)), *ending]))
+    for rank, hit in enumerate(results, 1):
+        own = [*_hit_lines(rank, hit, paint), *(f"   {line}" for line in _matter(hit, paint))]
+        own += [paint(f"   {line}", "dim") for line in _account(hit)] if explain else []
+        if (size := size + len("\n".join(own)) + 1) > (most or size) and rank > 1:
+            lines.append(paint(_left_out(len(results) - rank + 1), "warning"))
+            break
+        lines += own
+    return "\n".join(lines + ending)
+
+
+def _left_out(hits: int) -> str:
+    return f"… and {counted(hits, 'more hit')}, which would not fit. Narrow the query or add a filter."
 
 
 def _hit_lines(rank: int, hit: Hit, paint: Paint) -> list[str]:
     record = hit.record
     labels = (
         hit.type if hit.kind == "memory" else hit.kind,
+        hit.type if hit.kind == "code" else "",
         record.handle if record else "",
         hit.entry.status if hit.entry.status != "active" else "",
         hit.origin if record and hit.origin != "project" else "",
         format_day(hit.time) if hit.time else "",
         f"in {hit.repository}" if hit.repository else "",
     )
-    # A section's id is its path and heading, which the location and the title already show.
-    where = [hit.short_id if hit.kind != "document" else "", hit.location if hit.origin != "user" else ""]
+    # The id of a section or of code is its path and its title, which the location and the title already show.
+    where = ["" if hit.kind in ("document", "code") else hit.short_id, hit.location if hit.origin != "user" else ""]
     flags = "".join(paint(f" [{flag}]", "warning") for flag in ("weak", "stale") if getattr(hit, flag))
     title = paint(one_line(hit.entry.heading, 160) or one_line(hit.short_id), "title")
     about = one_line(f"{' '.join(filter(None, where))} ({', '.join(filter(None, labels))}) score {hit.score:.2f}")
-    snippet = "" if hit.snippet.text.rstrip(".") == hit.title.rstrip(".") else _painted_snippet(hit, paint)
-    return [f"{rank}. {title}{flags}", f"   {paint(about, 'dim')}", *([f"   {snippet}"] if snippet else [])]
+    return [f"{rank}. {title}{flags}", f"   {paint(about, 'dim')}"]
+
+
+def _matter(hit: Hit, paint: Paint) -> list[str]:
+    """Its snippet, a commit's files, and the matches that are folded under it."""
+    snippet, lines = hit.snippet, []
+    if hit.kind == "code":
+        lines = numbered(snippet.text, snippet.numbers)
+    elif snippet.text and snippet.text.rstrip(".") != hit.title.rstrip("."):
+        lines = _painted_snippet(hit, paint).split("\n")
+    if hit.kind == "commit" and (files := hit.files):
+        rest = f" and {len(files) - _FILES_NAMED} more" if files[_FILES_NAMED:] else ""
+        lines.append(paint(one_line(f"files: {', '.join(files[:_FILES_NAMED])}", 400) + rest, "dim"))
+    if hit.also:
+        places = (f"{one_line(other.title, 60)} {other.location.removeprefix(hit.path)}" for other in hit.also)
+        lines.append(paint(one_line(f"also in this file: {'; '.join(places)}"), "dim"))
+    return lines
 
 
 def _painted_snippet(hit: Hit, paint: Paint) -> str:
@@ -106,6 +135,9 @@ def hit_json(hit: Hit, *, explain: bool = False) -> dict[str, Any]:
         "time": format_time(hit.time) if hit.time else None,
         "snippet": hit.snippet.text,
         "highlights": hit.snippet.highlights,
+        **({"symbol": hit.symbol or None, "snippetLines": hit.snippet.numbers} if hit.kind == "code" else {}),
+        **({"files": hit.files} if hit.kind == "commit" else {}),
+        "also": [{"id": h.id, "title": h.title, "location": h.location, "score": h.score} for h in hit.also],
     }
     explanation = {
         "parts": hit.parts,

@@ -11,7 +11,7 @@ from lorebook.model.entry import Entry
 from lorebook.model.record import Record
 from lorebook.retrieval.query import Query
 from lorebook.retrieval.retrievers import Signal
-from lorebook.retrieval.snippets import Snippet, make_snippet, matching_spans
+from lorebook.retrieval.snippets import Snippet, code_snippet, matching_spans, prose_snippet
 from lorebook.text.passages import aside_spans, passage_spans
 
 
@@ -88,6 +88,16 @@ class Hit:
     def path(self) -> str:
         return self.entry.file
 
+    @property
+    def symbol(self) -> str:
+        """The definition that a piece of code is, or is part of: `Cart.total`."""
+        return self.title if self.kind == "code" and self.id.startswith(f"{self.path}::{self.title}") else ""
+
+    @property
+    def files(self) -> list[str]:
+        """Those that a commit changed, or that a record is anchored in."""
+        return list(self.entry.files)
+
     @cached_property
     def record(self) -> Record | None:
         """The memory or task itself."""
@@ -126,8 +136,11 @@ class Hit:
 
     @cached_property
     def snippet(self) -> Snippet:
-        start, end = self._span
-        return make_snippet(self.text, self.stems, from_end=start > 0 and end == len(self.entry.body))
+        entry, (start, end) = self.entry, self._span
+        if self.kind == "code":
+            return code_snippet(entry.body, entry.body_line, self.symbol, self.stems)
+        from_end = start > 0 and end == len(entry.body)
+        return prose_snippet(entry.body, self._aside or self._span, self.stems, from_end=from_end)
 
     @cached_property
     def coverage(self) -> float:

@@ -64,7 +64,7 @@ class Search:
         if self._model and pending:
             hint = " while they are filled in" if view.options.background else "; `lorebook index` finishes them"
             missing = f"Vectors are pending for {counted(pending, 'entry', 'entries')}, found by keyword{hint}."
-        notices = (*self._verdict(current), *filter(None, [missing]), *self._problems())
+        notices = (*self._verdict(current), *filter(None, [missing]), *self._problems(current))
         watch.lap("hits")
         return replace(results, hits=current, notices=notices, pending=pending, about_vectors=missing)
 
@@ -155,8 +155,10 @@ class Search:
             return ["Nothing relevant is stored within these filters."]
         return verdict(hits)
 
-    def _problems(self) -> list[str]:
-        problems = self.view.problems()
+    def _problems(self, hits: Sequence[Hit]) -> list[str]:
+        """What a stated limit leaves out stays so, and is worth a word only when the search has failed."""
+        failed = all(hit.weak for hit in hits)
+        problems = [problem for problem in self.view.problems() if problem.is_fault or failed]
         named = [f"Not searched: {one_line(str(problem))}" for problem in problems[:_PROBLEMS_NAMED]]
         more = len(problems) - len(named)
         return named + ([f"Not searched: {counted(more, 'more file')}; `lorebook index` lists them."] if more else [])

@@ -1,22 +1,38 @@
-"""The part of an entry that is shown with a hit."""
+"""The part of an entry that is shown with a hit: whole sentences of prose, or real lines of code."""
 
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from lorebook.text.display import one_line
+from lorebook.text.display import one_line, printable
+from lorebook.text.passages import Sentence, sentences
 from lorebook.text.terms import WORD, is_unspaced, split_humps, stem
 
 WIDTH = 240
+"""Sentences are added to the best one while they fit in this."""
+LONGEST = 600
+"""A long sentence, or one with its reason, may take this much. Only a still longer one is cut."""
+_CODE_LINES = 5
+_SIGNATURE_LINES = 3
+_LINE_WIDTH = 200
 _ACCENTED = re.compile("[^\x00-\xbf\u2010-\u206f]")
+_GOES_ON = re.compile(
+    r"(?:because|since|otherwise|instead|so|(?:this|that|it)(?: is| was|['’]s) because|the reason|reason|why)\b",
+    re.IGNORECASE,
+)
+# What is copied as one: code between backticks, or a word with the path, flag or call that it is part of.
+_WHOLE = re.compile(r"(`+)[^`\n]+\1|[-./~$@]*+\w++(?:[^\s\w`—–|\[\]]++\w++)*+(?:\(\)|\+\+|#)?")
+_NO_STATEMENT = re.compile(r"\s*(?:#(?!\s*define)|//|/?\*|--|@|\[|$)")
 
 
 @dataclass(frozen=True)
 class Snippet:
     text: str
-    """One printable line."""
+    """Printable. Only lines of code and rows of tables keep their line breaks and indentation."""
     highlights: tuple[tuple[int, int], ...]
+    numbers: tuple[int, ...] = ()
+    """For a source file, the number that each line of the text has there."""
 
 
 def matching_spans(text: str, stems: Collection[str]) -> list[tuple[int, int, str]]:
@@ -49,25 +65,103 @@ def _likely_words(text: str, stems: Collection[str]) -> Iterable[re.Match[str]]:
     return filter(None, (WORD.match(text, start) for start in sorted(starts)))
 
 
-def make_snippet(passage: str, stems: Collection[str], *, from_end: bool = False) -> Snippet:
-    """The stretch of the passage with the most distinct terms; without any, its start or its end."""
-    text = one_line(passage)
+def prose_snippet(body: str, span: tuple[int, int], stems: Collection[str], *, from_end: bool = False) -> Snippet:
+    """The span's sentence with the most distinct terms, and those around it. Without any, its first or its last."""
+    around = list(sentences(body, max(span[0] - LONGEST, 0), span[1] + LONGEST))
+    if not (inside := [at for at, part in enumerate(around) if part.start < span[1] and span[0] < part.end]):
+        return Snippet("", ())
+    held = {at: len({found[2] for found in matching_spans(body[slice(*around[at][:2])], stems)}) for at in inside}
+    best = inside[-1] if from_end and not any(held.values()) else max(inside, key=held.__getitem__)
+    text, marks = "", []
+    shown = _with_neighbours(body, around, best)
+    for before, part in zip([None, *shown], shown, strict=False):
+        text += "" if before is None else "\n" if part.verbatim or before.verbatim else " "
+        said = body[part.start : part.end]
+        if part.verbatim and len(said) <= LONGEST:
+            text += printable(said)
+        else:
+            said = _cut_to_terms(one_line(said), stems)
+            marks += [(len(text) + start, len(text) + end) for start, end in _highlights(said, stems)]
+            text += said
+    return Snippet(text, tuple(marks))
+
+
+def _with_neighbours(body: str, parts: list[Sentence], best: int) -> list[Sentence]:
+    """What follows comes first, as an answer goes on. A reason, or what a colon leads to, gets more room."""
+
+    def size(first: int, last: int) -> int:
+        return parts[last].end - parts[first].start
+
+    first = last = best
+    while last + 1 < len(parts):
+        needed = _GOES_ON.match(body, parts[last + 1].start) or body[parts[last].end - 1] in ":?"
+        if size(first, last + 1) > (LONGEST if needed else WIDTH):
+            break
+        last += 1
+    while first and size(first - 1, last) <= (LONGEST if _GOES_ON.match(body, parts[first].start) else WIDTH):
+        first -= 1
+    return parts[first : last + 1]
+
+
+def _cut_to_terms(text: str, stems: Collection[str]) -> str:
+    """Of a sentence that is too long, the stretch with the most distinct terms."""
+    if len(text) <= LONGEST:
+        return text
     spans = matching_spans(text, stems)[:200]
-    start = max(len(text) - WIDTH, 0) if from_end and not spans else 0
-    if len(text) > WIDTH and spans:
-        places, terms = [span[0] for span in spans], [span[2] for span in spans]
-        held = [len(set(terms[at : bisect_left(places, place + WIDTH - 60)])) for at, place in enumerate(places)]
-        start = places[held.index(max(held))]
-        sentence = text.rfind(". ", max(start - 60, 0), start)
-        start = min(sentence + 2 if sentence >= 0 else max(start - 60, 0), len(text) - WIDTH)
-    if start and text[start - 1] != " " and (space := text.find(" ", start, start + 20)) > 0:
+    places, terms = [span[0] for span in spans], [span[2] for span in spans]
+    held = [len(set(terms[at : bisect_left(places, place + WIDTH - 60)])) for at, place in enumerate(places)]
+    start = max(places[held.index(max(held))] - 60, 0) if spans else 0
+    if start and (space := text.find(" ", start - 1, start + 60)) > 0:
         start = space + 1
-    start += text.startswith(" ", start)
-    shown = ("…" if start else "") + one_line(text[start:], WIDTH)
-    highlights: list[tuple[int, int]] = []
-    shift = bool(start) - start
-    for begin, end in ((a + shift, b + shift) for a, b, _ in spans if a >= start and b + shift <= len(shown)):
-        if highlights and begin <= highlights[-1][1]:
-            begin = highlights.pop()[0]
-        highlights.append((begin, end))
-    return Snippet(shown, tuple(highlights))
+    return ("…" if start else "") + one_line(text[start:], WIDTH)
+
+
+def _highlights(text: str, stems: Collection[str]) -> list[tuple[int, int]]:
+    """None begins or ends inside a word, a path or a piece of code."""
+    spans = matching_spans(text, stems)
+    wholes = [match.span() for match in _WHOLE.finditer(text)] if spans else []
+    marks: list[tuple[int, int]] = []
+    for start, end, term in spans:
+        if not is_unspaced(term):
+            start, end = next(((a, b) for a, b in wholes if a <= start < b), (start, end))
+        if marks and start <= marks[-1][1]:
+            start, end = marks[-1][0], max(marks.pop()[1], end)
+        marks.append((start, end))
+    return marks
+
+
+def code_snippet(code: str, first_line: int, symbol: str, stems: Collection[str]) -> Snippet:
+    """The signature, and then in their order the few lines that hold most of the terms."""
+    lines = [line.rstrip() for line in code.split("\n")]
+    terms = [{found[2] for found in matching_spans(line[:_LINE_WIDTH], stems)} for line in lines]
+    signature = _signature(lines, symbol)
+    seen, chosen = {term for at in signature for term in terms[at]}, []
+    anchor = signature[0] if signature else 0
+    # Of the comment above a signature, only lines that add a term are worth showing out of their order.
+    rest = [at for at, line in enumerate(lines) if line and at not in signature and (at >= anchor or terms[at] - seen)]
+    if len(rest) <= _CODE_LINES + 2:
+        chosen, rest = rest, []
+    rest = [at for at in rest if WORD.search(lines[at])]
+    while rest and len(chosen) < _CODE_LINES - bool(signature):
+        # Lines without a term show how the best line goes on.
+        best = max(rest, key=lambda at: (len(terms[at] - seen), len(terms[at]), at > anchor, -abs(at - anchor)))
+        anchor = best if terms[best] and not chosen else anchor
+        seen |= terms[best]
+        chosen.append(rest.pop(rest.index(best)))
+    shown = [*signature, *sorted(chosen)]
+    text = "\n".join(printable(lines[at][:_LINE_WIDTH]) + "…" * (len(lines[at]) > _LINE_WIDTH) for at in shown)
+    return Snippet(text, (), tuple(first_line + at for at in shown))
+
+
+def _signature(lines: list[str], symbol: str) -> list[int]:
+    """The line that names the symbol, with those that close its brackets if they are few."""
+    name = re.escape(symbol.rpartition(" > ")[2].rpartition(".")[2])
+    names = re.compile(rf"(?<!\w){name}(?!\w)").search
+    first = next((at for at, line in enumerate(lines) if names(line) and not _NO_STATEMENT.match(line)), None)
+    if first is None or not name:
+        return []
+    depth = 0
+    for at, line in enumerate(lines[first : first + _SIGNATURE_LINES], first):
+        if (depth := depth + line.count("(") - line.count(")")) <= 0:
+            return list(range(first, at + 1))
+    return [first]

@@ -1,12 +1,17 @@
 """The stage at which an expected entry fell out of a search."""
 
 import math
+import os
 
 from lorebook.errors import NotFound
 from lorebook.model.filter import Filter
 from lorebook.model.record import RETIRED
+from lorebook.names import paths_and_line
 from lorebook.retrieval.inquiry import Inquiry
-from lorebook.retrieval.pipeline import Ranked
+from lorebook.retrieval.pipeline import Ranked, file_of, fold
+from lorebook.sources.files import Code
+from lorebook.store.access import glob_rules, open_paths
+from lorebook.text.file_rules import judge_path
 from lorebook.view import View
 
 
@@ -17,9 +22,9 @@ def why_not(name: str, view: View, ranked: Ranked) -> str:
         return _not_indexed(name, view)
     if not (allowed := set(filter(inquiry.reader.holds, numbers))):
         return f"filter: {name} is excluded by {_excluding(inquiry, numbers)}."
-    for rank, at in enumerate(ranked.order, 1):
+    for at in ranked.order:
         if pool.entries[at].number in allowed:
-            return _placed(name, rank, ranked)
+            return _placed(name, at, ranked)
     if scored := [pool.closeness.confidence.item(pool.places[entry]) for entry in allowed if entry in pool.places]:
         best = max(0.0 if math.isnan(confidence) else confidence for confidence in scored)
         return f"abstain: {name} holds no word of the query, and its closeness in meaning ({best:.2f}) is too low."
@@ -41,7 +46,23 @@ def _not_indexed(name: str, view: View) -> str:
     except NotFound:
         if problem := next((problem for problem in view.problems() if name in problem.path), None):
             return f"index: the file cannot be read. {problem}"
-    return f"index: nothing indexed has the id or path {name}. It may be ignored by git, excluded, or in no source."
+    for path in paths_and_line(view, name.partition("::")[0])[0]:
+        if os.path.isfile(view.project.root / path) and (reason := _left_out(path, view)):  # noqa: PTH113 (any name)
+            return f"index: {path} is {reason}."
+    return f"index: nothing indexed has the id or path {name}. It may be ignored by git, or in no source."
+
+
+def _left_out(path: str, view: View) -> str:
+    """Why no source has read a file that exists."""
+    settings, project = view.settings, view.project
+    if path not in open_paths(project, [path]):
+        return "ignored by git, a link, or outside the project"
+    if reason := Code(project, settings, "code").why_empty(path):
+        return f"left out, as it is {reason}"
+    if glob_rules(settings.exclude).match_file(path):
+        return "left out by the setting `exclude`"
+    setting = "code" if judge_path(path).kind == "code" else "documents"
+    return "" if getattr(settings, setting) else f"left out, as the setting `{setting}` is off"
 
 
 def _excluding(inquiry: Inquiry, numbers: list[int]) -> str:
@@ -51,10 +72,18 @@ def _excluding(inquiry: Inquiry, numbers: list[int]) -> str:
     return " and ".join(f"`{name}`" for name in alone or given)
 
 
-def _placed(name: str, rank: int, ranked: Ranked) -> str:
-    if rank <= (limit := ranked.pool.inquiry.request.limit):
+def _placed(name: str, at: int, ranked: Ranked) -> str:
+    entries, request = ranked.pool.entries, ranked.pool.inquiry.request
+    files = {place: "" if request.filter.paths else file_of(entries[place]) for place in ranked.order}
+    listed, limit = fold(files, len(files)), request.limit
+    rank, head = next((rank, head) for rank, head in enumerate(listed, 1) if at == head or at in listed[head])
+    if rank <= limit and at == head:
         return f"found: {name} is hit #{rank}."
-    own, last = (ranked.scores.parts(ranked.order[place - 1]) for place in (rank, limit))
+    if rank <= limit:
+        return f"fold: {name} is folded under hit #{rank}, a better match in its file. A `path` filter lists them all."
+    if at != head:
+        rank = ranked.order.index(at) + 1
+    own, last = ranked.scores.parts(at), ranked.scores.parts(list(listed)[limit - 1])
     gaps = {part: last.get(part, 0.0) - own.get(part, 0.0) for part in (*last, *own)}
     worst = max(gaps, key=lambda part: gaps[part], default="score")
     return (

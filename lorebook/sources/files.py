@@ -12,13 +12,30 @@ from lorebook.store.access import glob_rules, open_paths
 from lorebook.store.files import is_plain_path, read_text
 from lorebook.store.project import STORE
 from lorebook.text.display import counted
-from lorebook.text.file_rules import CODE_BYTES, HEAD_BYTES, Verdict, is_source_path, judge, judge_path, usefulness
+from lorebook.text.file_rules import (
+    HEAD_BYTES,
+    Verdict,
+    is_side_path,
+    is_source_path,
+    is_test_path,
+    judge,
+    judge_path,
+    usefulness,
+)
 
 _CAUSES = {
     "encoding": "not UTF-8 text; save it as UTF-8",
-    "large": f"larger than the limit of {CODE_BYTES:,} bytes",
+    "large": f"larger than the limit of {limits.CODE_BYTES:,} bytes",
     "binary": "is not UTF-8 text; only text files can be indexed",
     "secret": "holds credentials, and such files are never indexed",
+}
+
+_LEFT_OUT = {
+    "encoding": "not UTF-8 text",
+    "large": _CAUSES["large"],
+    "secret": "a file of a kind that holds credentials",
+    "legal": "a licence or a list of authors",
+    "empty": "empty",
 }
 
 
@@ -30,6 +47,25 @@ class Files(FileSource):
         return self._list(self.project.root, files_in)
 
     def read(self, unit: str, known: Collection[str]) -> Content:
+        try:
+            return self._read(unit)
+        except InvalidFile:
+            # Tests and examples hold odd files on purpose, and nobody asked for them to be searched.
+            if self.saved_in == "default" and (is_test_path(unit) or is_side_path(unit)):
+                return Content([])
+            raise
+
+    def why_empty(self, unit: str) -> str:
+        """Why a file of the project gives no entry, as it follows "it is". Empty if the file itself is no cause."""
+        try:
+            reason = self._verdict(unit).reason
+            if reason is None:
+                read_text(self.project.root / unit, limits.DOCUMENT_BYTES)
+        except InvalidFile as error:
+            return f"unreadable: {error.cause}"
+        return _LEFT_OUT.get(reason, f"a {reason} file") if reason else ""
+
+    def _read(self, unit: str) -> Content:
         from lorebook.sources.code import code_entries
         from lorebook.sources.documents import document_entries
         from lorebook.text.blobs import without_blobs

@@ -50,6 +50,17 @@ class GitLog(Source):
         return run_git(root, "rev-list", f"--max-count={most}", self._head, "--", *inside).split()
 
 
+def changed_files(root: Path, commit: str) -> list[str]:
+    """All of them, which the entry of a sweeping commit or of a merge does not have."""
+    options = ("-1", "-m", "--first-parent", "--name-only", "--relative", "--no-renames", "--no-show-signature")
+    return list(_files(run_git(root, "log", *options, "--format=", commit, "--")))
+
+
+def _files(names: str) -> tuple[str, ...]:
+    # The files of records are named after their titles, which `purge` must be able to erase.
+    return tuple(name for name in names.split("\n") if name and not name.startswith(f"{STORE}/"))
+
+
 def read_commits(root: Path, ids: list[str]) -> Iterator[Entry]:
     from lorebook.text.secrets import mask_secrets
 
@@ -60,8 +71,7 @@ def read_commits(root: Path, ids: list[str]) -> Iterator[Entry]:
         parts = iter(output.split("\0")[1:])
         for head, subject, body, names in zip(parts, parts, parts, parts, strict=True):
             seconds, commit, *parents = head.rstrip().split(" ")
-            # The files of records are named after their titles, which `purge` must be able to erase.
-            files = tuple(name for name in names.split("\n") if name and not name.startswith(f"{STORE}/"))
+            files = _files(names)
             dated = seconds.isdigit() and len(seconds) < 12
             yield Entry(
                 key=commit,

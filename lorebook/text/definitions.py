@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
 
+from lorebook import limits
 from lorebook.text import languages
 from lorebook.text.languages import Language
 
@@ -17,10 +18,6 @@ if TYPE_CHECKING:
     from tree_sitter import Language as Grammar
     from tree_sitter import Node, Query
 
-PARSED_BYTES = 1_000_000
-"""A larger file is read by its lines."""
-DEPTH = 24
-"""Definitions that lie deeper in the tree stay part of the one around them."""
 LONG_LINES = 100
 """A longer function is also cut at the functions inside it."""
 TYPES = frozenset({"class", "struct", "interface", "trait", "enum", "object", "impl", "module"})
@@ -89,7 +86,7 @@ def read(lines: list[str], language: Language | None) -> Contents:
     data = "\n".join([*lines, ""]).encode(errors="replace")
     if language in (languages.C, languages.CPP):
         data = _BARE_MACRO.sub(lambda macro: macro["directive"] or b" " * len(macro[0]), data)
-    root = _parse(data, language) if language and len(data) <= PARSED_BYTES else None
+    root = _parse(data, language) if language and len(data) <= limits.PARSED_BYTES else None
     if language is None or root is None:
         return _read_lines(lines)
     contents = _TreeReader(language, lines, data, root).contents()
@@ -200,7 +197,7 @@ class _TreeReader:
 
     def find(self, nodes: Iterable["Node"], depth: int) -> list[Definition]:
         found: list[Definition] = []
-        for node in nodes if depth < DEPTH else ():
+        for node in nodes if depth < limits.DEFINITION_DEPTH else ():
             if kind := self.language.kinds.get(node.type):
                 found += self.define(node, kind, depth + 1)
             elif node.type in self.language.wrappers:
@@ -312,7 +309,7 @@ class _TreeReader:
         found = self.define(shape, shape_kind, depth + 1) if shape and shape_body else []
         for declarator in node.children_by_field_name("declarator"):
             named, parameters = declarator, None
-            for _ in range(DEPTH):
+            for _ in range(limits.DEFINITION_DEPTH):
                 parameters = _child(named, "parameters") or parameters
                 inner = _child(named, "declarator")
                 if not inner and named.type.endswith("_declarator") and named.named_children:
@@ -337,7 +334,7 @@ class _TreeReader:
         named = _child(node, "name", "left", "property", "key")
         name, value = self.text(named).strip("\"'"), node
         if kind == "variable":
-            for _ in range(DEPTH):
+            for _ in range(limits.DEFINITION_DEPTH):
                 inner = _child(value, "value", "right")
                 if value.type in ("as_expression", "satisfies_expression", "parenthesized_expression"):
                     inner = next(iter(value.named_children), None)
@@ -483,7 +480,7 @@ def _line_definitions(lines: list[str]) -> list[Definition]:
             in_doc = _ELIXIR_DOC.match(stripped) is not None
             if not stripped.startswith("@test"):
                 continue
-        if len(around) < DEPTH and (named := _named_by(line[:200].rstrip())):
+        if len(around) < limits.DEFINITION_DEPTH and (named := _named_by(line[:200].rstrip())):
             first = row if comment is None else comment
             doc = "\n".join(above for above in lines[first:row] if not _ATTRIBUTE.match(above))
             definition = Definition(*named, first, row, row, doc)

@@ -1,6 +1,7 @@
 """Stored text made safe and short for showing."""
 
 import re
+from collections.abc import Sequence
 
 # Control characters but tab and newline, the overrides that reorder text, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -18,6 +19,12 @@ def one_line(text: str, width: int | None = None) -> str:
         return line
     cut = line[: width - 1]
     return (cut.rpartition(" ")[0] if " " in cut[width // 2 :] else cut) + "…"
+
+
+def numbered(code: str, numbers: Sequence[int]) -> list[str]:
+    """Each line of the code after its number."""
+    width = len(str(max(numbers, default=0)))
+    return [f"{number:{width}}  {line}".rstrip() for number, line in zip(numbers, code.split("\n"), strict=False)]
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -10,15 +10,13 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Literal
 
+from lorebook import limits
 from lorebook.text.blobs import without_blobs
 from lorebook.text.languages import BY_SUFFIX
 from lorebook.text.markup import ASCIIDOC, MARKDOWN, RST
 
 HEAD_BYTES = 8_192
 """How much of a file `judge` wants to see."""
-DATA_BYTES = 100_000
-"""A JSON, YAML, XML, SQL or plain text file that is larger was filled by a program."""
-CODE_BYTES = 2_000_000
 
 Reason = Literal[
     "secret", "vendored", "generated", "minified", "binary", "lock", "data", "snapshot", "translation", "legal",
@@ -216,19 +214,19 @@ def _reason_in_head(path: str, head: bytes, size: int, is_document: bool) -> Rea
         return "secret"
     if is_document:
         # A generated reference page still answers questions, and a paragraph may be one long line.
-        return "data" if suffix == ".txt" and size > DATA_BYTES and _is_table(text) else None
+        return "data" if suffix == ".txt" and size > limits.DATA_BYTES and _is_table(text) else None
     opening = _opening_comments(text)
     # Further down, a comment that only says "generated" is about something else, such as the files to ignore.
     if _FORBIDS_EDITS.search("\n".join(opening)) or _SAYS_GENERATED.search("\n".join(opening[:4])):
         return "generated"
-    if (suffix in _BULKY and size > DATA_BYTES and not _describes_an_api(path)) or (
+    if (suffix in _BULKY and size > limits.DATA_BYTES and not _describes_an_api(path)) or (
         _DUMP.search(text) and "schema" not in path and "structure" not in path
     ):
         return "data"
     text = without_blobs(text)
     if len(text) > 1_000 and sum(len(line) for line in text.split("\n") if len(line) > 1_000) > 0.7 * len(text):
         return "data" if suffix in _CONFIG else "minified"
-    return "large" if size > CODE_BYTES else None
+    return "large" if size > limits.CODE_BYTES else None
 
 
 def _opening_comments(text: str) -> list[str]:

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 _FRONT_MATTER = re.compile(r"(?:[ \t]*\n)*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _KEY_FIRST = re.compile(r"(?:(?:#.*|[ \t]*)\n)*+[\"']?[\w-]+[\"']?:\s")
 
+Heading = tuple[int, str, int, int]
+"""Its level, its title, its first row and the row after its last. Rows count from 0."""
+
 
 @dataclass(frozen=True)
 class Section:
@@ -45,18 +48,24 @@ def sections(text: str) -> list[Section]:
         rest = text  # It only opens with a rule, as slides do.
     text = "\n" * text.count("\n", 0, len(text) - len(rest)) + rest
     tokens = _block_parser().parse(text)
-    headings = [(0, "", 0, 0)] + [
+    headings = [
         (int(token.tag[1]), " ".join(tokens[at + 1].content.split()), token.map[0], token.map[1])
         for at, token in enumerate(tokens)
         if token.type == "heading_open" and token.level == 0 and token.map
     ]
-    lines = text.split("\n")
-    ends = [start for _, _, start, _ in headings[1:]] + [len(lines)]
+    return cut_sections(text.split("\n"), headings)
+
+
+def cut_sections(lines: list[str], headings: list[Heading], label: re.Pattern[str] | None = None) -> list[Section]:
+    """The text under each heading. A `label` line at a section's end names the next section, and is left out."""
+    ends = [start for _, _, start, _ in headings] + [len(lines)]
     found: list[Section] = []
     trail: dict[int, str] = {}
-    for (level, heading, start, first), end in zip(headings, ends, strict=True):
+    for (level, heading, start, first), end in zip([(0, "", 0, 0), *headings], ends, strict=True):
         while first < end and not lines[first].strip():
             first += 1
+        while first < end and (not lines[end - 1].strip() or (label and label.fullmatch(lines[end - 1]))):
+            end -= 1
         body = "\n".join(lines[first:end]).rstrip()
         trail = {above: name for above, name in trail.items() if above < level}
         if level or body:

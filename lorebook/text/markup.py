@@ -6,18 +6,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from lorebook import limits
 from lorebook.text import markdown
 from lorebook.text.blobs import without_blobs
 from lorebook.text.changelog import is_changelog, opens_release
-from lorebook.text.markdown import Section, split_front_matter
+from lorebook.text.markdown import Heading, Section, cut_sections, split_front_matter
 
 MARKDOWN = (".md", ".markdown", ".mdown", ".mdx", ".mdc")
 RST = (".rst", ".rest")
 ASCIIDOC = (".adoc", ".asciidoc")
-TITLE_CHARACTERS = 500
-
-_Heading = tuple[int, str, int, int]
-"""Its level, its title, its first row and the row after its last. Rows count from 0."""
 
 
 @dataclass(frozen=True)
@@ -51,25 +48,6 @@ def read_markup(path: str, text: str) -> Document:
 
 def _blank(match: re.Match[str]) -> str:
     return "\n" * match[0].count("\n")
-
-
-def _cut(lines: list[str], headings: list[_Heading], label: re.Pattern[str] | None = None) -> list[Section]:
-    """The text under each heading. A `label` line at a section's end names the next section, and is left out."""
-    found: list[Section] = []
-    trail: dict[int, str] = {}
-    ends = [start for _, _, start, _ in headings] + [len(lines)]
-    for (level, title, start, first), end in zip([(0, "", 0, 0), *headings], ends, strict=True):
-        while first < end and not lines[first].strip():
-            first += 1
-        while first < end and (not lines[end - 1].strip() or (label and label.fullmatch(lines[end - 1]))):
-            end -= 1
-        body = "\n".join(lines[first:end]).rstrip()
-        trail = {above: name for above, name in trail.items() if above < level}
-        if level or body:
-            found.append(Section(title, tuple(trail.values()), body, (start if level else first) + 1, first + 1))
-        if title:
-            trail[level] = title
-    return found
 
 
 # Front matter. It is read key by key and not as YAML, because rule files hold lines such as `globs: *.ts` that are
@@ -140,7 +118,7 @@ def _clean(title: str, code: re.Pattern[str], rules: tuple[tuple[re.Pattern[str]
         kept.append(match[match.lastindex or 0])
         return f"\0{len(kept) - 1}\1"
 
-    title = code.sub(set_aside, re.sub("[\0\1]", "", title[:TITLE_CHARACTERS]))
+    title = code.sub(set_aside, re.sub("[\0\1]", "", title[: limits.TITLE_CHARACTERS]))
     for pattern, replacement in rules:
         title = pattern.sub(replacement, title)
     title = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), title)
@@ -204,7 +182,7 @@ def rst_sections(text: str) -> list[Section]:
     lines = text.split("\n")
     bare = [*map(str.rstrip, lines), "", ""]
     styles: dict[tuple[str, bool], int] = {}
-    headings: list[_Heading] = []
+    headings: list[Heading] = []
     free = 0
     for row in range(len(lines)):
         if row < free or not bare[row] or not (row == free or not bare[row - 1] or bare[row - 1][:1] in " ."):
@@ -221,7 +199,7 @@ def rst_sections(text: str) -> list[Section]:
             free = row + is_overlined + 2
             level = styles.setdefault((rule[0], is_overlined), len(styles) + 1)
             headings.append((level, _clean(title, _RST_CODE, _RST_TITLE), row, free))
-    return _cut(lines, headings, _RST_LABEL)
+    return cut_sections(lines, headings, _RST_LABEL)
 
 
 # AsciiDoc
@@ -246,7 +224,7 @@ def asciidoc_sections(text: str) -> list[Section]:
     lines = text.split("\n")
     bare = [*map(str.rstrip, lines), ""]
     attributes = dict(_ATTRIBUTE.findall(text))
-    headings: list[_Heading] = []
+    headings: list[Heading] = []
     block, free = "", 0
     for row, line in enumerate(bare[:-1]):
         under = bare[row + 1]
@@ -269,9 +247,11 @@ def asciidoc_sections(text: str) -> list[Section]:
             level, title, free = _UNDERLINES.index(under[0]) + 1, line, row + 2
         else:
             continue
-        title = re.sub(r"\{([\w-]+)\}", lambda name: attributes.get(name[1], name[0])[:200], title[:TITLE_CHARACTERS])
+        title = re.sub(
+            r"\{([\w-]+)\}", lambda name: attributes.get(name[1], name[0])[:200], title[: limits.TITLE_CHARACTERS]
+        )
         headings.append((level, _clean(title, _ASCIIDOC_CODE, _ASCIIDOC_TITLE), row, free))
-    return _cut(lines, headings, _ASCIIDOC_LABEL)
+    return cut_sections(lines, headings, _ASCIIDOC_LABEL)
 
 
 # Plain text
@@ -285,10 +265,10 @@ def _plain_sections(path: str, text: str) -> list[Section]:
     if not is_changelog(path):
         return found
     lines = text.split("\n")
-    releases: list[_Heading] = [
+    releases: list[Heading] = [
         (1, " ".join(line.split()), row, row + 1)
         for row, line in enumerate(lines)
         if _VERSION_LINE.match(line) and (row == 0 or not lines[row - 1].strip()) and opens_release(line)
     ]
-    ways = (found, _markdown_sections(text), _cut(lines, releases))
+    ways = (found, _markdown_sections(text), cut_sections(lines, releases))
     return max(ways, key=lambda way: sum(opens_release(part.heading) for part in way))

@@ -6,8 +6,9 @@ import sys
 
 import pytest
 
+from lorebook.limits import PARSED_BYTES
 from lorebook.text.code import CARD_TOKENS, DEFINITION_LINES, PIECE_CHARACTERS, outline
-from lorebook.text.definitions import PARSED_BYTES, Import
+from lorebook.text.definitions import Import
 
 # Each sample imports `money`, and has a documented `Cart.total` that calls `add_up`.
 SAMPLES = {

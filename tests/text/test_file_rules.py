@@ -5,8 +5,9 @@ import random
 
 import pytest
 
+from lorebook.limits import CODE_BYTES, DATA_BYTES
 from lorebook.text.blobs import without_blobs
-from lorebook.text.file_rules import CODE_BYTES, DATA_BYTES, HEAD_BYTES, is_test_path, judge, judge_path, usefulness
+from lorebook.text.file_rules import HEAD_BYTES, is_test_path, judge, judge_path, usefulness
 
 PATHS = {
     "document": """README README.md docs/a.rst a.adoc a.mdx .cursor/rules/a.mdc .cursorrules ChangeLog notes.txt

@@ -18,6 +18,7 @@ from lorebook.text.file_rules import is_side_path
 
 _LEADERS = 8
 _PARTNERS = 20
+_ASKED_FOR = 2.5  # The latest change says more than a date in a period does: it is the answer.
 _MONTH = 30 * 86400
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w{3,}", re.ASCII)
 
@@ -181,6 +182,8 @@ def _history(pool: Pool) -> Features:
         return
     age = np.nan_to_num(np.log1p((np.nanmax(times) - times) / _MONTH / 6), nan=1.0) / 3 * past
     yield "age.any", age
+    if pool.latest.any():
+        yield "time.period", _ASKED_FOR * pool.latest
     if query.intent:
         yield f"age.{query.intent}", age
     if query.period and not pool.inquiry.named_files:

@@ -29,7 +29,7 @@ export function hitRow(hit, { rank, moved, longest, inFull }) {
     el("span.rank", rank, movement(moved)),
     recordLink("a.item.title", hit.id, hit.heading || hit.id),
     score,
-    el("p.snippet", marked(hit.snippet, hit.highlights)),
+    hit.kind === "code" ? el("pre.snippet.mono", numbered(hit)) : el("p.snippet", marked(hit.snippet, hit.highlights)),
     el(
       "p.meta",
       typeLabel(hit),
@@ -37,9 +37,16 @@ export function hitRow(hit, { rank, moved, longest, inFull }) {
       ["weak", "stale"].filter((name) => hit[name]).map(flag),
       hit.time && el("span", day(hit.time)),
       hit.tags.map(tagLink),
+      hit.also.map(({ id, title }) => recordLink("a", id, `also: ${title}`)),
     ),
     details,
   );
+}
+
+function numbered({ snippet, snippetLines }) {
+  const width = String(Math.max(...snippetLines)).length;
+  const line = (text, at) => `${String(snippetLines[at] ?? "").padStart(width)}  ${text}`;
+  return snippet.split("\n").map(line).join("\n");
 }
 
 function movement(moved) {

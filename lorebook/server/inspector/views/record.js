@@ -27,7 +27,8 @@ function sourceEntry(entry) {
   return [
     el("p.meta", typeLabel(entry), el("span.mono", entry.location ?? entry.id), day(entry.time)),
     el("h2", entry.heading || entry.id),
-    el("p.text", entry.text),
+    el(entry.kind === "code" ? "p.text.mono" : "p.text", entry.text),
+    entry.files && el("p.text.mono", entry.files.join("\n")),
   ];
 }
 

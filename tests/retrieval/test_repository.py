@@ -1,0 +1,161 @@
+"""Questions about a repository's documents, code and history."""
+
+import base64
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+import lorebook
+from lorebook.retrieval.ranker import shipped_weights
+from tests.support import agent_in_process, commit_all, git, run, run_json, store, write
+
+
+def commit_on(repo, day, message):
+    git(repo, "add", "-A")
+    git(repo, "commit", "-qm", message, f"--date={day}T12:00:00Z")
+
+
+def test_look_alikes_do_not_push_out_the_answer(book, repo):
+    alike = "".join(f"## Upload quota for bucket {n}\n\nAn upload to bucket {n} has a quota.\n\n" for n in range(80))
+    write(repo / "uploads.md", alike + "## Malware\n\nClamAV inspects each incoming file for viruses.\n")
+    assert book.search("are uploads scanned for infections")[0].id == "uploads.md#malware"
+
+
+@pytest.fixture
+def queues(repo):
+    parts = ("Context", "Options", "Decision", "Consequences", "Review")
+    sections = (f"## {part}\n\nThe message queue broker was weighed here under {part.lower()}.\n\n" for part in parts)
+    write(repo / "docs/queue.md", "# Message queue broker\n\n" + "".join(sections))
+    write(repo / "docs/ops.md", "# Operations\n\nOur broker is RabbitMQ, which runs on two hosts.\n")
+    return "message queue broker"
+
+
+def test_further_matches_of_a_file_fold_under_its_best(book, repo, queues):
+    hits = book.search(queues)
+    assert [hit.path for hit in hits] == ["docs/queue.md", "docs/queue.md", "docs/ops.md"]
+    folded = hits[0].also
+    assert len(folded) == 3 and len({hit.id for hit in (*hits, *folded)}) == 6
+    assert [(also["id"], also["location"]) for also in run_json(repo, "search", queues)[0]["also"]] == [
+        (hit.id, hit.location) for hit in folded
+    ]
+    first = folded[0]
+    line = f"   also in this file: {first.title} :{first.lines[0]}-{first.lines[1]}; "
+    assert line in run(repo, "search", queues, "--text").stdout
+    assert book.search(queues, why_not=first.id).why_not.startswith(f"fold: {first.id} is folded under hit #1")
+    assert book.search(queues, why_not="docs/ops.md").why_not == "found: docs/ops.md is hit #3."
+    assert "came #3" in book.search(queues, limit=2, why_not="docs/ops.md").why_not
+    assert len(book.search(queues, paths="docs/queue.md")) == 5
+
+
+@pytest.mark.parametrize("query", ["terraform rollback", "undoing infra", "botched provisioning"])
+def test_a_document_is_found_by_its_name_aliases_and_description(book, repo, queues, query):
+    header = "---\naliases: [undoing infra]\ndescription: After botched provisioning\n---\n"
+    write(repo / "Terraform rollback.md", header + "# Procedure\n\nPress the red button and wait a minute.\n")
+    best = book.search(query)[0]
+    assert (best.path, best.weak) == ("Terraform rollback.md", False)
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.rst", "Intro\n=====\n\nHello.\n\n``Proxy`` *rules*\n-----------------\n\n{}\n"),
+        ("a.adoc", "= Intro\n\nHello.\n\n[[proxy]]\n== `Proxy` *rules*\n\n{}\n"),
+        ("a.md", "# Intro\n\nHello.\n\n## Proxy rules {{#proxy}}\n\n{}\n"),
+        ("a.mdx", "import Tab from './tab'\n\n# Intro\n\nHello.\n\n## Proxy rules\n\n<Tab>{}</Tab>\n"),
+        (".cursor/rules/a.mdc", "---\nglobs: *.ts\n---\n# Intro\n\nHello.\n\n## Proxy rules\n\n{}\n"),
+    ],
+)
+def test_each_markup_gives_sections_with_clean_titles(book, repo, path, text):
+    write(repo / path, text.format(fact := "Outbound traffic goes through the squid gateway."))
+    best = book.search("squid gateway")[0]
+    assert (best.id, best.entry.heading, best.snippet.text) == (f"{path}#proxy-rules", "Intro › Proxy rules", fact)
+
+
+def test_an_inline_picture_is_neither_indexed_nor_shown(book, repo):
+    blob = base64.b64encode(random.Random(0).randbytes(400_000)).decode()
+    write(repo / "plan.md", f"# Floor plan\n\n![plan](data:image/png;base64,{blob})\n\nThe lifts are to the north.\n")
+    (hit,) = book.search("where are the lifts on the floor plan")
+    assert len(hit.entry.body) < 200 and "The lifts are to the north." in hit.snippet.text
+
+
+@pytest.mark.parametrize("query", ["what changed in the latest release?", "what is new in the newest version"])
+def test_the_latest_release_is_the_newest_in_the_changelog(book, repo, query):
+    releases = {
+        "Unreleased": "Describe your change here.",
+        "1.4.0 (3rd March, 2025)": "Added streaming of large bodies.",
+        "1.3.0 (9th June, 2023)": "Changed the release script, which this version needs.",
+        "1.0.0 (1st May, 2021)": "This release changed everything that was new.",
+    }
+    write(repo / "CHANGELOG.md", "# Changelog\n\n" + "".join(f"## {k}\n\n* {v}\n\n" for k, v in releases.items()))
+    commit_on(repo, "2025-03-04", "Start")
+    best = book.search(query)[0]
+    assert (best.title, f"{best.time:%F}", best.weak) == ("1.4.0 (3rd March, 2025)", "2025-03-03", False)
+
+
+def test_what_changed_in_a_file_is_its_latest_commits_in_order(book, repo):
+    history = [
+        ("2024-01-05", "src/tax.py", "Change src/tax.py, which changed recently"),
+        ("2025-02-01", "src/tax.py", "Round half up"),
+        ("2025-03-01", "src/tax.py", "Exempt books"),
+        ("2025-04-01", "src/ship.py", "Change what was recently changed in shipping"),
+    ]
+    for day, path, message in history:
+        write(repo / path, f"def rate():\n    return {day[5:7]!r}\n")
+        commit_on(repo, day, message)
+    hits = book.search("what changed recently in src/tax.py?", kinds="commit")
+    assert [hit.title for hit in hits if "src/tax.py" not in hit.title][:2] == ["Exempt books", "Round half up"]
+    best = book.search("what changed recently in src/tax.py?")[0]
+    assert (best.title, best.files, best.weak) == ("Exempt books", ["src/tax.py"], False)
+
+
+def test_the_parts_of_every_kind_of_hit_add_up_and_the_inspector_names_them(repo, queues):
+    write(repo / "src/broker.py", "def connect_broker():\n    return open_message_queue()\n")
+    commit_all(repo, "Connect to the message queue broker")
+    hits = run_json(repo, "search", queues, "--explain")["hits"]
+    assert {hit["kind"] for hit in hits} == {"code", "document", "commit"}
+    assert all(sum(hit["explanation"]["parts"].values()) == pytest.approx(hit["score"]) for hit in hits)
+    sums = re.findall(r"score: (\S+) = (.*) time", run(repo, "search", queues, "--explain", "--text").stdout)
+    assert len(sums) == len(hits)
+    for total, parts in sums:
+        assert sum(map(float, re.findall(r"-?\d\.\d+", parts))) == pytest.approx(float(total), abs=0.006)
+    script = (Path(lorebook.__file__).parent / "server/inspector/parts/score.js").read_text("utf-8")
+    parts = {name.partition(".")[0] for table in shipped_weights().values() for name in table}
+    assert [part for part in parts if f"\n  {part}: [" not in script] == []
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"),
+    [
+        ("yarn.lock", "a lock file"),
+        (".env", "holds credentials"),
+        ("api.py", "a generated file"),
+        ("drafts/a.py", "the setting `exclude`"),
+        ("build/a.py", "ignored by git"),
+        ("tests/old.py", "not UTF-8"),
+        ("a.md", "the setting `documents` is off"),
+    ],
+)
+def test_why_not_says_why_a_file_is_left_out(book, repo, path, reason):
+    write(repo / ".lorebook/config.yaml", "exclude: [drafts/]\ndocuments: false\n")
+    write(repo / ".gitignore", "build/\n")
+    write(repo / path, {"api.py": "# @generated\nx = 1\n", "tests/old.py": b"x = '\xe9'\n"}.get(path, "x = 1\n"))
+    assert reason in book.search("x", why_not=path).why_not
+
+
+def test_the_tools_of_totem_and_agendum_search_neither_code_nor_commits(book, repo):
+    write(repo / "src/pelican.py", 'def feed_pelican():\n    """Feed the pelican its herring."""\n')
+    commit_all(repo, "Feed the pelican herring\n\nIt would not eat the sardines that we gave it before.")
+    store(book, {"type": "gotcha", "title": "The pelican bites", "statement": "Feed the pelican herring with tongs."})
+    query = "feed the pelican herring"
+    assert {hit.kind for hit in book.search(query)} == {"memory", "code", "commit"}
+    with agent_in_process(repo, "totem", "agendum") as client:
+        answers = [
+            client.call("memory_search_tool", query=query),
+            client.call("engineering_context_tool", tags=["zoo"], task=query),
+            client.call("pm_search", query=query),
+            client.call("pm_memory", action="search", query=query),
+        ]
+    assert ["tongs" in answer for answer in answers[:3]] == [True] * 3
+    assert [answer for answer in answers if re.search("pelican.py|sardines|commit", answer)] == []
