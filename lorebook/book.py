@@ -6,6 +6,7 @@ A part is imported when it is first called, so that a short command loads only w
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -42,7 +43,8 @@ class Lorebook:
     """A project's memories, tasks and sources.
 
     `project` defaults to the git checkout or store around the working directory; `home` opens the user store
-    instead. With `user_store=False` nothing of the user's own is read. `off` and `model` override the settings.
+    instead. With `user_store=False` nothing of the user's own is read, and with `conversations=False` none of their
+    past conversations. `off` and `model` override the settings.
     """
 
     def __init__(
@@ -51,6 +53,7 @@ class Lorebook:
         *,
         home: bool = False,
         user_store: bool = True,
+        conversations: bool = True,
         folders: Folders | None = None,
         off: Names = None,
         model: str | None = None,
@@ -65,6 +68,7 @@ class Lorebook:
             root = find_root(Path.cwd()) if project is None else Path(project)
             self.project = Project.open(root, folders, reads_user_store=user_store)
 
+        self.project = replace(self.project, hides_conversations=not conversations)
         options = Options(stages, model, read_only, background, embedding_seconds)
         self.views = Views(self.project, options, self._task_statuses)
 
@@ -143,8 +147,11 @@ class Lorebook:
 
     # Records of any kind. A name is an id or the start of one, a handle, `board/handle`, a location or a path.
 
-    def remember(self, type: str, statement: str, title: str | None = None, **fields: Any) -> Answer:
-        """Store a memory. Without a title it takes the start of its statement. `value.id` is its id."""
+    def remember(self, type: str, statement: str = "", title: str | None = None, **fields: Any) -> Answer:
+        """Store a memory. Without a title it takes the start of its statement. `value.id` is its id.
+
+        `cites` names a passage of a conversation, whose text stands in for a missing statement.
+        """
         from lorebook import records
 
         with self.views.open() as view:
@@ -236,8 +243,12 @@ class Lorebook:
 
         return QueryLog(self.project)
 
-    def index(self, *paths: AnyPath, git_log: bool = False, progress: Progress | None = None) -> IndexReport:
-        """Add folders, text files or JSONL corpora as sources; read what changed, and finish the vectors."""
+    def index(
+        self, *paths: AnyPath, git_log: bool = False, conversations: bool = False, progress: Progress | None = None
+    ) -> IndexReport:
+        """Add folders, text files, JSONL corpora or past conversations; read what changed, and finish the vectors."""
+        if conversations:
+            self.sources.follow_conversations()
         return self.sources.index(map(Path, paths), git_log=git_log, progress=progress)
 
     def expect(self, query: str, answers: Iterable[str], now: datetime | str | None = None) -> Path:

@@ -1,13 +1,14 @@
 """Adding, listing, removing and rebuilding sources, and finishing their vectors."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from lorebook.errors import InvalidFile, InvalidInput, ModelUnavailable, NotFound
 from lorebook.index.source_sync import Progress
+from lorebook.sources.conversations.source import Conversations
 from lorebook.sources.files import NamedFiles
 from lorebook.sources.registry import SOURCES, configured_sources
 from lorebook.sources.source import Source
@@ -80,9 +81,45 @@ class Sources:
                     raise InvalidInput(str(problem))
             return written
 
+    def follow_conversations(self) -> None:
+        """Switch on the user's past conversations in this clone. The next search or `index` reads them."""
+        project = self._project
+        if project.is_user_store:
+            raise InvalidInput("conversations belong to a project; run this in one, without --home")
+        if self._views.options.read_only or not project.reads_conversations:
+            raise InvalidInput("conversations cannot be switched on here; run `lorebook index --conversations`")
+        with self._views.open():
+            project.cache.chmod(0o700)  # The index is about to hold them.
+            self._write_own(lambda: {"conversations": True})
+
+    def erase_conversations(self, name: str = "") -> None:
+        """Erase one from the user's folder, the indexes and the vectors, for good; or all, and stop following them."""
+        from lorebook.index.sqlite.caches import scrub_cache
+        from lorebook.sources.conversations.archive import Archive
+
+        project = self._project
+        if self._views.options.read_only or not project.reads_conversations:
+            raise InvalidInput("conversations cannot be erased here; nothing was changed")
+        archive = Archive(project.folders, project.key)
+        with self._views.open() as view:
+            if name:
+                view.look_again(sources=True, wait=True)
+                if name not in archive.names():
+                    raise NotFound(f"no conversation has the id {name!r}; `search` shows ids")
+                archive.erase(name)
+            else:
+                self._write_own(lambda: {"conversations": None})
+                archive.erase_all()
+            view.look_again(sources=True, wait=True)  # The vectors that are kept are those of indexed text.
+            self._views.close()
+            scrub_cache(project.cache, spoken=archive.passages())
+            view.look_again(sources=True)
+
     def remove(self, name: str) -> None:
         with self._views.open() as view:
-            if (source := self._named(view, name)).setting:
+            if name == Conversations.name_in(view.settings):
+                self.erase_conversations()  # Also when they are off, which finishes an erasing that was cut short.
+            elif (source := self._named(view, name)).setting:
                 self._edit_shared(view, {source.setting: False})
             else:
                 self._drop(view, [source.name])
@@ -142,14 +179,17 @@ class Sources:
 
     def _edit_own(self, add: Sequence[str] = (), drop: Sequence[str] = ()) -> None:
         if add or drop:
-            path, root = user_file(self._project), {"root": str(self._project.main_root)}
-            with locked(Project.user_store(self._project.folders)):
-                text = edited_config(path, root | _sources(self._views.settings.user_sources, add, drop))
-                try:
-                    replace_text(path, text)
-                except OSError as error:
-                    raise InvalidFile(path, f"cannot be written ({error.strerror})") from error
-            mark_clone(self._project)
+            self._write_own(lambda: _sources(self._views.settings.user_sources, add, drop))
+
+    def _write_own(self, changes: Callable[[], dict[str, Any]]) -> None:
+        """Edit the user's own file for this project. `changes` is called under the lock."""
+        path, root = user_file(self._project), {"root": str(self._project.main_root)}
+        with locked(Project.user_store(self._project.folders)):
+            try:
+                replace_text(path, edited_config(path, root | changes()))
+            except OSError as error:
+                raise InvalidFile(path, f"cannot be written ({error.strerror})") from error
+        mark_clone(self._project)
 
 
 def _sources(names: Sequence[str], add: Sequence[str], drop: Sequence[str]) -> dict[str, Any]:

@@ -206,6 +206,10 @@ def hits_json(view: View, results: Results, explain: bool) -> list[dict[str, Any
 
 def remember(view: View, type: str, statement: str, title: str | None = None, **fields: Any) -> Answer:
     fields = {name: value for name, value in fields.items() if value is not None}
+    if cites := fields.pop("cites", None):
+        from lorebook.memory.citing import citing
+
+        statement, fields = citing(view, cites, statement or "", fields)
     written = Memories(view.views).create(type, title or None, statement, **fields)
     return Answer(written.to_json(), written.text("Stored"), written)
 

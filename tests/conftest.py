@@ -48,6 +48,8 @@ def isolate(patch, folder, model_path):
     patch.setenv("LOREBOOK_HOME", str(folder / "home"))
     patch.setenv("LOREBOOK_CACHE", str(folder / "cache"))
     patch.setenv("LOREBOOK_MODEL_PATH", str(model_path))
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):  # No test reads a developer's conversations.
+        patch.setenv(name, str(folder / name.lower()))
     patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     for role in ("AUTHOR", "COMMITTER"):
         patch.setenv(f"GIT_{role}_NAME", "Test")

@@ -20,6 +20,8 @@ from lorebook.model.filter import Filter
 from lorebook.model.record import Stored, short_id
 from lorebook.names import bare, next_handles, paths_and_line
 from lorebook.replacing import remove_file
+from lorebook.sources.conversations.archive import Archive
+from lorebook.sources.conversations.conversation import NAME
 from lorebook.store import journal
 from lorebook.store.changeset import Changeset
 from lorebook.store.git import Checkout, GitError, run_git
@@ -49,7 +51,7 @@ class PurgeReport:
     id: str
     removed: list[str] = field(default_factory=list)
     edited: list[str] = field(default_factory=list)
-    """Files that linked to it, or quoted it in a history or a task's outcome."""
+    """Files that linked to it, or quoted it in a history or a task's outcome, and conversations that quoted it."""
     caches: int = 0
     quoted_in: list[str] = field(default_factory=list)
     """Other records and sources that have some of its text. They are the user's to edit."""
@@ -89,10 +91,21 @@ class PurgeReport:
 
 
 def purge(book: Lorebook, name: str) -> PurgeReport:
-    """Erase the record with this name, whatever its status. There is no undoing it."""
+    """Erase the record with this name, whatever its status, or a conversation. There is no undoing it."""
     book.close()  # Its background connection would keep the cache's files open.
+    if (conversation := conversation_named(name)) is not None:
+        book.sources.erase_conversations(conversation)
+        note = "The client's own transcripts, and memories that cite them, were left as they are."
+        removed = [f"the text kept of {conversation or 'all conversations'}"]
+        return PurgeReport(conversation or "conversations", removed, caches=1, warnings=[note])
     with book.views.open() as view:
         return erase_record(view, name)
+
+
+def conversation_named(name: str) -> str | None:
+    """The conversation that a name or a passage's id stands for. Empty for all of them, and None for anything else."""
+    match = NAME.fullmatch(wanted := bare(name).lower())
+    return match[1] if match else "" if wanted == "conversations" else None
 
 
 def identify(book: Lorebook, name: str) -> tuple[str, Stored | None]:
@@ -103,6 +116,8 @@ def identify(book: Lorebook, name: str) -> tuple[str, Stored | None]:
 
 def erase_record(view: View, name: str) -> PurgeReport:
     project = view.project
+    if view.settings.conversations:
+        view.look_again(sources=True, wait=True)  # What is read from a transcript only later would not be redacted.
     with view.change(user=project.reads_user_store) as change:
         record_id, stored = _identify(view, name)
         file = stored.path.relative_to(stored.store).as_posix() if stored else ""
@@ -112,6 +127,8 @@ def erase_record(view: View, name: str) -> PurgeReport:
         marker = f"{_MARKERS}/{record_id}"
         is_users = change.read(project.state, marker) == _USER or any(s.own for s in stores if s.origin.name == "user")
         report = _erase_here(view, change, record_id, stores, quotes)
+        for holder in (project, *(_other_projects(project) if is_users else ())):
+            report.edited += Archive(project.folders, holder.key).redact(quotes.redacted)
         change.write(project.state, marker, _USER if is_users else "")
     others = _other_projects(project) if is_users else []
     for other in others:
@@ -233,7 +250,7 @@ def _scrub_caches(view: View, others: list[Project], record_id: str) -> int:
     try:
         view.views.close()
         for folder in folders:
-            scrub_cache(folder, record_id)
+            scrub_cache(folder, record_id, Archive(project.folders, folder.name).passages())
     except StoreError as error:
         again = f"stop running servers, and run `lorebook purge {record_id}` again"
         raise StoreError(f"the record's files are gone, but {error}; {again}") from error

@@ -43,7 +43,8 @@ def _field_options(command: F) -> F:
 
 @click.command("create")
 @click.option("--type", required=True, help="decision, gotcha, invariant, note, … A wrong one lists them all.")
-@click.option("--statement", required=True, help="The fact, in a sentence or two.")
+@click.option("--statement", help="The fact, in a sentence or two. Required without --cites.")
+@click.option("--cites", metavar="ID", help="A passage of a conversation, whose text is the default statement.")
 @_field_options
 @names_option("--supersedes", metavar="ID", help="The memory that this one replaces.")
 @click.option("--user", is_flag=True, help="Keep it in the user store, for all your projects.")
@@ -52,6 +53,8 @@ def create_command(**fields: Any) -> None:
     """Store a memory."""
     from lorebook.operations.records import remember
 
+    if fields["statement"] is None and not fields["cites"]:
+        raise click.UsageError("Missing option '--statement'.")
     show(remember(open_book(anywhere=fields["user"]), **fields))
 
 

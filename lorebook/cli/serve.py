@@ -61,7 +61,7 @@ def _serve_http(
 
     from lorebook.server.web.credentials import token_file
 
-    book = open_book(user_store=user_store, read_only=read_only, background=True)
+    book = open_book(user_store=user_store, conversations=False, read_only=read_only, background=True)
     service = _service(book, read_only, host, port, tools, allow_host)
     url = service.address.url
     warn([f"MCP is at {url}/mcp, and the JSON API at {url}/api. The token is in {token_file(book.project)}"])

@@ -16,13 +16,17 @@ if TYPE_CHECKING:
 @click.command("index")
 @click.argument("paths", nargs=-1, type=click.Path())
 @click.option("--git-log", is_flag=True, help="Index commit messages again, if they were switched off.")
+@click.option("--conversations", is_flag=True, help="Also index your past conversations with agents, for you alone.")
 @shared_options
-def index_command(paths: tuple[str, ...], git_log: bool) -> None:
+def index_command(paths: tuple[str, ...], git_log: bool, conversations: bool) -> None:
     """Add sources, read what changed, and finish the vectors.
 
     A path is a folder, a text file or a JSONL corpus (also .gz). After Ctrl-C, run it again to resume.
     """
-    _index(open_book(), *paths, git_log=git_log)
+    book = open_book()
+    if conversations:
+        book.sources.follow_conversations()
+    _index(book, *paths, git_log=git_log)
 
 
 def _index(book: Lorebook, *paths: str, git_log: bool = False) -> None:
@@ -68,9 +72,9 @@ def list_sources() -> None:
 @click.argument("name")
 @shared_options
 def remove_source(name: str) -> None:
-    """Stop indexing a source. Its files are not touched."""
+    """Stop indexing a source. Its files are not touched; the text kept of conversations is erased."""
     (book := open_book()).sources.remove(name)
-    was_named = name not in ("documents", "code", "git-log")
+    was_named = name not in ("documents", "code", "git-log", "conversations")
     covered = was_named and book.project.checkout and (book.settings.documents or book.settings.code)
     note = " The repository's own files are still searched, unless `exclude` names them." if covered else ""
     emit(lambda: {"removed": name}, lambda: f"Removed the source {name}.{note}")

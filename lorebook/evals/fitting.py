@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lorebook.retrieval.meaning import Column
 from lorebook.retrieval.ranker import ALL, Weights, conditions, score, shipped_weights
 
-RULES = ("literal", "files", "stale", "record", "stub", "area", "time.period", "time.latest", "time.recent")
+RULES = ("literal", "files", "stale", "record", "hearsay", "stub", "area", "time.period", "time.latest", "time.recent")
 """Features whose weights are promises of the manual, and are never fitted. Nor are the ranks of the fusion."""
 _START = {
     **{"keyword": 1.0, "vector": 1.0, "late": 1.0, "scope": 0.3, "tag": 0.08, "link": 0.5, "when": 0.15},

@@ -23,7 +23,9 @@ from lorebook.model.values import (
 BUG_STATES = ("open", "confirmed", "fixed", "verified")
 FREE_TEXT, BLOCK, LINE = "freeText", "block", "line"
 """The metadata key that marks text which came in through a scope, and its two values."""
-PROVENANCE = ("author", "sourceBoard", FREE_TEXT)
+CITES = "conversation"
+"""The metadata key that names the passage from which a memory was made."""
+PROVENANCE = ("author", "sourceBoard", FREE_TEXT, CITES)
 """The metadata that says how a memory arrived, and nothing about its subject."""
 _IMPACTS = ("low", "medium", "high", "critical")
 

@@ -42,6 +42,7 @@ _NEEDED = "; ".join(f"{t.name}: {', '.join(map(_hint, t.required))}" for t in TY
         "supersedes": Argument(str, "id"),
         "topics": TEXTS,
         "event_at": TEXT,
+        "cites": Argument(str, "A conversation hit's id"),
         "user": Argument(bool, "For all of the user's projects", reaches="user store"),
     },
     route="POST /api/records",

@@ -1,4 +1,4 @@
-"""Keeping the user's own sources and the server's token with a project whose folder is moved or renamed.
+"""Keeping the user's own sources, conversations and server token with a project whose folder is moved or renamed.
 
 Those files are in the user's folder, under a key that comes from the project's path. So the project also gets a
 random mark, and the user's folder notes where each mark was last seen.
@@ -45,6 +45,10 @@ def follow_move(project: Project) -> None:
         if (note := folders.projects / f"{old_key}.yaml").exists():
             replace_text(note, edited_config(note, {"root": str(project.main_root)}))
             replace_file(note, user_file(project))
+        if (kept := folders.conversations(old_key)).is_dir():
+            folders.conversations(project.key).mkdir(exist_ok=True)
+            for file in list(kept.iterdir()):
+                replace_file(file, folders.conversations(project.key) / file.name)
         if (token := folders.token(old_key)).exists():
             replace_file(token, folders.token(project.key))
         replace_text(_sighting(project, mark), str(project.state))

@@ -49,6 +49,10 @@ class Folders:
         """The cache folder of each clone."""
         return sorted(path for path in self.indexes.glob("*") if path.is_dir())
 
+    def conversations(self, key: str) -> Path:
+        """The folder with the text of a clone's past conversations."""
+        return self.home / "conversations" / key
+
     def token(self, key: str) -> Path:
         """The file with the token of a project's HTTP server."""
         return self.home / ".state" / "servers" / f"{key}.token"
@@ -72,6 +76,8 @@ class Project:
     checkout: Checkout | None
     folders: Folders
     reads_user_store: bool = True
+    hides_conversations: bool = False
+    """For a server that others may reach, even if it serves the user store."""
 
     @classmethod
     def open(cls, root: Path, folders: Folders, *, reads_user_store: bool = True) -> "Project":
@@ -129,7 +135,13 @@ class Project:
 
     @property
     def worktree_key(self) -> str:
-        return short_digest(str(self.root)) + ("" if self.reads_user_store else "-shared")
+        """Those who may read less have an index of their own, so that no count or spelling tells of the rest."""
+        audience = "-shared" if not self.reads_user_store else "-served" if self.hides_conversations else ""
+        return short_digest(str(self.root)) + audience
+
+    @property
+    def reads_conversations(self) -> bool:
+        return self.reads_user_store and not self.hides_conversations
 
     @property
     def origin(self) -> Origin:

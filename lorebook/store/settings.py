@@ -44,6 +44,8 @@ class Settings:
     sources: tuple[str, ...] = ()
     """Paths inside the project, from its config file, and so not trusted."""
     user_sources: tuple[str, ...] = ()
+    conversations: bool = False
+    """Only the user's own file for the project can switch it on."""
     query_log: bool = True
     model: str = DEFAULT_MODEL
     model_path: Path | None = None
@@ -72,11 +74,12 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "model": as_text,
     "model_path": lambda value: user_path(as_text(value)),
     "root": as_text,
+    "conversations": as_flag,
 }
 _EVERYWHERE = ("stages", "exclude", "documents", "code", "git_log", "query_log")
 USER_KEYS = (*_EVERYWHERE, "model", "model_path")
 PROJECT_KEYS = (*_EVERYWHERE, "sources")
-_OWN_KEYS = ("root", "sources")
+_OWN_KEYS = ("root", "sources", "conversations")
 
 
 def user_file(project: Project) -> Path:
@@ -111,7 +114,8 @@ def load_settings(project: Project) -> Settings:
     if not project.is_user_store:
         layers += [read_config(path, PROJECT_KEYS) for path in project_configs]
     layers.append(_environment())
-    settings = Settings(user_sources=read_config(own, _OWN_KEYS).get("sources", ()))
+    mine = read_config(own, _OWN_KEYS)
+    settings = Settings(user_sources=mine.get("sources", ()), conversations=mine.get("conversations", False))
     for layer in layers:
         stages = layer.pop("stages", {})
         off = frozenset(stage for stage in STAGES if not stages.get(stage, stage not in settings.off))

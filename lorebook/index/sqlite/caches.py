@@ -11,18 +11,22 @@ from lorebook.errors import StoreError
 from lorebook.index.sqlite import schema
 from lorebook.index.sqlite.database import DAMAGE, IN_LIST, SUSPECT, Database, listed
 from lorebook.index.sqlite.rows import read_entries
+from lorebook.model.entry import CONVERSATION
 from lorebook.replacing import remove_file
 from lorebook.store.files import digest
 
 
-def scrub_cache(folder: Path, record_id: str) -> None:
+def scrub_cache(folder: Path, record_id: str = "", spoken: Iterable[str] = ()) -> None:
     """Drop the indexes, the query logs, and every vector that no other entry's text gives.
+
+    `spoken` has the passages that are left of conversations: another worktree's index may still have erased ones.
 
     An index is dropped whole, because words outlive their entries in its spelling list, its keyword segments and its
     free pages. A running server notices, and builds a new one. Vectors are slow to make, so the others are kept.
     """
     try:
         wanted = {digest(text) for index in folder.glob("*.index") for text in _passages(index, without=record_id)}
+        wanted.update(map(digest, spoken))
         for path in _databases(folder, ".vectors"):
             _keep_vectors(Database(path, schema.VECTORS), wanted)
         for path in _databases(folder, ".index"):
@@ -77,7 +81,8 @@ def _ask(index: Path, sql: str, *values: Any) -> Iterator[Any]:
 
 def _passages(index: Path, without: str) -> list[str]:
     with suppress(*DAMAGE, *SUSPECT), closing(Database(index, schema.INDEX)) as db:
-        return [text for entry in read_entries(db, "key != ?", without) for text in entry.passages()]
+        entries = read_entries(db, "key != ? AND e.kind != ?", without, CONVERSATION)
+        return [text for entry in entries for text in entry.passages()]
     return []
 
 
