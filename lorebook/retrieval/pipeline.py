@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from lorebook.embedding.profiles import Calibration
-from lorebook.model.entry import Entry
+from lorebook.model.entry import CONVERSATION, Entry
 from lorebook.retrieval import abstain
 from lorebook.retrieval.features import measure
 from lorebook.retrieval.inquiry import Inquiry
@@ -68,6 +68,8 @@ class Ranked:
 
 def file_of(entry: Entry) -> str:
     """The file that an entry folds by. Records and rows do not fold."""
+    if entry.kind == CONVERSATION:
+        return entry.path
     return entry.file if entry.kind in ("code", "document") else ""
 
 
