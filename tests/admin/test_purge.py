@@ -251,7 +251,7 @@ def test_a_hand_written_record_in_a_plain_folder(tmp_path):
 def test_a_purge_that_was_cut_short_is_finished_by_doctor(book, repo, monkeypatch):
     record_id, vectors = leak(book)
 
-    def fail(folder, record_id):
+    def fail(*arguments):
         raise StoreError("the cache is in use")
 
     with monkeypatch.context() as patch, pytest.raises(StoreError, match=f"lorebook purge {record_id}"):
