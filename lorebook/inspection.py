@@ -130,6 +130,7 @@ def _cited_code(tree: WorkingTree, sighting: Sighting) -> dict[str, Any]:
         place = successor(tree, sighting)
         if code := tree.code(place.path):
             today = {"path": place.path, "startLine": place.start, "endLine": place.end, "kind": place.kind}
+            today |= {"symbol": place.symbol, "follows": "symbol"} if place.symbol else {}
             lines = code.lines[place.start - 1 : place.end]
     return {
         "location": sighting.location,

@@ -285,7 +285,8 @@ def resolve(view: View, name: str, keep: str | None = None, resolution: str = ""
 def check(view: View) -> Answer:
     cited = view.select(Filter(kinds=["memory"], statuses=["active"], with_evidence=True), "oldest")
     marked = view.select(Filter(kinds=["memory"], statuses=["potentially_stale"]), "oldest")
-    memories = sighted(view, cited + marked)
+    others = set(view.anchors.stale()) - {stored.record.id for stored in cited + marked}  # Their files are gone.
+    memories = sighted(view, [*cited, *view.by_id(others).values(), *marked])
     stale = [memory for memory in memories if memory.status == "potentially_stale"]
     unchecked = list(dict.fromkeys(s.cause for memory in memories for s in memory.sightings if s.cause))
     conflicts = Conflicts(view.views).open()

@@ -215,10 +215,16 @@ class View:
         return read_history(stored.store, stored.record.id)
 
     def sightings(self, records: Sequence[Record]) -> list[tuple[Sighting, ...]]:
-        """For each record, where its evidence is today."""
-        cited = [evidence for record in records for evidence in record.evidence]
-        seen = iter(self.tree.check(cited) if cited else ())
-        return [tuple(islice(seen, len(record.evidence))) for record in records]
+        """For each record, where its evidence is today, and then those of its `files` that are gone."""
+        if not any(record.evidence or record.files for record in records):
+            return [()] * len(records)
+        from lorebook.store.evidence import whole_files
+
+        cited = [(*record.evidence, *whole_files(record)) for record in records]
+        seen = iter(self.tree.check(evidence for items in cited for evidence in items))
+        return [
+            tuple(s for s in islice(seen, len(items)) if s.stale or not s.evidence.is_whole_file) for items in cited
+        ]
 
     def with_former_names(self, paths: Collection[str]) -> tuple[str, ...]:
         """The paths, and the names under which memories cite code that is in them now."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from lorebook.about.history import History, commits_to, history_of, new_name
+from lorebook.about.history import History, commits_to, history_of
 from lorebook.about.rules import Rule, rules_for
 from lorebook.about.subject import Subject, Unknown, showable, subject_at, subject_named
 from lorebook.about.users import User, users_of
@@ -16,13 +16,12 @@ from lorebook.graph.repository import votes
 from lorebook.memory.results import Memory, sighted
 from lorebook.model.entry import FILE_TOPIC, Entry
 from lorebook.model.filter import Filter
-from lorebook.model.record import LIVE
+from lorebook.model.record import LIVE, Evidence
 from lorebook.text.display import one_line
 from lorebook.view import View
 
 _NEARNESS = ("lines", "name", "file", "folder")
 _MOST_MEMORIES = 200
-_MOST_RENAMES = 5
 _COMPANIONS = 8
 _LEAST_SHARE = 0.1
 
@@ -125,11 +124,11 @@ def brief(view: View, path: str, lines: tuple[int, int] | None = None, symbol: s
 def brief_named(view: View, name: str) -> Brief:
     """For a name as a user gives it. A file that was renamed is followed."""
     view.include_sources()
-    subject = asked = subject_named(view, name)
-    for _ in range(_MOST_RENAMES):
-        if subject.exists or not (renamed := new_name(view, subject.path)) or not showable(view, [renamed]):
-            break
-        subject = replace(subject_at(view, renamed), notes=(f"{one_line(asked.path)} was renamed to this.",))
+    subject = subject_named(view, name)
+    if not subject.exists:
+        (seen,) = view.tree.check([Evidence(subject.path, 0, 0)])
+        if seen.state == "moved" and showable(view, [seen.path]):
+            subject = replace(subject_at(view, seen.path), notes=(f"{one_line(subject.path)} was renamed to this.",))
     found = Brief(view, subject)
     if not subject.exists and not found.history.commits and all(it.by == "folder" for it in found.memories):
         raise Unknown(f"no file, folder or symbol is named {one_line(name, 80)!r}; `search` finds what is like it")

@@ -1,4 +1,4 @@
-"""What git knows about a subject: the commits that made it, and where a file that is gone went."""
+"""What git knows about a subject: the commits that made it."""
 
 from __future__ import annotations
 
@@ -83,19 +83,3 @@ def _entries(view: View, ids: list[str]) -> list[Entry]:
     known = {entry.key: entry for entry in view.index.entries(Filter(kinds=["commit"], ids=ids))}
     known |= {entry.key: entry for entry in read_commits(view.project.root, [it for it in ids if it not in known])}
     return [known[commit] for commit in ids]
-
-
-def new_name(view: View, path: str) -> str | None:
-    """What git saw a file that is gone renamed to, in a commit or in the staged changes."""
-    root = view.project.root
-    if not view.project.checkout or not head_commit(root):
-        return None
-    last = run_git(root, "log", "-1", "--format=%H", "--", f":(literal){path}").strip()
-    options = ("-z", "--name-status", "--relative", "--find-renames", "--diff-filter=R")
-    for asked in (
-        (("diff-index", *options, "HEAD"), ("diff-tree", "-r", "--no-commit-id", *options, last)) if last else ()
-    ):
-        fields = run_git(root, *asked).split("\0")
-        if renamed := dict(zip(fields[1::3], fields[2::3], strict=False)).get(path):
-            return renamed
-    return None

@@ -125,12 +125,10 @@ def _encloses(outer: Symbol, inner: Symbol) -> bool:
 
 
 def _with_symbol(subject: Subject, name: str) -> Subject:
-    found = (subject.outline or outline(subject.path, "")).one(name, subject.path)
-    spans: list[tuple[int, int]] = []
-    for symbol in found:  # Overloads that follow each other are one run of lines.
-        start = spans.pop()[0] if spans and symbol.start <= spans[-1][1] + 3 else symbol.start
-        spans.append((start, symbol.end))
-    return replace(subject, spans=tuple(spans), symbols=tuple(found))
+    contents = subject.outline or outline(subject.path, "")
+    found = contents.one(name, subject.path)
+    spans = tuple((first.start, last.end) for first, last in contents.runs(found))
+    return replace(subject, spans=spans, symbols=tuple(found))
 
 
 def subject_named(view: View, name: str) -> Subject:

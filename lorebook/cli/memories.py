@@ -26,7 +26,7 @@ def _field_options(command: F) -> F:
             click.option("--title", help="A short name."),
             click.option("--details", help="Background that need not show in every context."),
             names_option("--tags", "--tag", "tags", help="Lower-cased; spaces become hyphens."),
-            _several("--evidence", metavar="PATH:LINES", help="Such as src/cart.py:10-24, or totem's JSON."),
+            _several("--evidence", metavar="PLACE", help="src/cart.py:10-24, src/cart.py::total, or totem's JSON."),
             click.option("--metadata", metavar="JSON", help='The type\'s own fields, such as {"rationale": "..."}.'),
             click.option("--importance", type=float, help="From 0 to 1. Default: 0.5."),
             click.option("--confidence", type=float, help="From 0 to 1. Default: 1."),

@@ -35,6 +35,7 @@ _PROSE = ("title", "statement", "details")
 _EVIDENCE_KEYS = {"startline": "start", "endline": "end", "contenthash": "hash", "capturedat": "captured"}
 _SHA256 = re.compile("[0-9a-f]{64}")
 _LINES = re.compile(r"(?<=\.md):\d+(-\d+)?$")  # In a record's location, the colon follows no kind of link.
+_BEFORE_CITATION = re.compile(r",(?=[^,]*(?:::|:\d|#L\d))")  # Other commas are part of a test's title.
 _TITLE_WIDTH = 80
 
 
@@ -83,11 +84,16 @@ def edited(view: View, old: Record, **fields: Any) -> Record:
 
 
 def confirmed(view: View, record: Record) -> Record:
-    """The memory tied to the code as it is today."""
-    from lorebook.store.evidence import successor
+    """The memory tied to the code as it is today. It loses those of its `files` that are gone."""
+    from lorebook.store.evidence import successor, whole_files
 
     tree, project = view.tree, view.project
     evidence = tree.capture(successor(tree, sighting) for sighting in tree.check(record.evidence))
+    seen = {s.evidence.path: s for s in tree.check(whole_files(record))}
+    files = (
+        seen[path].path if path in seen else path for path in record.files if path not in seen or not seen[path].stale
+    )
+    record = replace(record, files=tuple(dict.fromkeys(files)))
     commit = head_commit(project.root) if project.checkout else ""
     status = "active" if record.status == "potentially_stale" else record.status
     return replace(record, evidence=evidence, status=status, verified_at=now(), verified_commit=commit)
@@ -157,11 +163,18 @@ def read_links(view: View, given: Any) -> tuple[Link, ...]:
 
 
 def read_evidence(view: View, given: Any) -> tuple[Evidence, ...]:
-    """Ranges such as `src/cart.py:10-24`, or totem's objects, tied to the code as it is now.
+    """`src/cart.py:10-24`, `src/cart.py::total` or totem's objects, tied to the code as it is now.
 
     A hash that the caller worked out is kept, so that code which has changed since then shows as stale.
     """
-    items = [_respelt(item) if isinstance(item, dict) else item for item in _decoded(given, r"(?<=\d)\s*,")]
+    items: list[Any] = []
+    for item in _decoded(given, r"(?<=\d)\s*,"):
+        if isinstance(item, str) and "::" in item:
+            path, _, rest = item.partition("::")
+            symbol, *others = _BEFORE_CITATION.split(rest)
+            items += [f"{path}::{symbol}", *others]
+        else:
+            items.append(_respelt(item) if isinstance(item, dict) else item)
     wanted = from_data({"id": "evidence", "title": "evidence", "evidence": items}).evidence
     wanted = tuple(replace(item, path=relative_name(view.project, item.path)) for item in wanted)
     seen = view.tree.check(wanted)

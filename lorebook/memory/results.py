@@ -106,7 +106,7 @@ def stale_warnings(sightings: Sequence[Sighting]) -> list[str]:
 def item_json(stored: Stored, sightings: Sequence[Sighting] = ()) -> dict[str, Any]:
     """With the `sightings` of its evidence, the item shows today's places, status and warnings."""
     record = stored.record
-    seen = [_sighting_json(sighting) for sighting in sightings]
+    seen = [_sighting_json(sighting) for sighting in sightings if not sighting.evidence.is_whole_file]
     optional = {
         "handle": record.handle,
         "board": record.board,
@@ -154,7 +154,7 @@ def _evidence_json(evidence: Evidence) -> dict[str, Any]:
         "kind": evidence.kind,
         "commit": evidence.commit or None,
         "capturedAt": _time(evidence.captured),
-    }
+    } | ({"symbol": evidence.symbol} if evidence.symbol else {})
 
 
 def _sighting_json(sighting: Sighting) -> dict[str, Any]:
@@ -226,11 +226,14 @@ def _briefly(field: str, value: Any) -> Any:
 
 
 def _place(sighting: Sighting) -> str:
-    return sighting.location + (f" ({sighting.state})" if sighting.state != "fresh" else "")
+    symbol = sighting.evidence.symbol
+    marks = (symbol * (not sighting.location.endswith(f"::{symbol}")), sighting.state * (sighting.state != "fresh"))
+    return sighting.location + (f" ({', '.join(filter(None, marks))})" if any(marks) else "")
 
 
 def _cited(memory: Memory) -> list[str]:
-    return [f"{e.path}:{e.start}-{e.end} (not checked)" for e in memory.record.evidence]
+    places = (f"{e.path}::{e.symbol}" if e.symbol else f"{e.path}:{e.start}-{e.end}" for e in memory.record.evidence)
+    return [f"{place} (not checked)" for place in places]
 
 
 def _value(value: Any) -> str:

@@ -47,6 +47,16 @@ class Evidence:
     captured: datetime | None = None
     extra: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def symbol(self) -> str:
+        """The definition that it follows, if it was cited by name. Without `follows`, a `symbol` is a writer's note."""
+        return str(self.extra.get("symbol", "")) if self.extra.get("follows") == "symbol" else ""
+
+    @property
+    def is_whole_file(self) -> bool:
+        """It stands for one of a memory's `files`, of which only the existence counts. Such evidence is not stored."""
+        return not self.start
+
 
 @dataclass(frozen=True, kw_only=True)
 class Record:

@@ -74,7 +74,7 @@ def from_checked_data(data: dict[str, Any]) -> Record:
 def parse_location(text: str) -> tuple[str, int, int]:
     """Read `src/cart.py:10-24` or `src/cart.py:10`."""
     if (match := _LOCATION.fullmatch(text.strip())) is None:
-        raise InvalidInput(f"{text!r} names no lines; write it like src/cart.py:10-24")
+        raise InvalidInput(f"{text!r} names no lines; write it like src/cart.py:10-24 or src/cart.py::total")
     return match[1], int(match[2]), int(match[3] or match[2])
 
 
@@ -136,13 +136,20 @@ def _links(value: Any) -> tuple[Link, ...]:
 
 
 def _evidence(item: Any) -> Evidence:
-    if isinstance(item, str):
+    if isinstance(item, str) and "::" in item and not _LOCATION.fullmatch(item.strip()):
+        item = {"path": item}
+    elif isinstance(item, str):
         item = dict(zip(("path", "start", "end"), parse_location(item), strict=True))
     item = {key: value for key, value in as_mapping(item).items() if value is not None}
+    if "start" not in item and "path" in item:
+        path, _, symbol = as_text(item["path"]).partition("::")
+        if symbol := _line(item.get("symbol", symbol)).removesuffix("()"):
+            # The lines are worked out when the file is read.
+            item |= {"path": path, "start": 1, "end": 1, "symbol": symbol, "follows": "symbol"}
     try:
         path, start, end = _path(item["path"]), int(item["start"]), int(item.get("end", item["start"]))
     except (KeyError, TypeError, ValueError):
-        raise InvalidInput("each item needs `path` and the line numbers `start` and `end`") from None
+        raise InvalidInput("each item needs `path` and the line numbers `start` and `end`, or a `symbol`") from None
     if not path:
         raise InvalidInput("`path` must not be empty")
     if not 1 <= start <= end < 10**9:

@@ -31,7 +31,7 @@ _NEEDED = "; ".join(f"{t.name}: {', '.join(map(_hint, t.required))}" for t in TY
         "title": TEXT,
         "details": TEXT,
         "tags": Argument(list[str], "task:NAME marks unfinished work, cmd:NAME a command's outcome"),
-        "evidence": Argument(list[str], "Like src/cart.py:10-24; stale once that code changes"),
+        "evidence": Argument(list[str], "a.py:10-24 or a.py::name; stale once it changes"),
         "metadata": Argument(
             dict, f"Give a decision its rationale. Required for {_NEEDED}", keys={"rationale": "string"}
         ),

@@ -144,7 +144,7 @@ class Search:
         return Results(hits, ranked.pool.inquiry.query, self._watch.laps, why, calibration)
 
     def _stale(self, entries: Sequence[Entry]) -> list[bool]:
-        records = [record for entry in entries if entry.has_evidence and (record := entry.record())]
+        records = [record for entry in entries if (entry.has_evidence or entry.files) and (record := entry.record())]
         changed = {r.id for r, seen in zip(records, self.view.sightings(records), strict=True) if is_stale(r, seen)}
         return [entry.status == "potentially_stale" or entry.key in changed for entry in entries]
 

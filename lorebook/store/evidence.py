@@ -1,14 +1,17 @@
 """Evidence checked against the working tree: lines that moved are followed, lines that changed are stale."""
 
 import hashlib
+import re
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher, unified_diff
 from functools import cache, cached_property, lru_cache
 from itertools import accumulate, islice
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from lorebook import limits
 from lorebook.errors import InvalidInput, LorebookError, StoreError
@@ -20,6 +23,9 @@ from lorebook.store.project import STORE, Project
 from lorebook.text.dates import now
 from lorebook.text.display import one_line
 
+if TYPE_CHECKING:
+    from lorebook.text.code import Outline
+
 _HASHED_BYTES = 50_000_000  # The most that one search through one file may hash.
 _BOM = "\ufeff".encode()
 _SEARCHED = 200
@@ -29,6 +35,8 @@ _REMEMBERED = 50_000
 _TROUBLES = {"changed": "has changed", "missing": "is gone", "forbidden": "is ignored or outside the project"}
 STALE_STATES = tuple(_TROUBLES)
 _DIFF_LINES = 40
+_AROUND = 3
+_COMMENTS = re.compile(r"(?>\s*(?:/\*.*?\*/|(?:#(?!\[)|//)[^\n]*))*\s*\n", re.DOTALL)
 
 
 class Code:
@@ -36,6 +44,7 @@ class Code:
 
     def __init__(self, text: str) -> None:
         self.lines = text.replace("\r\n", "\n").replace("\r", "\n").splitlines(keepends=True)
+        self._outlines: dict[str, Outline] = {}
 
     def text(self, start: int, end: int) -> str:
         return "".join(self.lines[start - 1 : end])
@@ -58,6 +67,46 @@ class Code:
         copies = max(1, min(noted(evidence, "copies"), len(self.lines) + 1))
         runs = list(islice(self._runs(evidence), copies))
         return runs[0] if len(runs) == copies else None
+
+    def surroundings(self, start: int, end: int, above: int = _AROUND) -> str:
+        """A short hash of the lines around a range, by which its place is known after it has changed."""
+        around = (self.text(max(start - above, 1), start - 1), self.text(end + 1, end + _AROUND))
+        return "h" + short_digest(repr([text.removeprefix("\ufeff").removesuffix("\n") for text in around]))
+
+    def place_of(self, evidence: Evidence) -> int | None:
+        """The first line of the one range that is as long as the cited one was, and has the same lines around it."""
+        more, above = evidence.end - evidence.start, min(_AROUND, evidence.start - 1)
+        starts = range(above + 1, len(self.lines) - more + 1)[: None if above else 1]
+        found = [at for at in starts if self.surroundings(at, at + more, above) == evidence.extra.get("around")]
+        return found[0] if len(found) == 1 else None
+
+    def outline(self, path: str) -> "Outline":
+        from lorebook.text.code import outline
+
+        if path not in self._outlines:
+            self._outlines[path] = outline(path, "".join(self.lines))
+        return self._outlines[path]
+
+    def definitions(self, path: str, evidence: Evidence) -> list[tuple[int, int]]:
+        """The lines of the evidence's symbol, without the comment above it. Overloads that lie apart give several."""
+        contents = self.outline(path)
+        # Lorebook writes a symbol's whole name. By hand, its end will do while that is unambiguous.
+        found = [it for it in contents.find(evidence.symbol) if it.name == evidence.symbol or not evidence.hash]
+        if len({symbol.name for symbol in found}) > 1:
+            return []
+        # A parser ends lines at newlines alone, and evidence also at form feeds and the like.
+        ends = [0, *(number for number, line in enumerate(self.lines, 1) if line.endswith("\n")), len(self.lines)]
+        spans = []
+        for first, last in contents.runs(found):
+            start = ends[first.start - 1] + 1
+            comments = _COMMENTS.match(self.text(start, ends[first.line - 1]).removeprefix("\ufeff"))
+            spans.append((start + (len(comments[0].splitlines()) if comments else 0), ends[last.end]))
+        return spans
+
+    def has_hash(self, start: int, end: int, digest: str) -> bool:
+        """Code that moves to or from an end of its file gains or loses a final newline or a BOM."""
+        code = self.text(start, end).encode().removeprefix(_BOM).removesuffix(b"\n")
+        return any(_hash(mark + code + ending) == digest for mark in (b"", _BOM) for ending in (b"\n", b""))
 
     @cached_property
     def _encoded(self) -> tuple[bytes, list[int]]:
@@ -120,6 +169,20 @@ class _Renames:
             has_any = checkout and (checkout.root / ".gitmodules").is_file()
             self._absent = absent_submodules(self._project.root) if has_any else []
         return any(path.startswith(f"{name}/") for name in self._absent)
+
+    def last_commits(self, paths: list[str]) -> dict[str, str]:
+        """For each of the files or folders that are gone, the last commit that had it; nothing if none did."""
+        root, found = self._project.root, dict.fromkeys(paths, "")
+        if not (paths and self._project.checkout and (head := head_commit(root))):
+            return found
+        options = ("-z", "--name-only", "--relative", "--no-renames", "--diff-filter=D")
+        listed = "".join(f":(literal){path}\n" for path in paths if "\n" not in path)
+        log = run_git(root, "log", *options, "--format=%x01%P", "--stdin", stdin=f"{head}\n--\n{listed}")
+        removals = [f"{head}\0{run_git(root, 'diff-index', *options, head)}", *log.split("\x01")[1:]]
+        for parents, *names in (removal.split("\0") for removal in reversed(removals)):
+            gone = {str(it) for name in names for it in (name.strip("\n"), *PurePosixPath(name.strip("\n")).parents)}
+            found |= {path: parents.partition(" ")[0] for path in paths if path.rstrip("/") in gone}
+        return found
 
     def seen_by_git(self, path: str, commit: str) -> str | None:
         """The name that git gives the file now, if it sees a rename since that commit."""
@@ -197,15 +260,27 @@ class Sighting:
         """Why it is stale, as a phrase that starts with its location."""
         if self.in_absent_submodule:
             return f"{self.location} is in a submodule that is not checked out"
-        return f"{self.location} {_TROUBLES[self.state]}"
+        place = f"{self.path}::{self.evidence.symbol}" if self.evidence.symbol else self.location
+        return f"{place} {_TROUBLES[self.state]}"
 
     @property
     def location(self) -> str:
+        if self.evidence.is_whole_file:
+            return self.path
+        if self.evidence.symbol and self.state in ("missing", "forbidden", "unchecked"):
+            return f"{self.path}::{self.evidence.symbol}"
         return f"{self.path}:{self.start}" + (f"-{self.end}" if self.end != self.start else "")
 
     @property
     def today(self) -> Evidence:
         return replace(self.evidence, path=self.path, start=self.start, end=self.end)
+
+
+def whole_files(record: Record) -> list[Evidence]:
+    """A memory's `files`, to be checked like evidence. Globs name no one file, and cited files are checked anyway."""
+    cited = {evidence.path for evidence in record.evidence}
+    paths = (path for path in record.files if path not in cited and "*" not in path and "?" not in path)
+    return [Evidence(path, 0, 0) for path in paths] if record.kind == "memory" else []
 
 
 def is_stale(record: Record, sightings: Iterable[Sighting]) -> bool:
@@ -221,6 +296,7 @@ class WorkingTree:
         self._places: dict[str, tuple[int | None, Path | None]] = {}
         self._refusals: dict[str, str] = {}
         self._starts: dict[tuple[object, ...], int | None] = {}
+        self._last_commits: dict[str, str] = {}
         self._renames = _Renames(project)
         self._stamp = ""
         self._lock = threading.RLock()
@@ -236,10 +312,14 @@ class WorkingTree:
                 raise InvalidInput(f"evidence cannot be in {name}, which is ignored by git or outside the project")
             if (code := self.code(name)) is None:
                 raise InvalidInput(f"evidence: there is no UTF-8 text file {name} in {self._project.root}")
+            if evidence.symbol:
+                evidence = _at_symbol(code, name, evidence)
             if evidence.end > len(code.lines):
                 raise InvalidInput(f"evidence: {name} ends at line {len(code.lines)}, before line {evidence.end}")
             digest, aids = code.fingerprint(evidence.start, evidence.end)
             extra = {key: value for key, value in evidence.extra.items() if key != "copies"} | aids
+            if not evidence.symbol:
+                extra["around"] = code.surroundings(evidence.start, evidence.end)
             captured.append(replace(evidence, path=name, hash=digest, captured=now(), extra=extra))
         commit = head_commit(self._project.root) if captured and self._project.checkout else ""
         return tuple(replace(evidence, commit=commit) for evidence in captured)
@@ -250,9 +330,14 @@ class WorkingTree:
             return []
         with self._lock:
             if self._stamp != (stamp := self.listing_stamp()):
-                self._stamp, self._places = stamp, {}
-            self._look_up({item.path for item in evidence})
-            return [self._sight(item) for item in evidence]
+                self._stamp, self._places, self._last_commits = stamp, {}, {}
+            files = {item.path for item in evidence if item.is_whole_file}
+            gone = {path for path in files if "\0" not in path and signature_of(f"{self.root}/{path}") is None}
+            self._look_up(gone | {item.path for item in evidence if not item.is_whole_file})
+            if new := [p for p in gone - self._last_commits.keys() if self._places.get(p, (None, None))[1]]:
+                with suppress(LorebookError):  # Then nothing says that they ever existed.
+                    self._last_commits |= self._renames.last_commits(new)
+            return [self._sight_file(it, it.path in gone) if it.is_whole_file else self._sight(it) for it in evidence]
 
     def listing_stamp(self) -> str:
         """Changes when git learns of new files or the ignore rules change; outside git, with the root folder."""
@@ -315,6 +400,18 @@ class WorkingTree:
             self._look_up({name})
             return self._places.get(name, (None, None))[1]
 
+    def _sight_file(self, file: Evidence, is_gone: bool) -> Sighting:
+        """A file that git never had may be one that is yet to be written."""
+        if not (commit := is_gone and self._last_commits.get(file.path)):
+            return Sighting(file, "fresh", file.path, 0, 0)
+        then = replace(file, commit=commit)
+        with suppress(LorebookError):
+            if (code := self.committed(then)) and code.lines:
+                digest, aids = code.fingerprint(1, len(code.lines))
+                then = replace(then, start=1, end=len(code.lines), hash=digest, extra=aids)
+        found = self._sight(then)
+        return replace(found, evidence=file, state="missing" if found.path == file.path else "moved", start=0, end=0)
+
     def _sight(self, evidence: Evidence) -> Sighting:
         signature, path = self._places.get(evidence.path, (None, None))
         lost = Sighting(evidence, "changed" if signature else "missing", evidence.path, evidence.start, evidence.end)
@@ -341,6 +438,8 @@ class WorkingTree:
 
     def _within(self, evidence: Evidence, name: str) -> Sighting | None:
         path = self._places.get(name, (None, None))[1]
+        if evidence.symbol and path:
+            return _sight_symbol(_read_code(path, signature_of(path)), name, evidence)
         if not (start := path and self._start(evidence, path)):
             return None
         state = "fresh" if (name, start) == (evidence.path, evidence.start) else "moved"
@@ -363,18 +462,54 @@ class WorkingTree:
         """The one new file that holds the code. Among several, only the one with the old file's name counts."""
         names = self._renames.guesses(evidence.path, evidence.commit)
         self._look_up(set(names))
-        found = [sighting for name in names if (sighting := self._within(evidence, name))]
+        found = [sighting for name in names if (sighting := self._within(evidence, name)) and not sighting.stale]
         if len(found) > 1 or 0 < noted(evidence, "bytes") < _TELLING_BYTES:
             same_name = [s for s in found if PurePosixPath(s.path).name == PurePosixPath(evidence.path).name]
             found = same_name or [s for s in found if s.start == evidence.start]
         return found[0] if len(found) == 1 else None
 
 
+def _at_symbol(code: Code, path: str, evidence: Evidence) -> Evidence:
+    """The evidence with its symbol's whole name, and today's lines."""
+    try:
+        name = code.outline(path).one(evidence.symbol, path)[0].name
+    except InvalidInput as error:
+        raise InvalidInput(f"evidence: {error}") from None
+    evidence = replace(evidence, extra=evidence.extra | {"symbol": name})
+    spans = code.definitions(path, evidence)
+    spans = [span for span in spans if code.has_hash(*span, evidence.hash)][:1] or spans
+    if len(spans) > 1:
+        places = one_line(", ".join(f"{path}:{start}-{end}" for start, end in spans), 600)
+        raise InvalidInput(f"evidence: {one_line(name, 80)} is defined in several places; cite one of {places}")
+    return replace(evidence, start=spans[0][0], end=spans[0][1])
+
+
+def _sight_symbol(code: Code | None, path: str, evidence: Evidence) -> Sighting:
+    if not (spans := code.definitions(path, evidence) if code else []) or not code:
+        return Sighting(evidence, "missing", path, evidence.start, evidence.end)
+    if not evidence.hash:  # Written by hand: all that can be checked is that the symbol exists.
+        return Sighting(evidence, "fresh" if path == evidence.path else "moved", path, *spans[0])
+    if span := next((span for span in spans if code.has_hash(*span, evidence.hash)), None):
+        return Sighting(
+            evidence, "fresh" if (path, span[0]) == (evidence.path, evidence.start) else "moved", path, *span
+        )
+    return Sighting(evidence, "changed", path, *min(spans, key=lambda span: abs(span[0] - evidence.start)))
+
+
 def successor(tree: WorkingTree, sighting: Sighting) -> Evidence:
-    """The range that stands today where the cited code stood. Without its commit, that is the same line numbers."""
-    if not sighting.stale:
+    """The range that stands today where the cited code stood. Raises `InvalidInput` if none does, or none is known."""
+    evidence = sighting.evidence
+    if not sighting.stale or (evidence.symbol and sighting.state == "changed"):
         return sighting.today
-    start, end = _compared(tree, sighting)[1]
+    code = None if evidence.symbol or evidence.is_whole_file else tree.code(sighting.path)
+    old, (start, end) = _compared(tree, sighting) if code else (None, (1, 0))
+    if code and old is None and evidence.hash:
+        if not (start := code.place_of(evidence) or 0):
+            raise InvalidInput(
+                f"git does not have the lines cited at {sighting.location}, and it is unclear which took their place; "
+                "give the memory new `evidence` along with `confirm`"
+            )
+        end = start + evidence.end - evidence.start
     if start > end:
         raise InvalidInput(f"the code at {sighting.location} is gone; give the memory new `evidence` instead")
     return replace(sighting.today, start=start, end=end)
@@ -397,6 +532,8 @@ def _compared(tree: WorkingTree, sighting: Sighting) -> tuple[list[str] | None, 
     if not (then := tree.committed(evidence)) or not (start := then.find(evidence)):
         return None, (sighting.start, min(sighting.end, len(lines)))
     first, last = start - 1, start + evidence.end - evidence.start
+    if evidence.symbol:
+        return then.lines[first:last], (sighting.start, sighting.end) if sighting.state == "changed" else (1, 0)
     covered: list[int] = []
     for tag, a, a_end, b, b_end in SequenceMatcher(None, then.lines, lines).get_opcodes():
         if tag in ("equal", "replace") and a < last and first < a_end:

@@ -105,6 +105,14 @@ class Outline:
         nearest = dict.fromkeys(symbol.name for symbol in sorted(self.symbols, key=likeness, reverse=True)[:5])
         raise InvalidInput(f"{file} defines no {asked}. The nearest names: {one_line(', '.join(nearest), 400)}")
 
+    def runs(self, symbols: list[Symbol]) -> list[tuple[Symbol, Symbol]]:
+        """The first and the last of each run of overloads with no other definition between them."""
+        runs: list[tuple[Symbol, Symbol]] = []
+        for symbol in symbols:
+            joins = runs and not any(runs[-1][1].end < other.line < symbol.start for other in self.symbols)
+            runs.append((runs.pop()[0] if joins else symbol, symbol))
+        return runs
+
 
 def outline(path: str, text: str) -> Outline:
     """Cut any text. `path` is relative to the project and has forward slashes."""

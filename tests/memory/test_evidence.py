@@ -10,7 +10,7 @@ from lorebook import Lorebook
 from lorebook.errors import InvalidInput
 from lorebook.model.record import Evidence
 from lorebook.store.evidence import Code
-from tests.support import commit_all, git, store, write
+from tests.support import agent_in_process, commit_all, git, run, run_json, store, write
 
 TOTAL = "def total(lines):\n    return sum(price * count for price, count in lines)\n"
 CART = f"import math\n\nLIMIT = 20\n\n{TOTAL}\ndef tax(amount):\n    return math.ceil(amount / 5)\n"
@@ -231,3 +231,137 @@ def test_code_is_found_whatever_is_put_above_it(before, body, after, added):
     edited = Code("".join(added + before + body + after))
     found = edited.find(Evidence("f", start, end, digest, extra=aids))
     assert edited.text(found, found + end - start) == "".join(body)
+
+
+SHOP = "class Cart:\n    def total(self):\n        return 1\n\n\nclass Order:\n    def total(self):\n        return 2\n"
+
+
+@pytest.fixture
+def named(book, cart):
+    return book.memories.create("note", "Sums", "Totals are plain sums.", evidence="src/cart.py::total").id
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (CART, ("fresh", "src/cart.py:5-6")),
+        ("\ufeff" + CART.replace("\n", "\r\n"), ("fresh", "src/cart.py:5-6")),
+        ("\ufeff# Adds up.\n" + TOTAL.rstrip(), ("moved", "src/cart.py:2-3")),
+        ("\f\n" + CART, ("moved", "src/cart.py:7-8")),
+        (SHOP + CART, ("moved", "src/cart.py:13-14")),
+        ("\n\n" + CART.replace("sum(", "max("), ("changed", "src/cart.py:7-8")),
+        (CART.replace(TOTAL, TOTAL + "    log()\n"), ("changed", "src/cart.py:5-7")),
+        (CART.replace(TOTAL, "@cache\n" + TOTAL), ("changed", "src/cart.py:5-7")),
+        (CART.replace("def total", "def add_up"), ("missing", "src/cart.py::total")),
+        (SHOP.partition("\n\n")[0], ("missing", "src/cart.py::total")),
+        (b"\xff\xfe", ("missing", "src/cart.py::total")),
+    ],
+)
+def test_a_symbol_is_followed_and_watched_whole(book, cart, named, text, expected):
+    write(cart, text)
+    assert seen(book, named) == expected
+
+
+def test_confirming_rebinds_to_the_symbol_without_git(book, repo, cart, named):
+    for extra in ("    one()\n", "    one()\n    two()\n"):
+        write(cart, extra.replace("    ", "") + CART.replace(TOTAL, TOTAL + extra))
+        assert "src/cart.py::total has changed" in book.check().text()
+        book.update(named, confirm=True)
+    assert seen(book, named) == ("fresh", "src/cart.py:7-10")
+    cart.rename(repo / "src/bag.py")
+    assert seen(book, named) == ("moved", "src/bag.py:7-10")
+    write(cart, "x = 1\n")
+    with pytest.raises(InvalidInput, match=r"src/cart\.py::total is gone"):
+        book.update(named, confirm=True)
+
+
+def test_every_interface_takes_a_symbol(book, repo, cart):
+    write(repo / "a.java", "class A {\n  /**\n   Doc.\n   */\n  @Old\n  void f() {}\n  void f(int x) {}\n}\n")
+    options = ("--type", "note", "--title", "T", "--statement", "One.")
+    made = run_json(repo, "create", *options, "--evidence", "src/cart.py::tax, a.java::A#f,src/cart.py:3")
+    cited = [(e.get("symbol"), e["startLine"], e["endLine"]) for e in book.get(made["id"]).json["evidence"]]
+    assert cited == [("tax", 8, 9), ("A.f", 5, 7), (None, 3, 3)]
+    with agent_in_process(repo) as agent:
+        said = agent.call("remember", type="note", statement="Two.", evidence=["src/cart.py::total"])
+    assert "Evidence: src/cart.py:5-6 (total)" in said
+    given = {"path": "src/cart.py", "symbol": "LIMIT"}
+    assert seen(book, book.remember("note", "Three.", evidence=[given]).value.id) == ("fresh", "src/cart.py:3")
+
+
+def test_a_symbol_survives_export_and_import(book, repo, cart, named, tmp_path):
+    exported = write(tmp_path / "all.json", run(repo, "export").stdout)
+    write(tmp_path / "other/src/cart.py", CART.replace(TOTAL, TOTAL + "    log()\n"))
+    git(tmp_path / "other", "init", "-q")
+    run(tmp_path / "other", "import", exported)
+    with Lorebook(tmp_path / "other") as other:
+        assert seen(other, named) == ("changed", "src/cart.py:5-7")
+
+
+def test_a_record_written_by_hand_may_name_a_symbol(book, repo, cart):
+    write(repo / ".lorebook/memories/a.md", "---\nid: a\nevidence: [src/cart.py::total]\n---\nSums.\n")
+    noted = "---\nid: b\nevidence: [{path: src/cart.py, start: 3, symbol: my note}]\n---\nLimit.\n"
+    write(repo / ".lorebook/memories/b.md", noted)
+    assert (seen(book, "a"), seen(book, "b")) == (("fresh", "src/cart.py:5-6"), ("fresh", "src/cart.py:3"))
+    book.update("a", confirm=True)
+    write(cart, CART.replace("sum(", "max("))
+    assert seen(book, "a") == ("changed", "src/cart.py:5-6")
+
+
+@pytest.mark.parametrize(
+    ("place", "said"),
+    [
+        ("shop.py::total", r"several symbols in shop\.py: Cart\.total, Order\.total"),
+        ("shop.py::Cart.totl", r"defines no 'Cart\.totl'\. The nearest names: Cart\.total"),
+        ("twice.py::f", r"cite one of twice\.py:1-1, twice\.py:3-3"),
+        ("notes.txt::total", "defines no symbols"),
+        ("shop.py::", "or a `symbol`"),
+        ("none.py::total", "no UTF-8 text file"),
+    ],
+)
+def test_a_bad_symbol_is_refused_with_the_candidates(book, repo, place, said):
+    write(repo / "shop.py", SHOP)
+    write(repo / "twice.py", "def f(): pass\ndef g(): pass\ndef f(): pass\n")
+    write(repo / "notes.txt", "total\n")
+    with pytest.raises(InvalidInput, match=said):
+        book.remember("note", "S", evidence=place)
+
+
+@pytest.mark.parametrize("anchor", ["src/cart.py", "src"])
+@pytest.mark.parametrize("how", ["plain", "staged", "committed"])
+def test_a_memory_is_stale_once_its_file_is_gone(book, repo, cart, anchor, how):
+    key = book.remember("note", "Totals are plain sums.", files=[anchor, "planned.py", "*.js"]).value.id
+    assert book.memories.stale_ids() == []
+    cart.unlink()
+    cart.parent.rmdir()
+    if how != "plain":
+        git(repo, "add", "-A")
+    if how == "committed":
+        commit_all(repo)
+    assert seen(book, key) == ("missing", anchor)
+    assert book.search("totals")[0].stale
+    assert f"{anchor} is gone" in book.check().text()
+    assert book.update(key, confirm=True).json["files"] == ["planned.py", "*.js"]
+    assert book.check().json["ok"]
+
+
+@pytest.mark.parametrize("committed", [True, False])
+def test_a_memory_follows_its_renamed_file(book, repo, cart, committed):
+    key = book.remember("decision", "Totals are plain sums.", files="src/cart.py").value.id
+    book.remember("decision", "Tax is rounded up.", files="src/cart.py")
+    cart.rename(repo / "src/bag.py")
+    if committed:
+        commit_all(repo)
+    assert book.check().json["ok"]
+    assert key in [hit.id for hit in book.search("", files="src/bag.py")]
+    assert book.update(key, confirm=True).json["files"] == ["src/bag.py"]
+
+
+def test_confirming_lines_that_git_never_had_finds_their_place_or_asks(book, cart, cited):
+    write(cart, CART.replace("sum(", "max("))
+    book.update(cited, confirm=True)
+    write(cart, "# one\n# two\n" + CART.replace("sum(", "min("))
+    book.update(cited, confirm=True)
+    assert seen(book, cited) == ("fresh", "src/cart.py:7-8")
+    write(cart, CART.replace(TOTAL, "def other():\n    pass\n\n" + TOTAL.replace("sum(", "any(")))
+    with pytest.raises(InvalidInput, match="unclear which took their place"):
+        book.update(cited, confirm=True)

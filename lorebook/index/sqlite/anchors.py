@@ -11,7 +11,7 @@ from lorebook.index.sqlite.database import IN_LIST, guarded, listed
 from lorebook.index.sqlite.index import SqliteIndex
 from lorebook.index.sqlite.rows import follow_queue
 from lorebook.model.record import Evidence
-from lorebook.store.evidence import STALE_STATES, WorkingTree
+from lorebook.store.evidence import STALE_STATES, WorkingTree, whole_files
 from lorebook.store.files import Pace, signature_of
 
 _NEIGHBOURS = 8  # Where very many memories cite the same lines, each is paired with only this many.
@@ -49,7 +49,8 @@ class SqliteAnchors:
         self._db.run_many("INSERT INTO marked_stale VALUES (?)", marked)
         left = self._db.column(f"DELETE FROM anchors WHERE record {IN_LIST} RETURNING path", listed(ids))
         live = [c for c in changed if c.record.status in ("active", "potentially_stale")]
-        anchors = [(c.record.id, f"{c.record.type} {c.origin == 'user'}", e) for c in live for e in c.record.evidence]
+        cited = ((c, evidence) for c in live for evidence in (*c.record.evidence, *whole_files(c.record)))
+        anchors = [(c.record.id, f"{c.record.type} {c.origin == 'user'}", evidence) for c, evidence in cited]
         self._place(anchors, left)
 
     def _follow_code(self) -> None:
@@ -98,7 +99,8 @@ class SqliteAnchors:
         self._db.run_many("INSERT INTO anchors VALUES (?,?,?,?,?,?,?,?)", rows)
         paths = listed({*left, *(s.path for s in seen)})
         self._db.rows(f"DELETE FROM overlaps WHERE path {IN_LIST}", paths)
-        sql = f"SELECT path, family, first, last, record FROM anchors WHERE path {IN_LIST} ORDER BY 1, 2, 3, 4, 5"
+        sql = f"""SELECT path, family, first, last, record FROM anchors WHERE path {IN_LIST} AND first > 0
+            ORDER BY 1, 2, 3, 4, 5"""
         self._db.run_many("INSERT INTO overlaps VALUES (?,?,?,?)", list(_overlaps(self._db.rows(sql, paths))))
 
     def _watch(self, paths: set[str]) -> None:
