@@ -91,6 +91,11 @@ class Brief:
         """The issues and pull requests that changed the file, newest first."""
         return self._view.index.entries(Filter(kinds=["issue"], files=[self.subject.path]), 10)
 
+    @property
+    def is_indexed(self) -> bool:
+        """Users and tests are looked for in the index."""
+        return bool(self._view.index.entries_in(self.subject.path, None, 1))
+
     @cached_property
     def _all_users(self) -> list[User]:
         return users_of(self._view, self.subject)

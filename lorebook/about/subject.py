@@ -20,7 +20,8 @@ from lorebook.text.file_rules import HEAD_BYTES, is_side_path, is_test_path, jud
 from lorebook.text.secrets import mask_secrets
 from lorebook.view import View
 
-_LINES = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:[-–,]L?(\d{1,9})|:\d+)?")
+_LINES = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:[-–,]L?(\d{1,9}))?")
+_WITH_COLUMN = re.compile(r"(.+):(\d{1,9})():\d+")
 _SYMBOL = re.compile(r"[\w$]+(?:(?:\.|::|#)[\w$]+)*[?!=]?")
 _CHOICES = 10
 _MOST_FILES = 40
@@ -142,7 +143,10 @@ def subject_named(view: View, name: str) -> Subject:
     if name.startswith("[") and name.endswith("]"):
         name = name[1:-1].strip() or name
     path, lines, symbol = name, None, ""
-    if located := _LINES.fullmatch(name):
+    located = _LINES.fullmatch(name)
+    if located and not _exists(view, located[1]):
+        located = _WITH_COLUMN.fullmatch(name) or located
+    if located:
         path, lines = located[1], (int(located[2]), int(located[3] or located[2]))
     elif "::" in name:
         path, _, symbol = name.partition("::")

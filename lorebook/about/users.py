@@ -20,12 +20,14 @@ from lorebook.store.files import read_text
 from lorebook.text.code import Symbol
 from lorebook.text.file_rules import is_side_path, is_source_path, is_test_path
 from lorebook.text.languages import language_of
-from lorebook.text.terms import words
+from lorebook.text.terms import WORD
 from lorebook.view import View
 
 _MOST_PIECES = 600
 _MOST_IMPORTERS = 400
 _MOST_NAMES = 20
+_FEW_RIVALS = 2
+_STRING = re.compile(r"""(?<![f$])"(?:[^"\\{]|\\.){0,300}"|(?<![f<&])'(?:[^'\\{]|\\.){0,300}'(?!\w)""")
 _FAMILIES = {"typescript": "javascript", "tsx": "javascript", "cpp": "c", "kotlin": "java"}
 _SHARED_FOLDERS = ("go", "java", "csharp", "swift", "php", "c")
 """In these languages, a file can use its neighbours' names without importing their files."""
@@ -50,7 +52,9 @@ class User:
     places: list[tuple[int, str]] = field(default_factory=list)
     """The first line of each definition's use of them, with that definition's name."""
     is_namesake: bool = False
-    """It is a test that is named after the subject's file."""
+    """It is a test that is named after the subject's file or symbol."""
+    is_doubtful: bool = False
+    """It uses the name, and may mean another definition of it."""
 
 
 def users_of(view: View, subject: Subject) -> list[User]:
@@ -62,15 +66,19 @@ def users_of(view: View, subject: Subject) -> list[User]:
     if not subject.symbols:
         for path in importing:
             found.setdefault((path, is_test_path(path)), User(path, is_test_path(path)))
-    for path in _namesake_tests(view, subject):
+    for path in _namesake_tests(view, subject, importing):
         found.setdefault((path, True), User(path, True)).is_namesake = True
     for user in found.values():
+        stem = posixpath.splitext(posixpath.basename(user.path))[0].lower()
+        titled = any(re.search(rf"(?<![a-z]){re.escape(name.lower())}(?![a-z])", stem) for name in user.names)
+        user.is_namesake |= user.is_test and titled
         user.imports = user.path in importing
         user.places.sort()
 
     def closeness(user: User) -> tuple[object, ...]:
         near = _shared(user.path.split("/"), subject.path.split("/"))
-        return not user.is_namesake, is_side_path(user.path), -len(user.places), -near, user.path
+        is_weak = user.is_doubtful or bool(subject.symbols and not user.places)
+        return is_weak, not user.is_namesake, is_side_path(user.path), -len(user.places), -near, user.path
 
     return sorted(found.values(), key=closeness)
 
@@ -92,8 +100,8 @@ def _namesakes(view: View, path: str) -> list[str]:
     return [card.path for card in cards if module_name(card.path) == module_name(path)]
 
 
-def _namesake_tests(view: View, subject: Subject) -> list[str]:
-    """`test_cart.py` for `cart.py`, unless it lies nearer to another `cart.py`."""
+def _namesake_tests(view: View, subject: Subject, importing: set[str]) -> list[str]:
+    """`test_cart.py` for `cart.py`, if it imports it or lies nearer to it than to any other `cart.py`."""
     if subject.is_folder or is_test_path(subject.path):
         return []
     name, family = module_name(subject.path), _family(subject.path)
@@ -105,8 +113,10 @@ def _namesake_tests(view: View, subject: Subject) -> list[str]:
         ours, theirs = test.split("/")[:-1], path.split("/")[:-1]
         return len(set(ours) & set(theirs)), -len(theirs)
 
-    tests = (path for path in alike if is_test_path(path))
-    return [t for t in tests if all(nearness(t, subject.path) >= nearness(t, rival) for rival in rivals)]
+    # A file of the very same name, deep in a folder of tests, is more likely part of a sample project.
+    tests = (p for p in alike if is_test_path("/".join(p.split("/")[-2:])) or (is_test_path(p) and p in importing))
+    others = [rival for rival in rivals if rival != subject.path]
+    return [t for t in tests if t in importing or all(nearness(t, subject.path) > nearness(t, it) for it in others)]
 
 
 def _importers(view: View, subject: Subject) -> set[str]:
@@ -166,7 +176,8 @@ def _means(root: Path, importer: str, module: str, target: str, rivals: Sequence
     def fit(path: str) -> tuple[int, int]:
         return _shared(given, _parts(path)[::-1]), _shared(importer.split("/"), path.split("/"))
 
-    enough = min(len(given), len(wanted), 2)
+    # A file at the top has no folder to agree on, and Rust would write `crate::` before its name.
+    enough = min(len(given), 2 if family == "rust" else len(wanted), 2)
     return fit(target)[0] >= enough and all(fit(target) >= fit(rival) for rival in rivals)
 
 
@@ -183,6 +194,7 @@ def _names(subject: Subject) -> list[Symbol]:
     if not subject.symbols:
         modules = {symbol.name for symbol in named if symbol.kind == "module"}
         outermost = [s for s in named if s.name.rpartition(".")[0] in ("", *modules) and s.name not in modules]
+        outermost = [s for s in outermost if s.kind != "variable" or _is_distinct(s.name)]
         named = [
             s for s in outermost or named if not _bare(s).startswith("_") and s.is_test == is_test_path(subject.path)
         ]
@@ -191,7 +203,7 @@ def _names(subject: Subject) -> list[Symbol]:
 
 def _uses(reader: Reader, subject: Subject, importing: set[str]) -> dict[tuple[str, bool], User]:
     """A name that could be anybody's counts only in files that can see the subject's, or that name its class too."""
-    symbols = {_bare(symbol): symbol for symbol in _names(subject) if words(_bare(symbol))}
+    symbols = {_bare(symbol): symbol for symbol in reversed(_names(subject)) if WORD.search(_bare(symbol))}
     if not symbols:
         return {}
     family, folder = _family(subject.path), posixpath.dirname(subject.path)
@@ -202,7 +214,7 @@ def _uses(reader: Reader, subject: Subject, importing: set[str]) -> dict[tuple[s
         pieces = (definitions[number] for number in defining.get(name.lower(), ()))
         rivals[name] = {p.path for p in pieces if p.kind == "code" and _defines(p, name)} - {subject.path}
     code = reader.within(Filter(kinds=["code"]))
-    phrases = [words(name) for name in symbols]
+    phrases = [WORD.findall(name.lower()) for name in symbols]
     hits = code.phrases(phrases, _MOST_PIECES)
     if len(hits) == _MOST_PIECES:  # The name is common, so look where it is most likely the subject's.
         hits += code.within(Filter(paths=[subject.path, *sorted(importing)[:100]])).phrases(phrases, _MOST_PIECES)
@@ -223,8 +235,11 @@ def _uses(reader: Reader, subject: Subject, importing: set[str]) -> dict[tuple[s
                 continue
             if piece.title.rpartition(".")[2] == name and line <= _name_line(piece, name):
                 continue
-            if sees or is_telling or (owner and owner != name and re.search(rf"\b{re.escape(owner)}\b", piece.body)):
-                user = found.setdefault((piece.path, is_test), User(piece.path, is_test))
+            names_owner = owner not in ("", name) and re.search(rf"\b{re.escape(owner)}\b", piece.body) is not None
+            is_sure = sees or is_telling or names_owner
+            if is_sure or (subject.symbols and _is_distinct(name) and len(rivals[name]) <= _FEW_RIVALS):
+                user = found.setdefault((piece.path, is_test), User(piece.path, is_test, is_doubtful=True))
+                user.is_doubtful &= not is_sure
                 user.names += [name] * (name not in user.names)
                 within = "" if piece.title == posixpath.basename(piece.path) else piece.title
                 if all(within != known for _, known in user.places):
@@ -261,13 +276,8 @@ def _use_of(name: str, symbol: Symbol, family: str) -> str:
 
 
 def _occurrences(piece: Entry, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:
-    """Outside comments, docstrings and imports."""
+    """Outside comments, plain strings and imports."""
     body = re.sub(r'""".*?"""', lambda doc: "\n" * doc[0].count("\n"), piece.body, flags=re.DOTALL)
     for number, line in enumerate(body.split("\n"), piece.body_line):
-        if (
-            (names := pattern.findall(line))
-            and not _COMMENT.match(line)
-            and not _FROM.match(line)
-            and not _IMPORT.match(line)
-        ):
-            yield from ((number, name) for name in names)
+        if pattern.search(line) and not any(other.match(line) for other in (_COMMENT, _FROM, _IMPORT)):
+            yield from ((number, name) for name in pattern.findall(_STRING.sub("", line)))

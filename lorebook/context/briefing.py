@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from lorebook.about.brief import Anchored, Brief, brief_named
-from lorebook.about.history import Commit
+from lorebook.about.history import Commit, History
 from lorebook.about.subject import Subject
 from lorebook.about.users import User
 from lorebook.answer import Answer
@@ -22,11 +22,11 @@ from lorebook.text.display import counted, one_line
 from lorebook.view import View
 
 BUDGET = 1000
-_LEAST_BUDGET = 100
+_LEAST_BUDGET = 200
 _MOST_IN_JSON = 100
 _LEFT_OUT = {"generated": "generated, so edits may be overwritten", "lock": "a lock file", "binary": "binary"}
 _NO_REASON = re.compile(
-    r"\W*(?:(?:fix(?:es)?|closes?|refs?|see|resolves)\W*)?(?:#\d+|https?://\S+)\W*|[\w-]+: \S+|\W*", re.I
+    r"\W*(?:(?:fix(?:es)?|closes?|refs?|see|resolves)\W*)?(?:#\d+|https?://\S+)\W*|[\w-]+: \S+|[\w-]+-by: .*|\W*", re.I
 )
 
 
@@ -37,6 +37,8 @@ class _Part:
     share: int
     """How many of its lines it gets in each round, while there is room."""
     nothing: str = ""
+    places: Sequence[int] = ()
+    """Where each line goes, if the lines are not shown in the order in which they get their room."""
 
 
 def about(view: View, name: str, budget: int = BUDGET) -> Answer:
@@ -49,8 +51,8 @@ def about(view: View, name: str, budget: int = BUDGET) -> Answer:
 def brief_text(found: Brief, budget: int = BUDGET) -> str:
     """The parts take turns, so each shows its first items. Stored text never starts a line."""
     subject, history = found.subject, found.history
-    is_code = bool(subject.outline and subject.outline.symbols)
-    uncommitted = ", ".join(f"{a}-{b}" if b > a else str(a) for a, b in history.uncommitted)
+    unused = "none found" if found.is_indexed else "unknown, since this code is not indexed"
+    nothing = unused if subject.outline and subject.outline.symbols else ""
     general = [one_line(rule.path) for rule in found.rules if rule.reach == "project"]
     rules = [
         f"[{one_line(r.path)}:{r.line}] {one_line(r.text.lstrip('-*+ '), 240)}"
@@ -60,28 +62,27 @@ def brief_text(found: Brief, budget: int = BUDGET) -> str:
     parts = [
         _Part("Memories", [*map(_memory, found.memories)], 3),
         _Part("Rules", rules + [f"For the whole project: {', '.join(general[:5])}"] * bool(general), 2),
-        _Part(
-            "Commits",
-            [f"Not committed: lines {uncommitted}"] * bool(uncommitted) + [*map(_commit, history.commits[:8])],
-            1,
-        ),
+        _commits(history),
         _Part("Discussed in", [*map(_discussion, found.discussions)], 1),
-        _Part("Tests", [_user(user, subject) for user in found.tests], 1, "none found" * is_code),
-        _Part("Used by", [_user(user, subject) for user in found.users], 1, "none found" * is_code),
+        _Part("Tests", [_user(user, subject) for user in found.tests], 1, nothing),
+        _Part("Used by", [_user(user, subject) for user in found.users], 1, nothing),
         _Part(
             "Changes with", [f"{one_line(c.path)} ({c.together} of {c.commits} commits)" for c in found.companions], 1
         ),
     ]
     head = [*_heading(subject), *filter(None, [history.note])]
-    while head[1:] and estimate_tokens("\n".join(head)) > budget // 2:
-        head.pop()
-    head[0] = one_line(head[0], budget)
     shown = [0] * len(parts)
+
+    def is_over() -> bool:
+        return sum(estimate_tokens(f"{line}\n") for line in _lines(head, parts, shown)) > budget
+
+    while is_over() and len(head[0]) > 20:
+        head = head[:-1] or [one_line(head[0], len(head[0]) * 3 // 4)]
     for _ in range(max(5, budget // 200)):
         for at, part in enumerate(parts):
             for _ in range(min(part.share, len(part.lines) - shown[at])):
                 shown[at] += 1
-                shown[at] -= sum(estimate_tokens(f"{line}\n") for line in _lines(head, parts, shown)) > budget
+                shown[at] -= is_over()
     return "\n".join(_lines(head, parts, shown))
 
 
@@ -90,7 +91,8 @@ def _lines(head: list[str], parts: list[_Part], shown: list[int]) -> Iterator[st
     for part, count in zip(parts, shown, strict=True):
         if part.lines:
             yield f"{part.heading}{f' ({count} of {len(part.lines)})' if count < len(part.lines) else ''}:"
-            yield from (f"- {line}" for line in part.lines[:count])
+            placed = sorted(zip(part.places or range(count), part.lines[:count], strict=False))
+            yield from (f"- {line}" for _, line in placed)
         elif part.nothing:
             yield f"{part.heading}: {part.nothing}"
 
@@ -130,6 +132,14 @@ def reason_of(commit: Entry) -> str:
     return ""
 
 
+def _commits(history: History) -> _Part:
+    commits, places = history.most_telling, {commit.entry.key: at for at, commit in enumerate(history.commits)}
+    lines, order = [*map(_commit, commits)], [places[commit.entry.key] for commit in commits]
+    if runs := ", ".join(f"{a}-{b}" if b > a else str(a) for a, b in history.uncommitted):
+        lines, order = [one_line(f"Not committed: lines {runs}", 200), *lines], [-1, *order]
+    return _Part("Commits", lines, 1, places=order)
+
+
 def _commit(commit: Commit) -> str:
     entry, reason = commit.entry, reason_of(commit.entry)
     facts = filter(None, (entry.time and format_day(entry.time), commit.lines and counted(commit.lines, "line")))
@@ -146,11 +156,13 @@ def _discussion(entry: Entry) -> str:
 def _user(user: User, subject: Subject) -> str:
     if subject.symbols and user.places:
         within = [name for _, name in user.places if name]
-        said = ", ".join(one_line(name, 60) for name in within[:2]) + f" +{len(within) - 2}" * (len(within) > 2)
+        # A test's class or outer titles mostly repeat its file's name.
+        short = [name.rpartition(" > " if " " in name else ".")[2] if user.is_test else name for name in within]
+        said = ", ".join(one_line(name, 60) for name in short[:2]) + f" +{len(within) - 2}" * (len(within) > 2)
         first = next((line for line, name in user.places if name), user.places[0][0])
-        return one_line(f"{user.path}:{first} {said}")
+        return one_line(f"{user.path}:{first} {said}" + " (may be a namesake)" * user.is_doubtful)
     if subject.symbols:
-        return one_line(f"{user.path} (tests the file; does not name this)")
+        return one_line(f"{user.path} (tests its file)")
     names = ", ".join(user.names[:3]) + f" +{len(user.names) - 3}" * (len(user.names) > 3)
     return one_line(user.path + f" ({names})" * bool(names))
 
@@ -188,4 +200,10 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
 
 def _user_json(user: User) -> dict[str, Any]:
     places = [{"line": line, "symbol": name or None} for line, name in user.places[:10]]
-    return {"path": user.path, "imports": user.imports, "names": user.names, "places": places}
+    return {
+        "path": user.path,
+        "imports": user.imports,
+        "names": user.names,
+        "places": places,
+        "sure": not user.is_doubtful,
+    }
