@@ -16,7 +16,7 @@ from typing import IO, Any
 from lorebook import __version__
 from lorebook.admin import client_hooks, jsonc, tomlfile
 from lorebook.admin.client_hooks import HookPlugin, HookSettings
-from lorebook.admin.edits import Part, naming, read_body, real_path
+from lorebook.admin.edits import Part, naming, read_body, read_exactly, real_path
 from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.store.programs import find_program, safe_path
 from lorebook.store.project import Project
@@ -56,6 +56,7 @@ class Client:
     names_workspace: bool = False
     """Whether it fills in `${workspaceFolder}`. The others start a server in the project."""
     dialect: jsonc.Dialect = "jsonc"
+    reads_bom: bool = True
     hooks: HookSettings | HookPlugin | None = None
     programs: tuple[str, ...] = ()
     """Its commands. One of these on PATH, or one of its `signs` in a project, shows that it is in use."""
@@ -109,6 +110,12 @@ class Client:
         path = self.part(project).path
         with naming(path):
             jsonc.check(read_body(path), self.dialect)
+
+    def bom_fault(self, project: Project) -> str:
+        """Empty, unless its config starts with a byte order mark that it cannot read."""
+        if self.reads_bom or read_body(path := self.part(project).path) == (read_exactly(path) or ""):
+            return ""
+        return f"{project.show(path)} starts with a byte order mark (BOM), so {self.title} does not start here"
 
     def is_connected(self, project: Project) -> bool:
         """Whether the project's config can be read, and has an entry."""
@@ -201,6 +208,7 @@ CLIENTS = (
         "~/.gemini/settings.json",
         (".gemini/settings.json",),
         dialect="comments",
+        reads_bom=False,
         hooks=client_hooks.GEMINI,
         programs=("gemini",),
         signs=(".gemini", "GEMINI.md"),

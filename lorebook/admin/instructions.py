@@ -90,9 +90,11 @@ def _leading_to(agents: Path | None, own: list[Path], *, needed: bool) -> list[P
         return []
     if there:
         return [_part(AGENTS, there[0])]
-    if needed and own and own[0] != agents:
-        return [Block(own[0], OWN_START, OWN_END, f"@./{AGENTS}").part(f"an import of {AGENTS}")]
-    return []
+    if not (needed and own) or own[0] == agents:
+        return []
+    if agents is None:
+        return [_part(AGENTS, own[0])]
+    return [Block(own[0], OWN_START, OWN_END, f"@./{AGENTS}").part(f"an import of {AGENTS}")]
 
 
 def _is_hidden_from_claude(project: Project) -> bool:

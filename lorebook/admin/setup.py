@@ -190,6 +190,8 @@ def _client_parts(project: Project, chosen: list[Client], hooks: bool, report: S
     for client in chosen:
         if client.files and not project.is_user_store:
             client.check(project)
+            if fault := client.bom_fault(project):
+                report.notes.append(f"{fault}. `lorebook doctor --fix` takes it out.")
             if (found := client.found(project)) is not None and not client.is_standard(found):
                 report.notes.append(client.kept_note(project))
                 continue
@@ -211,7 +213,7 @@ def _client_parts(project: Project, chosen: list[Client], hooks: bool, report: S
     elif hooks:
         parts += [client.hooks_part(project) for client in _with_hooks(project, chosen)]
     if started:
-        titles = " and ".join(client.title for client in started)
+        titles = ", ".join(client.title for client in started)
         report.notes.append(f"The server starts and answers. Restart {titles}, and approve it if asked.")
         report.notes += [client.first_run for client in started if client.first_run]
     if report.entries and not project.is_user_store:

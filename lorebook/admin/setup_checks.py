@@ -35,6 +35,7 @@ from lorebook.admin.edits import (
 from lorebook.admin.instructions import AGENTS, instruction_parts
 from lorebook.admin.setup import INSTALL_HINT, upgrades
 from lorebook.errors import InvalidFile
+from lorebook.store.files import replace_text
 from lorebook.store.project import Project
 from lorebook.view import View
 
@@ -60,6 +61,9 @@ def check_set_up(view: View) -> Checkup:
             if client.files and (entry := client.found(project)) is not None:
                 client.check(project)
                 faults += _entry_faults(project, client, entry, starting)
+                if problem := client.bom_fault(project):
+                    repair = partial(_drop_bom, client.part(project).path)
+                    faults.append(Fault(problem, "Save it as UTF-8 without one.", repair))
         with _reading(faults):
             if client.hooks and is_installed(client.hooks_part(project)):
                 hooked.append(client)
@@ -88,6 +92,10 @@ def _reading(faults: list[Fault]) -> Iterator[None]:
 
 def _write(project: Project, parts: list[Part]) -> None:
     write_edits(project, [plan_adding(part) for part in parts])
+
+
+def _drop_bom(path: Path) -> None:
+    replace_text(path, read_body(path))
 
 
 def _summary(project: Project, connected: list[Client], hooked: list[Client]) -> str:

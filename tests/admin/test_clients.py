@@ -131,6 +131,27 @@ def test_doctor_misses_geminis_files_and_plain_init_brings_them_back(repo):
     assert faults(repo) == []
 
 
+def test_a_bom_that_stops_gemini_is_kept_and_named_until_doctor_fixes_it(repo):
+    path = write(repo / ".gemini/settings.json", '\ufeff// Ours.\r\n{"ui": {}}\r\n')
+    assert "byte order mark" in run(repo, "init", "gemini").stdout
+    assert (written := path.read_bytes()).startswith("\ufeff// Ours.\r\n".encode())
+    assert "byte order mark" in faults(repo)[0]
+    run(repo, "doctor", "--fix")
+    assert path.read_bytes() == written[3:]
+
+
+@posix
+@pytest.mark.parametrize("target", ["../outside.md", "docs/rules.md", "GEMINI.md"])
+def test_gemini_gets_the_block_once_wherever_agents_md_leads(repo, target):
+    write(repo / target, "Ours.\n")
+    (repo / "AGENTS.md").symlink_to(target)
+    run(repo, "init", "gemini")
+    assert ("@./AGENTS.md" if target == "docs/rules.md" else "## Project memory") in (repo / "GEMINI.md").read_text()
+    assert set(actions(run_json(repo, "init", "gemini")).values()) == {"unchanged"}
+    run(repo, "init", "--undo")
+    assert (repo / target).read_text() == "Ours.\n"
+
+
 def test_undoing_one_client_leaves_what_another_needs(repo):
     run(repo, "init", "codex", "--hooks")
     before = tree(repo)
