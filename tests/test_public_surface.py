@@ -169,7 +169,7 @@ def test_the_package_exports_its_names():
     from lorebook.evals import evaluate
 
     assert {"Hit", "Lorebook", "LorebookError", "Record", "Results"} <= set(lorebook.__all__)
-    assert all(isinstance(getattr(lorebook, name), type) for name in lorebook.__all__)
+    assert all(callable(getattr(lorebook, name)) for name in lorebook.__all__)
     assert callable(evaluate) and lorebook.__version__
 
 

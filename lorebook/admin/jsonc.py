@@ -65,7 +65,7 @@ def check(text: str, dialect: Dialect) -> None:
     """Refuse what this module can read, but the client whose file it is cannot."""
     if dialect == "jsonc" or not text.strip():
         return
-    outcome = "so the client ignores this file; take it out"
+    outcome = "so the client rejects this file; take it out"
     if dialect == "json" and (comment := next((m for m in _STRING_OR_COMMENT.finditer(text) if m[1]), None)):
         raise BadConfig(text, comment.start(), f"a comment is not plain JSON, {outcome}")
     nodes = [parse(text)] if _skip(text, 0) < len(text) else []

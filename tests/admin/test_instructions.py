@@ -8,7 +8,7 @@ import yaml
 
 import lorebook.admin
 from lorebook.memory.types import TYPES
-from lorebook.server.mcp_server import tools_in
+from lorebook.server.mcp_server import INSTRUCTIONS, tools_in
 from tests.support import agent_in_process, write
 
 TEXTS = Path(lorebook.admin.__file__).parent / "texts"
@@ -25,6 +25,11 @@ def example_calls():
 def test_the_block_is_short_and_names_only_real_tools():
     assert len(BLOCK) < 1000
     assert set(re.findall(r"`(\w+)`", BLOCK)) - {"lorebook", "evidence"} <= TOOLS.keys()
+
+
+def test_agents_are_told_what_search_covers_and_to_get_a_file_first():
+    for text in (BLOCK, SKILL, INSTRUCTIONS):
+        assert "code, docs and git history" in text and re.search(r"`get` on a file before|edit a file \| `get", text)
 
 
 def test_the_skill_has_the_front_matter_that_clients_need():
