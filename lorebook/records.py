@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from lorebook import limits
 from lorebook.answer import Answer
-from lorebook.errors import InvalidInput, NotFound
+from lorebook.errors import InvalidInput, LorebookError, NotFound
 from lorebook.memory.conflicts import Conflicts
 from lorebook.memory.memories import Memories
 from lorebook.memory.results import (
@@ -90,7 +90,7 @@ def _code(view: View, name: str, entry: Entry) -> Answer:
     piece = _entry(view, entry)
     try:
         found = about(view, entry.location(entry.lines()) if name == entry.key and name.endswith("::") else name)
-    except (InvalidInput, NotFound):  # A source that the user added may lie outside the project.
+    except LorebookError:  # The piece can be shown without git, or from a source outside the project.
         return piece
     text = f"{found.words}\n\n{piece.words}" if found.value.subject.spans else found.words
     return Answer(piece.json | {"about": found.json}, text, entry)

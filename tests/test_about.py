@@ -120,9 +120,15 @@ def test_renamed_and_deleted_files(book, shop, committed):
         commit_all(shop, "Move and drop")
         assert "Sum the lines" in book.about("shop/bag.py").text()
     assert book.about("shop/cart.py").text().startswith("About shop/bag.py (8 lines)\nNote: shop/cart.py was renamed")
+    assert book.about("shop/cart.py::add_tax").to_json()["location"] == "shop/bag.py:7-8"
     gone = book.about("shop/report.py").text()
     assert "no longer exists" in gone
     assert ("Move and drop" in gone) == committed
+
+
+def test_lines_keep_their_commits_through_a_staged_rename(book, shop):
+    git(shop, "mv", "shop/cart.py", "shop/bag.py")
+    assert [commit["title"] for commit in book.about("shop/bag.py:4").to_json()["commits"]] == ["Sum the lines"]
 
 
 def test_files_outside_git(book, shop, tmp_path):
@@ -175,6 +181,7 @@ def test_clear_errors(book, shop, name, said):
 def test_no_secret_and_no_excluded_file_is_shown(book, shop):
     write(shop / "local.py", "from shop.cart import Cart\n")
     write(shop / "shop/cart.py", CART.replace("Sum the lines", f"Signs with {KEY}"))
+    write(shop / ".lorebook/memories/a.md", f"---\nfiles: shop/cart.py\n---\nIt signs with {KEY}.\n")
     for name in ("shop/cart.py", "Cart.total", "shop"):
         said = f"{book.about(name).text()} {book.about(name).to_json()}"
         assert not any(hidden in said for hidden in (KEY, ".env", "local.py"))

@@ -18,6 +18,7 @@ from lorebook.model.entry import FILE_TOPIC, Entry
 from lorebook.model.filter import Filter
 from lorebook.model.record import LIVE, Evidence
 from lorebook.text.display import one_line
+from lorebook.text.secrets import mask_secrets
 from lorebook.view import View
 
 _NEARNESS = ("lines", "name", "file", "folder")
@@ -68,7 +69,7 @@ class Brief:
             for memory in sighted(view, view.select(narrowed, "importance", _MOST_MEMORIES)):
                 if by != "name" or self._is_named_in(memory):
                     cites = any(subject.holds(s.path) and subject.overlaps(s.start, s.end) for s in memory.sightings)
-                    found[memory.record.id] = Anchored(memory, "lines" if cites else by)
+                    found[memory.record.id] = Anchored(_masked(memory), "lines" if cites else by)
         live = (anchored for anchored in found.values() if anchored.memory.record.current_status in LIVE)
         return sorted(live, key=lambda it: (_NEARNESS.index(it.by), -it.memory.record.importance))
 
@@ -120,6 +121,12 @@ class Brief:
         return [Companion(path, counts[path], len(commits)) for path in sorted(best, key=lambda path: -counts[path])]
 
 
+def _masked(memory: Memory) -> Memory:
+    """A record that was written by hand has not been masked."""
+    texts = {name: mask_secrets(getattr(memory.record, name), set()) for name in ("title", "statement", "details")}
+    return replace(memory, stored=replace(memory.stored, record=replace(memory.record, **texts)))
+
+
 def brief(view: View, path: str, lines: tuple[int, int] | None = None, symbol: str = "") -> Brief:
     """For a file, which need not exist, or a folder. Raises `InvalidInput` for one that may not be shown."""
     view.include_sources()
@@ -133,7 +140,10 @@ def brief_named(view: View, name: str) -> Brief:
     if not subject.exists:
         (seen,) = view.tree.check([Evidence(subject.path, 0, 0)])
         if seen.state == "moved" and showable(view, [seen.path]):
-            subject = replace(subject_at(view, seen.path), notes=(f"{one_line(subject.path)} was renamed to this.",))
+            renamed = subject_at(view, seen.path)
+            if symbol := name.partition("::")[2]:
+                renamed = subject_at(view, seen.path, symbol=symbol)
+            subject = replace(renamed, notes=(f"{one_line(subject.path)} was renamed to this.",))
     found = Brief(view, subject)
     if not subject.exists and not found.history.commits and all(it.by == "folder" for it in found.memories):
         raise Unknown(f"no file, folder or symbol is named {one_line(name, 80)!r}; `search` finds what is like it")

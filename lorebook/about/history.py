@@ -69,7 +69,8 @@ def history_of(view: View, subject: Subject) -> History:
         return History()
     path = f":(literal){subject.path}"
     state = run_git(root, "status", "--porcelain", "--no-renames", "--", path)[:2] if not subject.is_folder else ""
-    if state == "??" or state.startswith("A") or not head_commit(root):
+    # Blame follows a rename that is only staged, which the status reports as a new file.
+    if state == "??" or (state.startswith("A") and not subject.spans) or not head_commit(root):
         return History(uncommitted=subject.spans, note="It is not committed yet.")
     shallow = "The clone is shallow, so older commits are missing." * (checkout.common_dir / "shallow").exists()
     if subject.spans and run_git(root, "ls-files", "--", path):

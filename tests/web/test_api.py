@@ -31,6 +31,12 @@ def test_a_record_from_creation_to_deletion(served):
     assert served.call("GET", "/search", query="deploys")["hits"] == []
 
 
+def test_the_brief_on_a_folder(served):
+    key = served.call("POST", "/records", type="note", statement="Deploys run on Tuesdays")["id"]
+    served.call("PATCH", f"/records/{key}", files=["ops/deploy.sh"])
+    assert [memory["id"] for memory in served.call("GET", "/about", name=".")["memories"]] == [key]
+
+
 def test_empty_arguments_count_as_not_given(served):
     key = served.call("POST", "/board/tasks", title="Refunds", priority="", criteria=["It works"])["id"]
     assert served.call("PATCH", f"/records/{key}", note="hi", criteria=[], title="")["changed"] == []
