@@ -50,8 +50,9 @@ class Files(FileSource):
         try:
             return self._read(unit)
         except InvalidFile:
-            # Tests and examples hold odd files on purpose, and nobody asked for them to be searched.
-            if self.saved_in == "default" and (is_test_path(unit) or is_side_path(unit)):
+            # Tests and examples hold odd files on purpose, and so may a file in neither a markup nor a language.
+            is_expected = judge_path(unit).kind == "document" or is_source_path(unit)
+            if self.saved_in == "default" and (is_test_path(unit) or is_side_path(unit) or not is_expected):
                 return Content([])
             raise
 
@@ -73,8 +74,9 @@ class Files(FileSource):
 
         if (verdict := self._verdict(unit)).reason:
             # Nobody expects to find a picture or a lock file, but a document or a source file must not vanish.
-            if verdict.reason in ("encoding", "large") and (
-                judge_path(unit).kind == "document" or is_source_path(unit)
+            is_document = judge_path(unit).kind == "document"
+            if (verdict.reason in ("encoding", "large") and (is_document or is_source_path(unit))) or (
+                verdict.reason == "binary" and is_document
             ):
                 raise InvalidFile(unit, _CAUSES[verdict.reason])
             return Content([])

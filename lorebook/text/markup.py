@@ -140,7 +140,9 @@ def _without_jsx(text: str) -> str:
     def shown(match: re.Match[str]) -> str:
         return match["code"] or "".join(f"{it} " for it in _SHOWN_ATTRIBUTE.findall(match["tag"] or "")) + _blank(match)
 
-    return "\n".join(run if is_code else _JSX.sub(shown, run) for is_code, run in _fenced_runs(text))
+    # An import runs to the next empty line, which may have spaces on it.
+    runs = _fenced_runs("\n".join(map(str.rstrip, text.split("\n"))))
+    return "\n".join(run if is_code else _JSX.sub(shown, run) for is_code, run in runs)
 
 
 def _fenced_runs(text: str) -> Iterator[tuple[bool, str]]:

@@ -104,8 +104,21 @@ def test_past_the_limits_the_most_useful_part_is_indexed_and_the_rest_is_named(b
 
 def test_odd_files_among_tests_are_passed_over_and_others_are_named(book, repo):
     write(repo / "walrus.md", "The walrus sleeps on the ice.\n")
-    for name in ("tests/roots/latin.py", "tests/wide.rst", "examples/old.c"):
+    for name in ("tests/roots/latin.py", "tests/wide.rst", "examples/old.c", "src/rules.xdy"):
         write(repo / name, "café walrus\n".encode("utf-16" if "wide" in name else "latin-1"))
     assert book.search("walrus").notices == ()
     write(repo / "src/old.c", "// café\n".encode("latin-1"))
     assert book.search("walrus").notices == ("Not searched: src/old.c:1: not UTF-8 text; save it as UTF-8",)
+
+
+def test_a_document_with_a_nul_byte_is_named(book, repo):
+    write(repo / "walrus.rst", "The walrus\0 sleeps.\n")
+    assert "Not searched: walrus.rst: is not UTF-8 text" in " ".join(book.search("walrus").notices)
+
+
+def test_spaces_at_the_ends_of_lines_hide_nothing_in_mdx(book, repo):
+    write(
+        repo / "a.mdx",
+        "---  \ntitle: Zoo  \n---  \nimport Tab from './tab'  \n  \n# Walrus  \n  \nIt sleeps a lot.  \n",
+    )
+    assert [(hit.title, hit.text) for hit in book.search("walrus sleeps tab")] == [("Walrus", "It sleeps a lot.")]
