@@ -3,12 +3,9 @@
 import base64
 import random
 import re
-from pathlib import Path
 
 import pytest
 
-import lorebook
-from lorebook.retrieval.ranker import shipped_weights
 from tests.support import agent_in_process, commit_all, git, run, run_json, store, write
 
 
@@ -110,7 +107,7 @@ def test_what_changed_in_a_file_is_its_latest_commits_in_order(book, repo):
     assert (best.title, best.files, best.weak) == ("Exempt books", ["src/tax.py"], False)
 
 
-def test_the_parts_of_every_kind_of_hit_add_up_and_the_inspector_names_them(repo, queues):
+def test_the_parts_of_every_kind_of_hit_add_up(repo, queues):
     write(repo / "src/broker.py", "def connect_broker():\n    return open_message_queue()\n")
     commit_all(repo, "Connect to the message queue broker")
     hits = run_json(repo, "search", queues, "--explain")["hits"]
@@ -120,9 +117,6 @@ def test_the_parts_of_every_kind_of_hit_add_up_and_the_inspector_names_them(repo
     assert len(sums) == len(hits)
     for total, parts in sums:
         assert sum(map(float, re.findall(r"-?\d\.\d+", parts))) == pytest.approx(float(total), abs=0.006)
-    script = (Path(lorebook.__file__).parent / "server/inspector/parts/score.js").read_text("utf-8")
-    parts = {name.partition(".")[0] for table in shipped_weights().values() for name in table}
-    assert [part for part in parts if f"\n  {part}: [" not in script] == []
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def test_a_task_hit_shows_its_status_and_a_commit_its_hash(ids, book, page):
 
 def test_the_score_bar_names_each_part_that_a_score_can_have():
     package = Path(lorebook.__file__).parent
-    produced = {name.partition(".")[0] for name in shipped_weights()} - {"period"}
+    produced = {name.partition(".")[0] for table in shipped_weights().values() for name in table}
     script = (package / "server/inspector/parts/score.js").read_text("utf-8")
     assert set(re.findall(r'^  (\w+): \["', script, re.MULTILINE)) == produced
 
