@@ -72,6 +72,13 @@ class Lorebook:
         options = Options(stages, model, read_only, background, embedding_seconds)
         self.views = Views(self.project, options, self._task_statuses)
 
+    @classmethod
+    def on(cls, views: Views) -> Self:
+        """For the hub, whose views have another index."""
+        book = cls.__new__(cls)
+        book.project, book.views = views.project, views
+        return book
+
     def __enter__(self) -> Self:
         return self
 

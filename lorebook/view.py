@@ -68,10 +68,18 @@ class TaskStatuses(Protocol):
 class Views:
     """Opens views on one project, and keeps what they share. Safe to share between threads."""
 
-    def __init__(self, project: Project, options: Options, task_statuses: Callable[[View], TaskStatuses]) -> None:
+    def __init__(
+        self,
+        project: Project,
+        options: Options,
+        task_statuses: Callable[[View], TaskStatuses],
+        index: Index | None = None,
+    ) -> None:
+        """`index` takes the place of the one in the cache. It has no `anchors` and no `pairs`."""
         follow_move(project)
         self.project, self.options, self.task_statuses = project, options, task_statuses
-        self.index = SqliteIndex(project, refill=lambda: self.sync.refill())
+        self._cached = SqliteIndex(project, refill=lambda: self.sync.refill())
+        self.index: Index = index or self._cached
         self.sync: Sync = Sync(self.index, project)
         self._settings_files = settings_files(project)
         self._settings: tuple[list[int | None], Settings] | None = None
@@ -91,12 +99,15 @@ class Views:
                 view.look_again()
             yield view
             return
-        self._thread.view = view = View(self, self.settings)  # Reading the settings refuses a newer format.
+        self._thread.view = view = self.new_view()  # Reading the settings refuses a newer format.
         try:
             self.sync.records(force=force)
             yield view
         finally:
             self._thread.view = None
+
+    def new_view(self) -> View:
+        return View(self, self.settings)
 
     @property
     def settings(self) -> Settings:
@@ -118,13 +129,13 @@ class Views:
     def anchors(self) -> SqliteAnchors:
         from lorebook.index.sqlite.anchors import SqliteAnchors
 
-        return SqliteAnchors(self.index, self.tree)
+        return SqliteAnchors(self._cached, self.tree)
 
     @cached_property
     def pairs(self) -> Pairs:
         from lorebook.index.sqlite.pairs import SqlitePairs
 
-        return SqlitePairs(self.index, self.anchors)
+        return SqlitePairs(self._cached, self.anchors)
 
 
 class View:

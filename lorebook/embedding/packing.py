@@ -19,3 +19,13 @@ def sign_bits(vector: bytes) -> bytes:
 def token_signs(tokens: Floats) -> bytes:
     """All that is stored of a passage's token vectors: a bit a dimension."""
     return np.packbits(tokens > 0).tobytes()
+
+
+def cosines(vectors: list[bytes], query: bytes) -> list[float]:
+    """Of quantised vectors with another."""
+    stored = np.frombuffer(b"".join(vectors), np.int8).reshape(-1, len(query)).astype(np.float32)
+    asked = np.frombuffer(query, np.int8).astype(np.float32)
+    # Unlike a matrix product, einsum starts no BLAS threads.
+    lengths = np.sqrt(np.einsum("ij,ij->i", stored, stored) * np.square(asked).sum()).clip(1)
+    found: list[float] = (np.einsum("ij,j->i", stored, asked) / lengths).tolist()
+    return found

@@ -4,11 +4,13 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from lorebook.errors import InvalidInput, NotFound
 from lorebook.hub.database import Database
+from lorebook.index.postgres.index import PostgresIndex
 from lorebook.store.files import user_path
 from lorebook.text.display import one_line
 
@@ -63,6 +65,7 @@ class Repositories:
             raise InvalidInput(f"{one_line(name, 80)!r} cannot name a repository: a name (--name) has {rule}")
         sql = f"""WITH
             added AS (INSERT INTO repositories(name, url) VALUES (%s, %s) ON CONFLICT DO NOTHING RETURNING *),
+            indexed AS (INSERT INTO indexes(repository) SELECT id FROM added),
             queued AS (INSERT INTO sync_jobs(repository) SELECT id FROM added) SELECT {COLUMNS} FROM added"""
         if not (rows := self._database.rows(sql, name, url)):
             raise InvalidInput(f"the hub already has a repository named {name!r}; choose another name with --name")
@@ -71,7 +74,10 @@ class Repositories:
     def remove(self, name: str) -> Repository:
         """Forget a repository and all that the hub holds of it."""
         repository = self.get(name)
-        self._database.rows("DELETE FROM repositories WHERE id = %s", repository.id)
+        index = PostgresIndex(self._database.connection, {repository.id: ""}, Path())
+        with index.writing() as db:  # This waits for a sync that is under way.
+            index.erase()
+            db.rows("DELETE FROM repositories WHERE id = %s", repository.id)
         return repository
 
     def all(self) -> list[Repository]:

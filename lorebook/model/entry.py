@@ -70,6 +70,8 @@ class Entry:
     data: str | None = None
     """Its record as JSON, which is parsed only when it is needed."""
     has_evidence: bool = False
+    repository: str = ""
+    """In a search of a hub, the name of the one that it is from."""
 
     @classmethod
     def of(cls, record: Record) -> "Entry":

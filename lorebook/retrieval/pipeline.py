@@ -54,6 +54,7 @@ class Ranked:
             passage=passage,
             stems=inquiry.query.stems,
             also=also,
+            repository=entry.repository,
         )
 
     def _graph_path(self, entry: Entry) -> str:
@@ -70,7 +71,7 @@ def file_of(entry: Entry) -> str:
     """The file that an entry folds by. Records and rows do not fold."""
     if entry.kind == CONVERSATION:
         return entry.path
-    return entry.file if entry.kind in ("code", "document") else ""
+    return f"{entry.repository}:{entry.file}" if entry.kind in ("code", "document") else ""
 
 
 def fold(files: Mapping[int, str], limit: int) -> dict[int, list[int]]:

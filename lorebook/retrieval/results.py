@@ -41,7 +41,7 @@ class Hit:
     also: tuple["Hit", ...] = field(default=(), repr=False)
     """The next best matches in the same file, which are not listed by themselves."""
     repository: str = ""
-    """In a search of all projects, the root of the one that the hit is from."""
+    """In a search of all projects, the root of the one that the hit is from; in a hub, its name."""
     newer: Record | None = field(default=None, repr=False)
     """A later memory on the same subject, which may have overtaken this one."""
     replaced: tuple[Record, ...] = field(default=(), repr=False)

@@ -90,14 +90,18 @@ def _pointer(path: Path) -> str:
         return ""
 
 
+def git_environment(folder: Path) -> dict[str, str]:
+    kept = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
+    return kept | _VARIABLES | {"PATH": safe_path(folder)}
+
+
 def run_git(folder: Path, *arguments: str, stdin: str = "", ok: tuple[int, ...] = (0,)) -> str:
     """git's output. Stored text goes after `--` or `--end-of-options`, or through `stdin`, never before."""
     import subprocess
 
     if (program := find_program("git", folder)) is None:
         raise GitError("git is not on PATH, outside the project; install it")
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
-    environment |= _VARIABLES | {"PATH": safe_path(folder)}
+    environment = git_environment(folder)
     plain = ("--no-ext-diff", "--no-textconv") if arguments[0] in _SHOWING_DIFFS else ()
     command = [program, *_OPTIONS, arguments[0], *plain, *arguments[1:]]
     try:

@@ -148,3 +148,9 @@ def stem(word: str) -> str:
     word = word if word.isascii() else _without_endings(folded(word))
     tokens = _tokenizer()(word.encode(errors="replace"), apsw.FTS5_TOKENIZE_QUERY, None)
     return next((str(token[-1]) for token in tokens), word)
+
+
+def stems(text: str) -> list[str]:
+    """All that FTS5 files of a text that is `searchable`, in order."""
+    data, plain = text.encode(errors="replace"), {"include_offsets": False, "include_colocated": False}
+    return _tokenizer()(data, apsw.FTS5_TOKENIZE_DOCUMENT, None, **plain)  # type: ignore[return-value]

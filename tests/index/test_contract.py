@@ -1,4 +1,4 @@
-"""What `index/interface.py` promises, through that interface alone. A new back end adds a line to `BACK_ENDS`."""
+"""What `index/interface.py` promises, through that interface alone. A new back end joins `BACK_ENDS`."""
 
 import json
 import random
@@ -13,24 +13,43 @@ import pytest
 
 from lorebook.embedding.embedder import Embedding
 from lorebook.embedding.packing import token_signs
+from lorebook.hub.repositories import Repositories
 from lorebook.index.interface import Change, Edge, Known, Summary, Unit
+from lorebook.index.postgres.index import PostgresIndex
 from lorebook.index.sqlite.index import SqliteIndex
 from lorebook.model.entry import CARD, Entry
 from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.model.record import RETIRED, Evidence, Link, Record, Stored
 from lorebook.store.project import Folders, Project
 
-BACK_ENDS = {"sqlite": SqliteIndex}
-"""Each opens a project's index. Two that are opened on one project stand for two processes."""
+BACK_ENDS = ("sqlite", "postgres")
 ALL = Filter(statuses=EVERY_STATUS)
 AXES = np.eye(64, dtype=np.float32)
 
 
+@pytest.fixture
+def on_sqlite(repo):
+    return lambda: SqliteIndex(Project.open(repo, Folders.default()))
+
+
+@pytest.fixture
+def on_postgres(database, repo):
+    """Another repository in the same tables has the same paths, keys, words and vectors, and must never show."""
+    own, other = (Repositories(database).add(str(repo), name).id for name in ("own", "other"))
+    stranger = PostgresIndex(database.connection, {other: ""}, repo)
+    words = "cache retried payment parcels pardon basket word"
+    corpus(stranger, *(row(key, words, tags=("x",), links=(Link("b"),), time=day(2)) for key in "abe"))
+    source_file(stranger, "b.py", words, topics=("total",))
+    embed(stranger, a=[1, 2], b=[3])
+    return lambda: PostgresIndex(database.connection, {own: ""}, repo)
+
+
 @pytest.fixture(params=BACK_ENDS)
-def connect(request, repo):
-    project = Project.open(repo, Folders.default())
+def connect(request):
+    """Opens one project's index. Two that are opened stand for two processes."""
+    open_index = request.getfixturevalue(f"on_{request.param}")
     with ExitStack() as opened:
-        yield lambda: opened.enter_context(closing(BACK_ENDS[request.param](project)))
+        yield lambda: opened.enter_context(closing(open_index()))
 
 
 @pytest.fixture

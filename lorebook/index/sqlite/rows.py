@@ -27,10 +27,10 @@ _ENTRIES = """SELECT key, e.kind, title, body, context, e.type, e.status, e.boar
 
 def read_entries(db: Database, where: str, *values: Any) -> list[Entry]:
     """`where` may name the entry as `e` and its unit as `u`, and may end in an order and a limit."""
-    return list(map(_entry, db.rows(f"{_ENTRIES} WHERE {where}", *values)))
+    return list(map(entry_from_row, db.rows(f"{_ENTRIES} WHERE {where}", *values)))
 
 
-def _entry(row: tuple[Any, ...]) -> Entry:
+def entry_from_row(row: tuple[Any, ...]) -> Entry:
     """The columns are in the order of the entry's fields."""
     tags, topics, time, thread = row[8:12]
     names = topics.split("\n") if topics else []
@@ -84,7 +84,7 @@ def _add_entries(db: Database, added: Iterable[tuple[int, Entry]]) -> None:
         if e.kind == CARD:
             cards.append((number, searchable(e.labels), searchable(e.whole), searchable(e.title)))
         else:
-            keywords.append(_keyword_row(*texts[-1]))
+            keywords.append(keyword_row(*texts[-1]))
     db.run_many("INSERT INTO entries VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", entries)
     db.run_many("INSERT INTO texts VALUES (?,?,?,?,?,?,?)", texts)
     db.run_many("INSERT INTO topics VALUES (?,?,?)", sorted(topics))
@@ -97,7 +97,7 @@ def _add_entries(db: Database, added: Iterable[tuple[int, Entry]]) -> None:
     db.rows(sql, listed(sorted(words)))
 
 
-def _keyword_row(
+def keyword_row(
     number: int, tags: str, topics: str, title: str, context: str, body: str, labels: str
 ) -> tuple[Any, ...]:
     """FTS5 keeps no copy of the text, so removing a row takes exactly the values that added it."""
@@ -113,7 +113,7 @@ def _remove_entries(db: Database, numbers: list[int]) -> None:
         cards = set(db.column(f"SELECT id FROM entries WHERE id {IN_LIST} AND +kind = ?", batch, CARD))
         db.run_many("DELETE FROM file_keywords WHERE rowid = ?", ((card,) for card in cards))
         sql = "INSERT INTO keywords(keywords, rowid, title, body, labels) VALUES ('delete',?,?,?,?)"
-        db.run_many(sql, (_keyword_row(*row) for row in texts if row[0] not in cards))
+        db.run_many(sql, (keyword_row(*row) for row in texts if row[0] not in cards))
         topics = ((name, row[0]) for row in texts for name in row[2].split("\n"))
         db.run_many("DELETE FROM topics WHERE topic = ? AND entry = ?", topics)
         for table in ("texts", "links", "pending", "passages"):

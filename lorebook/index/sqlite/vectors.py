@@ -7,7 +7,7 @@ import apsw
 import numpy as np
 
 from lorebook.embedding.embedder import Embedding, Floats
-from lorebook.embedding.packing import quantised, sign_bits, token_signs
+from lorebook.embedding.packing import cosines, quantised, sign_bits, token_signs
 from lorebook.index.sqlite import schema
 from lorebook.index.sqlite.caches import drop_vectors, used_vectors
 from lorebook.index.sqlite.database import IN_LIST, Database, Guard, guarded, listed
@@ -90,11 +90,7 @@ class SqliteVectors:
         found = dict(self.db.rows(sql, listed(ids)))
         if any(len(pooled) != len(query) for pooled in found.values()):
             raise apsw.CorruptError("a stored vector has the wrong size")
-        stored = np.frombuffer(b"".join(found.values()), np.int8).reshape(-1, len(query)).astype(np.float32)
-        asked = np.frombuffer(query, np.int8).astype(np.float32)
-        # Unlike a matrix product, einsum starts no BLAS threads.
-        lengths = np.sqrt(np.einsum("ij,ij->i", stored, stored) * np.square(asked).sum()).clip(1)
-        return dict(zip(found, (np.einsum("ij,j->i", stored, asked) / lengths).tolist(), strict=True))
+        return dict(zip(found, cosines(list(found.values()), query), strict=True))
 
     def tokens(self, ids: Sequence[int]) -> dict[int, bytes]:
         return dict(self.db.rows(f"SELECT id, bits FROM tokens WHERE id {IN_LIST}", listed(ids)))

@@ -1,0 +1,1 @@
+"""The index on PostgreSQL, where many repositories share the tables of `hub/migrations/002_index.sql`."""

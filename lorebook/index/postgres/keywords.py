@@ -1,0 +1,120 @@
+"""The keyword index: the terms that SQLite would file, in posting lists of our own, and BM25 as FTS5 computes it.
+
+PostgreSQL's own ranking has no IDF, and its statistics could not be confined to the repositories that a reader sees.
+"""
+
+import math
+import struct
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lorebook.index.postgres.session import ENTRY_BITS, Session, clipped, integers
+from lorebook.model.entry import CARD
+from lorebook.text.terms import is_unspaced, spellings, stems
+
+POSTING = np.dtype([("entry", "<i8"), ("count", "<u2"), ("length", "<u4")])
+"""An entry that holds a term, how often it does, and how many terms it has."""
+Postings = NDArray[np.void]
+TITLE_WEIGHT = 3
+_PACK = struct.Struct("<qHI").pack
+_BLOCK_BITS = 13  # A change rewrites only the blocks that it touches.
+_K1, _B = 1.2, 0.75
+_KEYS = "unnest(%s::text[], %s::text[], %s::int[]"
+_SAME_KEY = "(p.term, p.kind, p.block, p.repository) = (k.term, k.kind, k.block, %s)"
+
+
+class Wording(NamedTuple):
+    """An entry's text, as `searchable` leaves it."""
+
+    number: int
+    kind: str
+    title: str
+    body: str
+    labels: str
+
+
+def terms_of(text: str) -> list[str]:
+    return list(map(clipped, stems(text)))
+
+
+def spaced(terms: Iterable[str]) -> str:
+    """As the table `terms` has them, so that a phrase is a substring."""
+    return "".join(f" {term} " for term in terms)
+
+
+def starting_with(character: str) -> str:
+    """An unspaced script is indexed in pairs. This term stands for all that start with one character."""
+    return f"{character}*"
+
+
+def bm25(postings: Postings, holders: int, entries: int, terms: int) -> NDArray[np.float64]:
+    """Of one term that `holders` have, among so many entries with so many terms in all."""
+    idf = max(math.log((entries - holders + 0.5) / (holders + 0.5)), 1e-6)
+    counts, lengths = postings["count"].astype(np.float64), postings["length"].astype(np.float64)
+    return idf * counts * (_K1 + 1) / (counts + _K1 * (1 - _B + _B * lengths * entries / max(terms, 1)))
+
+
+def add_keywords(db: Session, repository: int, added: Sequence[Wording]) -> Counter[str]:
+    """Returns how many terms each kind gained."""
+    lists: dict[tuple[str, str, int], list[bytes]] = defaultdict(list)
+    rows, gained = [], Counter[str]()
+    for number, kind, *texts in added:
+        title, body, labels = map(terms_of, texts)
+        rows.append((number, spaced(title), f"{spaced(body)}\n{spaced(labels)}"))
+        length, block = len(title) + len(body) + len(labels), _block(number)
+        gained[kind] += length
+        for term, count in _counted(title * TITLE_WEIGHT + body + labels).items():
+            lists[term, kind, block].append(_PACK(number, min(count, 0xFFFF), length))
+    db.copy("terms", rows)
+    sql = f"""INSERT INTO postings(term, kind, block, packed, repository) SELECT *, %s FROM {_KEYS}, %b::bytea[])
+        ON CONFLICT (term, repository, kind, block) DO UPDATE SET packed = postings.packed || excluded.packed"""
+    if new := [(*key, b"".join(packed)) for key, packed in sorted(lists.items())]:
+        db.rows(sql, repository, *map(list, zip(*new, strict=True)))
+    _add_spellings(db, repository, " ".join(text for own in added if own.kind != CARD for text in own[2:]))
+    return gained
+
+
+def remove_keywords(db: Session, repository: int, kinds: dict[int, str]) -> Counter[str]:
+    """Takes the kind of each entry that goes. Returns how many terms each kind lost."""
+    keys, lost = set(), Counter[str]()
+    sql = "DELETE FROM terms WHERE entry = ANY(%s::bigint[]) RETURNING entry, title || rest"
+    for number, text in db.rows(sql, integers(kinds)):
+        terms = [term for term in text.replace("\n", " ").split(" ") if term]
+        lost[kinds[number]] += len(terms)
+        keys.update((term, kinds[number], _block(number)) for term in _counted(terms))
+    sql = f"""DELETE FROM postings p USING {_KEYS}) k(term, kind, block) WHERE {_SAME_KEY}
+        RETURNING p.term, p.repository, p.kind, p.block, p.packed"""
+    gone, kept = np.array(sorted(kinds)), []
+    for *key, packed in db.by_columns(sql, sorted(keys), repository):
+        postings = np.frombuffer(packed, POSTING)
+        nearest = gone.take(gone.searchsorted(postings["entry"]), mode="clip")
+        if len(left := postings[nearest != postings["entry"]]):
+            kept.append((*key, left.tobytes()))
+    db.copy("postings", kept)
+    return lost
+
+
+def _block(number: int) -> int:
+    return number % (1 << ENTRY_BITS) >> _BLOCK_BITS
+
+
+def _counted(terms: list[str]) -> Counter[str]:
+    counts = Counter(terms)
+    for term in list(filter(is_unspaced, counts)):
+        counts[starting_with(term[0])] += counts[term]
+    return counts
+
+
+def _add_spellings(db: Session, repository: int, text: str) -> None:
+    groups: dict[tuple[str, int], set[str]] = defaultdict(set)
+    for word in spellings(text):
+        groups[word[0], len(word)].add(word)
+    sql = """DELETE FROM spellings s USING unnest(%s::text[], %s::int[]) k(initial, length)
+        WHERE (s.initial, s.length, s.repository) = (k.initial, k.length, %s) RETURNING s.initial, s.length, s.words"""
+    for initial, length, words in db.by_columns(sql, list(groups), repository):
+        groups[initial, length].update(words.split(" "))
+    db.copy("spellings", [(*key, repository, " ".join(sorted(words))) for key, words in groups.items()])

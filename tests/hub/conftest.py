@@ -1,0 +1,28 @@
+import pytest
+
+from lorebook import Lorebook
+from lorebook.hub.search import Shelf
+from tests.support import commit_all, new_repository, run, store, write
+
+
+@pytest.fixture
+def shelf(database):
+    return Shelf(database)
+
+
+@pytest.fixture
+def added(database, tmp_path):
+    """Makes a repository with some files and records, commits them, and adds it to the hub."""
+
+    def added(name, files=None, records=()):
+        root = new_repository(tmp_path / name)
+        for path, text in (files or {}).items():
+            write(root / path, text)
+        if records:
+            with Lorebook(root) as book:
+                store(book, *records)
+        commit_all(root, "Start")
+        run(root, "hub", "add", root)
+        return root
+
+    return added
