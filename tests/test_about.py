@@ -131,6 +131,16 @@ def test_lines_keep_their_commits_through_a_staged_rename(book, shop):
     assert [commit["title"] for commit in book.about("shop/bag.py:4").to_json()["commits"]] == ["Sum the lines"]
 
 
+def test_moved_code_keeps_the_commit_that_wrote_it(book, shop):
+    code = "def shipping_cost(parcel, destination):\n    return parcel.weight * destination.rate_per_kilogram\n"
+    write(shop / "shop/cart.py", CART + code)
+    commit_all(shop, "Charge by weight")
+    write(shop / "shop/cart.py", CART)
+    write(shop / "shop/post.py", code)
+    commit_all(shop, "Split the module")
+    assert [commit["title"] for commit in book.about("shipping_cost").to_json()["commits"]] == ["Charge by weight"]
+
+
 def test_files_outside_git(book, shop, tmp_path):
     write(shop / "new.py", "x = 1\n")
     assert "not committed yet" in book.about("new.py:1").text()

@@ -24,6 +24,7 @@ from lorebook.view import View
 _NEARNESS = ("lines", "name", "file", "folder")
 _MOST_MEMORIES = 200
 _COMPANIONS = 8
+_DISCUSSIONS = 10
 _LEAST_SHARE = 0.1
 
 
@@ -89,8 +90,12 @@ class Brief:
 
     @cached_property
     def discussions(self) -> list[Entry]:
-        """The issues and pull requests that changed the file, newest first."""
-        return self._view.index.entries(Filter(kinds=["issue"], files=[self.subject.path]), 10)
+        """The pull requests that brought the lines' commits, or for a whole file those that change it. Newest first."""
+        threads = Filter(kinds=["issue"], types=["pull_request", "issue"])
+        if not self.subject.spans:
+            return self._view.index.entries(replace(threads, files=[self.subject.path]), _DISCUSSIONS)
+        commits = [commit.entry.key for commit in self.history.commits if not commit.is_routine]
+        return self._view.index.entries(replace(threads, linked_to=commits), _DISCUSSIONS) if commits else []
 
     @property
     def is_indexed(self) -> bool:

@@ -86,7 +86,7 @@ def history_of(view: View, subject: Subject) -> History:
 
 def _blamed(view: View, subject: Subject, shallow: str) -> History:
     ranges = [f"-L{first},{last}" for first, last in subject.spans]
-    options = ("--incremental", "-w", "--root", "--no-textconv", "--no-ignore-revs-file", *ranges)
+    options = ("--incremental", "-w", "-C", "--root", "--no-textconv", "--no-ignore-revs-file", *ranges)
     output = run_git(view.project.root, "blame", *options, *_passed_over(view), "--", subject.path)
     written: Counter[str] = Counter()
     uncommitted = []
