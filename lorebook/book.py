@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from lorebook.memory.consolidation import Upkeep
     from lorebook.memory.learnings import Learnings
     from lorebook.memory.memories import Memories
+    from lorebook.memory.review import Review
     from lorebook.projects import AllProjects
     from lorebook.retrieval.query_log import QueryLog
     from lorebook.retrieval.results import Results
@@ -310,6 +311,13 @@ class Lorebook:
         from lorebook.memory.conflicts import Conflicts
 
         return Conflicts(self.views)
+
+    @cached_property
+    def review(self) -> Review:
+        """The queue of memories that may no longer be true, and verdicts on them."""
+        from lorebook.memory.review import Review
+
+        return Review(self.views)
 
     @cached_property
     def learnings(self) -> Learnings:

@@ -42,7 +42,7 @@ _FILES_SHOWN = 100
 _ACTIONS = {"delete": "deleted", "supersede": "superseded", "invalidate": "invalidated", "resolve": "resolved"}
 _VERBS = {"deleted": "Deleted", "superseded": "Superseded", "invalidated": "Invalidated", "resolved": "Resolved"}
 _CLEARABLE = {
-    "memory": ("details", "tags", "topics", "scope", "files", "evidence", "links", "event_at"),
+    "memory": ("details", "tags", "topics", "scope", "files", "evidence", "links", "event_at", "expires"),
     "task": ("statement", "details", "tags", "topics", "files", "criteria", "constraints", "depends_on"),
 }
 _TASKS_ONLY = ("note", "priority", "depends_on", "criteria", "constraints", "agent")
@@ -249,6 +249,8 @@ def _update(
     if record.kind == "task":
         from lorebook.board.display import task_json
 
+        if "expires" in fields:
+            raise InvalidInput(f"`expires` is for memories, and {record.short_id} is a task")
         action = "reopen" if status == "restore" else status
         changed = _tasks(view).update(record.id, status=action, reason=reason, **fields)
         data = task_json(changed.task) | {"warnings": list(changed.warnings)}
@@ -283,7 +285,7 @@ def resolve(view: View, name: str, keep: str | None = None, resolution: str = ""
 
 
 def check(view: View) -> Answer:
-    cited = view.select(Filter(kinds=["memory"], statuses=["active"], with_evidence=True), "oldest")
+    cited = view.select(Filter(kinds=["memory"], statuses=["active"], files=["."]), "oldest")
     marked = view.select(Filter(kinds=["memory"], statuses=["potentially_stale"]), "oldest")
     others = set(view.anchors.stale()) - {stored.record.id for stored in cited + marked}  # Their files are gone.
     memories = sighted(view, [*cited, *view.by_id(others).values(), *marked])

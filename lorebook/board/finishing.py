@@ -13,6 +13,8 @@ from lorebook.board.work import Work, work_since
 from lorebook.memory.conflicts import Conflicts
 from lorebook.memory.fragments import strip_fragments
 from lorebook.memory.learnings import Learnings
+from lorebook.memory.results import Written
+from lorebook.memory.writing import with_questions
 from lorebook.model.record import Stored
 from lorebook.store.project import Project
 from lorebook.text import dates
@@ -22,6 +24,7 @@ from lorebook.view import View
 _MOST_KEPT = 200
 """Of files and of commits. A task that reformats a repository must still fit in its record."""
 _MOST_ANCHORS = 30
+_MOST_ASKED = 20
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Finished:
     ready: tuple[Task, ...]
     """The tasks that waited only for this one."""
     warnings: tuple[str, ...]
+    written: tuple[Written, ...] = ()
+    """The new memories again, with what their writer is asked."""
 
     @property
     def message(self) -> str:
@@ -64,11 +69,14 @@ class Finished:
         return "\n".join(filter(None, lines))
 
     def text(self) -> str:
-        return "\n".join((self.message, *self.warnings))
+        questions = [line for written in self.written for line in written.questions()]
+        return "\n".join((self.message, *self.warnings, *bounded(questions, 2500)))
 
     def to_json(self) -> dict[str, Any]:
+        asked = {written.id: written.questions_json() for written in self.written}
+        records = [stored.record for stored in self.memories]
         return task_json(self.task) | {
-            "memories": [{"id": s.record.id, "type": s.record.type, "title": s.record.title} for s in self.memories],
+            "memories": [{"id": r.id, "type": r.type, "title": r.title} | asked.get(r.id, {}) for r in records],
             "ready": [task_json(task) for task in self.ready],
             "warnings": list(self.warnings),
         }
@@ -110,7 +118,8 @@ def finish(view: View, task: Task, report: Report, agent: str, *, from_git: bool
     ready = state.load(other.id for other in freed if other.status in ("pending", "blocked"))
     clashes = Conflicts(view.views).open(about=[stored.record.id for stored in memories], limit=5) if memories else []
     warnings = [*change.warnings, *folded, *warnings, *map(conflict_line, clashes)]
-    return Finished(state.get(task.id), tuple(memories), tuple(ready), tuple(bounded(warnings, 3000)))
+    written = tuple(with_questions(view, memories[:_MOST_ASKED]))
+    return Finished(state.get(task.id), tuple(memories), tuple(ready), tuple(bounded(warnings, 3000)), written)
 
 
 def _work(project: Project, task: Task, named: tuple[str, ...]) -> Work:

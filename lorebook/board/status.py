@@ -25,9 +25,8 @@ from lorebook.board.state import BoardState, status_order
 from lorebook.board.task import ACTIVE, STATUSES, Task
 from lorebook.memory.conflicts import Conflict, Conflicts
 from lorebook.memory.consolidation import Upkeep
-from lorebook.memory.lifecycle import LIVE
 from lorebook.model.filter import Filter
-from lorebook.model.record import Record
+from lorebook.model.record import LIVE, Record
 from lorebook.store.history import Event
 from lorebook.text.display import counted, one_line
 from lorebook.view import View

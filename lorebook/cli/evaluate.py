@@ -46,13 +46,20 @@ def eval_command(
 
     A SET is a JSONL file of questions about a repository, or a folder in BEIR layout. A folder without a corpus,
     such as .lorebook/evals, is run against your project. With no SET, the fixtures that ship with Lorebook are run,
-    and contexts are scored as well.
+    and contexts are scored as well. A JSONL file of aged memories measures how well the current truth is served.
     """
     from lorebook.evals import Setup, evaluate
+    from lorebook.evals.aged import is_aged, score_aged
     from lorebook.evals.context import score_context
     from lorebook.evals.report import report_data, report_text, write_runs
 
     setup = Setup(chosen("project"), bool(chosen("home")), off, model, repositories)
+    if any(is_aged(Path(name)) for name in folders):
+        if len(folders) > 1 or ablate or runs or fail_under is not None:
+            raise click.UsageError("a file of aged memories is run alone, and takes only --off and --model")
+        score = score_aged(Path(folders[0]), setup)
+        emit(score.to_json, score.text)
+        return
     with progress_bars() as progress:
         evaluation = evaluate(folders, setup, ablate=ablate, progress=progress)
     context = None if folders else score_context(setup)

@@ -29,6 +29,7 @@ COMMANDS = {
         **dict.fromkeys(("list", "recent", "tasks", "commands", "history"), "memories"),
         **dict.fromkeys(("check", "conflicts", "resolve"), "memories"),
         "learn": "upkeep",
+        "review": "upkeep",
     },
     "Tasks": {"board": "board", "status": "board"},
     "Agents": {"init": "admin", "serve": "serve", "ui": "serve", "hook": "admin"},

@@ -35,6 +35,7 @@ def _field_options(command: F) -> F:
             names_option("--files", "--file", "files", help="Files that it is about."),
             names_option("--topics", "--topic", "topics", help="What it is about, for linking."),
             click.option("--event-at", metavar="DATE", help="When it happened, if not now."),
+            click.option("--expires", metavar="WHEN", help="A date, a duration such as 3d, or never."),
         )
     ):
         command = option(command)
@@ -110,7 +111,7 @@ def delete_command(name: str, reason: str) -> None:
 @click.option("--reason", help="Why; the history keeps it.")
 @shared_options
 def restore_command(name: str, reason: str | None) -> None:
-    """Bring back a deleted or superseded record."""
+    """Bring back a deleted, superseded or expired record."""
     _update(name, status="restore", reason=reason)
 
 

@@ -144,7 +144,7 @@ def _stored(done: Written) -> str:
         f"Linked to {', '.join(_name(other.record) for other in done.linked)}." if done.linked else "",
         f"Superseded {counted(len(done.replaced), 'earlier entry', 'earlier entries')}." if done.replaced else "",
     )
-    return "\n".join(filter(None, (*lines, *done.warnings)))
+    return "\n".join(filter(None, (*lines, *done.remarks())))
 
 
 def _name(record: Record) -> str:

@@ -16,9 +16,8 @@ from lorebook.context.packer import Group, Item, Need, Packed, Packer
 from lorebook.context.tokens import estimate_tokens
 from lorebook.errors import InvalidInput
 from lorebook.memory.conflicts import Conflicts
-from lorebook.memory.lifecycle import LIVE
 from lorebook.model.filter import Filter
-from lorebook.model.record import normalise_tag, short_id
+from lorebook.model.record import LIVE, normalise_tag, short_id
 from lorebook.model.values import as_choice, as_names, as_text
 from lorebook.retrieval.search import search
 from lorebook.text.display import one_line

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 from lorebook.context.forms import gist, memory_forms, passage_forms
 from lorebook.context.packer import Group, Item, Need, Section
-from lorebook.memory.lifecycle import LIVE
 from lorebook.model.filter import Filter
-from lorebook.model.record import Record, Stored
+from lorebook.model.record import LIVE, Record, Stored
 from lorebook.store.evidence import Sighting, is_stale
 from lorebook.view import View
 

@@ -10,7 +10,7 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 class Calibration:
     """Levels on one model's own scale. The defaults suit a model that was never measured: they decide nothing.
 
-    All but `same_meaning` are levels of a hit's confidence, which only a model with token vectors gives.
+    Up to `likely` they are levels of a hit's confidence, which only a model with token vectors gives.
     """
 
     floor: float = 0.0
@@ -29,6 +29,12 @@ class Calibration:
     """From here, a context still shows a weak best hit, with its near equals only."""
     same_meaning: float = math.inf
     """The cosine from which two memories look alike."""
+    close_subject: float = math.inf
+    """The cosine from which two memories are on one subject."""
+    same_subject: float = math.inf
+    """The cosine from which they are, if both also answer one question."""
+    near_subject: float = math.inf
+    """The cosine from which they may be, if little else is as close to either."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,9 @@ _MINILM = Calibration(
     sure=0.3,
     likely=0.2,
     same_meaning=0.75,  # Rewordings of one fact lie just above this, and its neighbours below.
+    close_subject=0.63,
+    same_subject=0.3,
+    near_subject=0.24,
 )
 DEFAULT_RELEASE = Release(
     commit="751bff37182d3f1213fa05d7196b954e230abad9",

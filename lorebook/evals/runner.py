@@ -1,11 +1,13 @@
 """Putting each set's queries to the shipped pipeline, in a store kept for its corpus or in the user's project."""
 
+import shutil
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from lorebook import limits
@@ -54,14 +56,29 @@ class Setup:
     def open_for(self, corpus: Path) -> Lorebook:
         return Lorebook(home=True, folders=_folders_for(corpus), off=self.off, model=self.model)
 
+    @contextmanager
+    def scratch(self) -> Iterator[Lorebook]:
+        """An empty store that is gone afterwards, with its index. Only the model is the user's."""
+        with TemporaryDirectory() as home:
+            folders = _with_model(Path(home).resolve())
+            with Lorebook(home=True, folders=folders, off=self.off, model=self.model) as book:
+                try:
+                    yield book
+                finally:
+                    book.close()
+                    shutil.rmtree(book.project.cache, ignore_errors=True)
+
 
 def _folders_for(corpus: Path) -> Folders:
     """An empty store in the cache, which has only the model in common with the user's.
 
     It is the same one on every run, so the corpus is embedded once.
     """
+    return _with_model(Folders.default().cache / "evals" / short_digest(str(corpus.resolve())))
+
+
+def _with_model(home: Path) -> Folders:
     user = Folders.default()
-    home = user.cache / "evals" / short_digest(str(corpus.resolve()))
     settings = read_config(user.home / CONFIG, USER_KEYS)
     model = {key: str(settings[key]) if key in settings else None for key in ("model", "model_path")}
     try:

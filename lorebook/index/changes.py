@@ -2,14 +2,14 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from lorebook.errors import InvalidFile, LorebookError
 from lorebook.index.interface import Change, Index, Known, Unit
 from lorebook.model.entry import Entry
-from lorebook.model.record import RETIRED, Record, Stored
+from lorebook.model.record import EXPIRED, RETIRED, Record, Stored
 from lorebook.store.files import age, digest
 
 BEYOND = ": in part, as "
@@ -67,10 +67,13 @@ def differing(entries: Iterable[Entry], known: Iterable[Known], change: Change) 
     change.removed += [entry.number for entry in old.values()]
 
 
-def record_change(index: Index, unit: Unit, stored: Stored | None, shown: Record | None = None) -> Change:
+def record_change(
+    index: Index, unit: Unit, stored: Stored | None, shown: Record | None = None, replaced: Sequence[Record] = ()
+) -> Change:
     """For a record's file. `stored` is None unless its copy counts, and `shown` is what a search finds, if not that."""
     record = shown or (stored.record if stored else None)
-    change = Change(unit, stored=stored)
-    entries = [Entry.of(record)] if record and record.status not in RETIRED else []
+    status = record.current_status if record else ""
+    change = Change(unit, stored=stored, expired=status == EXPIRED)
+    entries = [Entry.of(record, replaced)] if record and status not in RETIRED else []
     change.added += differing(entries, index.known(unit), change)
     return change

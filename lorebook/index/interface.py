@@ -68,6 +68,8 @@ class Change:
     removed: list[int] = field(default_factory=list)
     stored: Stored | None = None
     """The record, if this unit holds the copy of it that counts."""
+    expired: bool = False
+    """Then filters take `expired` for the record's status, and it has no entry."""
 
 
 class Summary(NamedTuple):

@@ -11,6 +11,7 @@ from lorebook import limits
 from lorebook.errors import InvalidFile
 from lorebook.index.changes import Problem, record_change, settle
 from lorebook.index.interface import Change, Index, Unit
+from lorebook.index.lineage import Lineage
 from lorebook.model.record import Record, Stored
 from lorebook.replacing import SAVE_SECONDS, Patience
 from lorebook.store.files import age, name_within, read_text, signature_of
@@ -49,8 +50,9 @@ class RecordFiles:
         read = {
             path: found for path in sorted(paths) if path not in left_out and (found := self._wait_for(path, before))
         }
-        self._index.remove([path for path in paths if path not in read], records=True)
         affected = {unit.record for unit in (*before.values(), *(unit for unit, _ in read.values())) if unit.record}
+        heirs = Lineage(self._index).heirs(affected)
+        self._index.remove([path for path in paths if path not in read], records=True)
         others = [unit for unit in self._index.units(holding=affected) if unit.path not in read]
         before |= {unit.path: unit for unit in others}
         copies: dict[str | None, list[Unit]] = defaultdict(list)
@@ -60,6 +62,9 @@ class RecordFiles:
         for units in copies.values():
             changes += self._choose(units, read, before)
         self._index.apply(changes)
+        lineage = Lineage(self._index)
+        if heirs := heirs | lineage.heirs(affected):
+            lineage.hand_down(heirs)
 
     def _wait_for(self, name: str, before: dict[str, Unit]) -> tuple[Unit, Record | None] | None:
         held = before[name].record if name in before else None

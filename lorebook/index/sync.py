@@ -79,6 +79,9 @@ class Sync:
             self._records_pace.looked(at=time.monotonic(), files=self._scan())
             if behind:
                 index.set_cursor(_STAMP, stamp)
+        if ended := [summary.id for summary in index.summaries(Filter(ends_by=time.time()))]:
+            with index.transaction():
+                RecordFiles(index, project).read({unit.path for unit in index.units(holding=ended)})
 
     def _scan(self) -> int:
         """Look at every record file, and read those that changed. Returns how many there are."""

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from itertools import combinations, groupby, pairwise
 from typing import TypeVar
 
-from lorebook.index.interface import Changed, Filed, Pairs, Profile, Reader
-from lorebook.memory.lifecycle import LIVE
+from lorebook.embedding.profiles import profile_of
+from lorebook.index.interface import Changed, Filed, Pairs, Profile
 from lorebook.memory.types import TYPES
-from lorebook.model.filter import Filter
 from lorebook.model.record import (
+    LIVE,
     Record,
     Stored,
 )
 from lorebook.store.files import digest, short_digest
-from lorebook.text.wording import differ_in_case, literals, same_wording
+from lorebook.store.history import wording
+from lorebook.text.wording import differ_in_case, literals, plain, same_wording
 from lorebook.view import View
 
 T = TypeVar("T")
@@ -26,7 +27,6 @@ _TITLE_CROWD = 100_000
 _TITLE_RATIO = 90
 _TITLE_WIDTH = 200
 _MOST_SIMILAR = 3
-_BACKLOG = 32  # With more records than this to embed, a write does not wait for them.
 
 
 def is_personal(stored: Stored | Changed) -> bool:
@@ -34,26 +34,15 @@ def is_personal(stored: Stored | Changed) -> bool:
     return stored.origin == "user"
 
 
-def wording(record: Record) -> str:
-    """Equal for statements that differ only in letter case, spacing or a final full stop."""
-    return short_digest(_plain(record.statement or record.title))
-
-
 def fingerprint(record: Record, *, personal: bool) -> str:
     """Equal for two memories that may be the same. `says_the_same` decides."""
-    return short_digest(
-        repr((personal, record.type, record.board, record.scope, _plain(record.title), wording(record)))
-    )
+    return short_digest(repr((personal, record.type, record.board, record.scope, plain(record.title), wording(record))))
 
 
 def says_the_same(one: Record, other: Record) -> bool:
     """For two memories with one fingerprint: `git branch -D` is other advice than `git branch -d`."""
     said = same_wording(one.statement or one.title, other.statement or other.title)
     return said and not differ_in_case(one.title, other.title)
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split()).removesuffix(".")
 
 
 def ask_pairs(view: View, question: Callable[[Pairs], T]) -> T:
@@ -72,12 +61,13 @@ def identical(view: View, wanted: str) -> list[Stored]:
     return sorted(view.by_id(ids).values(), key=lambda s: s.record.created or s.updated)
 
 
-def similar(view: View, stored: Stored) -> list[Stored]:
-    """Memories with nearly its title or, if the model is at hand, its meaning."""
+def similar(view: View, stored: Stored, cosines: Mapping[str, float]) -> list[Stored]:
+    """Memories with nearly its title or, by these cosines, its meaning."""
     from rapidfuzz.fuzz import token_sort_ratio
 
-    title = _plain(stored.record.title)[:_TITLE_WIDTH]
-    scores = _close_in_meaning(view, stored.record.id)
+    title = plain(stored.record.title)[:_TITLE_WIDTH]
+    least = profile_of(view.settings.model).calibration.same_meaning
+    scores = {key: cosine for key, cosine in cosines.items() if cosine >= least}
     for key, other in ask_pairs(view, lambda pairs: pairs.titles_near(title, 8)).items():
         if (ratio := token_sort_ratio(title, other)) >= _TITLE_RATIO:
             scores[key] = max(scores.get(key, 0), ratio / 100)
@@ -87,27 +77,8 @@ def similar(view: View, stored: Stored) -> list[Stored]:
     return [found[key] for key in best if key in found]
 
 
-def _close_in_meaning(view: View, key: str) -> dict[str, float]:
-    if "vector" in view.settings.off or not (model := view.model_if_available()):
-        return {}
-    from lorebook.index.vector_sync import embed_entries
-
-    vectors = view.index.vectors(model.profile.space)
-    waiting = [entry for entry in vectors.pending(_BACKLOG + 1) if entry.is_record]
-    embed_entries(view.index, model, waiting if len(waiting) <= _BACKLOG else view.index.entries(Filter(ids=[key])))
-    if (vector := vectors.of(key)) is None:
-        return {}
-
-    def closest(reader: Reader) -> dict[str, float]:
-        near = dict(reader.within(Filter(kinds=["memory"])).nearest(vector, 8))
-        alike = [number for number, cosine in near.items() if cosine >= model.profile.calibration.same_meaning]
-        return {entry.key: near[number] for number, entry in reader.fetch(alike).items()}
-
-    return view.index.read(closest, model.profile.space)
-
-
 def _compare(pairs: Pairs, ids: list[str], changed: list[Changed]) -> None:
-    live = [item for item in changed if item.record.status in LIVE]
+    live = [item for item in changed if item.record.current_status in LIVE]
     buckets = pairs.refile(ids, map(_profile, live), (claim for item in live for claim in _claims(item)))
     titles = {bucket for bucket in buckets if bucket < 0}
     found = [*_same_titles(pairs.members(titles, _TITLE_CROWD))]
@@ -120,7 +91,7 @@ def _profile(item: Changed) -> Profile:
     record, kind = item.record, TYPES.get(item.record.type, TYPES["note"])
     same = fingerprint(record, personal=is_personal(item))
     exact = short_digest(repr(literals(record.statement or record.title)))
-    return Profile(record.id, same, wording(record), exact, kind.exclusive, _plain(record.title)[:_TITLE_WIDTH])
+    return Profile(record.id, same, wording(record), exact, kind.exclusive, plain(record.title)[:_TITLE_WIDTH])
 
 
 def _claims(item: Changed) -> Iterator[Filed]:
@@ -129,7 +100,7 @@ def _claims(item: Changed) -> Iterator[Filed]:
 
     record, kind, whose = item.record, TYPES.get(item.record.type, TYPES["note"]), is_personal(item)
     if kind.exclusive:
-        yield record.id, [-1 - abs(digest(f"{whose} {kind.name} {_plain(record.title)}")) // 2], ""
+        yield record.id, [-1 - abs(digest(f"{whose} {kind.name} {plain(record.title)}")) // 2], ""
     if kind.asserts:
         for claim in claims_of(record, with_title=kind.exclusive):
             yield record.id, [abs(digest(f"{whose} {key}")) // 2 for key in claim.buckets()], json.dumps(claim)

@@ -13,15 +13,17 @@ from typing import Any
 
 from lorebook.errors import InvalidInput, NotFound
 from lorebook.index.interface import Pair
-from lorebook.memory.comparison import ask_pairs, wording
-from lorebook.memory.lifecycle import LIVE, set_status, status_before, supersede
+from lorebook.memory.comparison import ask_pairs
+from lorebook.memory.lifecycle import set_status, status_before, supersede
 from lorebook.model.record import (
+    LIVE,
     Record,
     Stored,
 )
 from lorebook.names import record_ids
 from lorebook.store.files import short_digest
-from lorebook.store.history import Event
+from lorebook.store.history import Event, wording
+from lorebook.text.dates import format_day
 from lorebook.text.display import one_line
 from lorebook.view import View, Views
 
@@ -44,7 +46,10 @@ class Conflict:
     newer: Stored
     older: Stored
     rule: str
-    """`evidence` or `title`; for a possible conflict, `number`, `name` or `negation`."""
+    """`evidence` or `title`; for a possible conflict, `number`, `name` or `negation`.
+
+    A verdict on two memories in which no rule had found a conflict has `subject`.
+    """
     condition: str
     """Why they conflict, as a phrase."""
     resolution: Resolution | None = None
@@ -81,11 +86,15 @@ class Conflict:
             kind, why = "Possible conflict" if self.possible else "Conflict", self.condition
         lines = [f"{kind} {self.id}: {one_line(why)}"]
         for age, side in (("existing", self.older), ("new", self.newer)):
-            marks = ", ".join((age, *unusual_marks(side, side.record.status)))
+            marks = ", ".join((age, day_of(side), *unusual_marks(side, side.record.current_status)))
             lines.append(
                 f"  {side.record.short_id} ({marks}) {one_line(side.record.statement or side.record.title, 200)}"
             )
         return "\n".join(lines)
+
+
+def day_of(stored: Stored) -> str:
+    return format_day(stored.record.event_at or stored.record.created or stored.updated)
 
 
 def unusual_marks(stored: Stored, status: str) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +13,13 @@ from lorebook.memory.comparison import ask_pairs, catch_up, fingerprint, identic
 from lorebook.memory.conflicts import Conflict, Conflicts
 from lorebook.memory.fields import title_of
 from lorebook.memory.fragments import names_a_call, strip_fragments
-from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.types import FREE_TEXT, PROVENANCE
 from lorebook.memory.undo import TOGETHER, Undone, named, standing, undo
 from lorebook.memory.writing import with_labels_of
 from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.model.record import (
     DEFAULT_BOARD,
+    LIVE,
     RETIRED,
     Link,
     Record,
@@ -171,7 +171,7 @@ def _merges(view: View, board: str, strips: list[Strip]) -> Iterator[Merge]:
         found |= {stored.record.id: stored for stored in identical(view, wanted)}
     groups: dict[str, list[Stored]] = defaultdict(list)
     for stored in _eligible(view, board, (found | cleaned).values()):
-        if stored.record.kind == "memory" and stored.record.status in LIVE:
+        if stored.record.kind == "memory" and stored.record.current_status in LIVE:
             groups[_fingerprint(stored) + _substance(stored.record)].append(stored)
     for group in (same for alike in groups.values() for same in _saying_the_same(alike)):
         keeper = next((stored for stored in group if FREE_TEXT not in stored.record.metadata), group[0])
@@ -186,13 +186,21 @@ def _apply(change: Changeset, strips: list[Strip], merges: list[Merge]) -> None:
         latest[strip.clean.id] = change.update(strip.stored, strip.clean, event)
     for merge in merges:
         duplicate, keeper = (latest.get(stored.record.id, stored) for stored in (merge.duplicate, merge.into))
-        old, kept = duplicate.record, keeper.record
-        retired = replace(old, status="superseded", links=(*old.links, Link(kept.id, "superseded_by")))
-        event = Event("merge", f"A duplicate of {kept.short_id}.", data={TOGETHER: [kept.id]})
-        change.update(duplicate, retired, event)
-        if (richer := change.cleaned(merged(kept, old))) != kept:
-            event = Event("absorb", f"Took over from its duplicate {old.short_id}.", data={TOGETHER: [old.id]})
-            latest[kept.id] = change.update(keeper, richer, event)
+        latest[keeper.record.id] = fold(change, duplicate, keeper, merged(keeper.record, duplicate.record))
+
+
+def fold(
+    change: Changeset, duplicate: Stored, keeper: Stored, kept: Record, reason: str = "", data: Mapping[str, Any] = {}
+) -> Stored:
+    """Retire a duplicate, and make `kept` of the memory that stays. Undoing either change undoes both."""
+    old = duplicate.record
+    retired = replace(old, status="superseded", links=(*old.links, Link(kept.id, "superseded_by")))
+    event = Event("merge", reason or f"A duplicate of {kept.short_id}.", data={TOGETHER: [kept.id], **data})
+    change.update(duplicate, retired, event)
+    if (kept := change.cleaned(kept)) == keeper.record:
+        return keeper
+    event = Event("absorb", f"Took over from its duplicate {old.short_id}.", data={TOGETHER: [old.id], **data})
+    return change.update(keeper, kept, event)
 
 
 def _remains(conflict: Conflict, merged_away: set[str], board: str) -> bool:
@@ -227,7 +235,7 @@ def _fingerprint(stored: Stored) -> str:
 def _substance(record: Record) -> str:
     """What must also be equal, since a merge would lose it."""
     metadata = sorted((key, repr(value)) for key, value in record.metadata.items() if key not in PROVENANCE)
-    return repr((record.details.split(), metadata, record.extra, record.criteria, record.constraints))
+    return repr((record.details.split(), metadata, record.extra, record.expires, record.criteria, record.constraints))
 
 
 def _stripped(record: Record) -> Record:

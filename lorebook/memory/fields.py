@@ -19,16 +19,17 @@ from lorebook.model.record import (
     new_id,
 )
 from lorebook.model.record_data import from_data, to_data
+from lorebook.model.temporary import LASTING, reads_as_temporary
 from lorebook.model.values import as_list, as_names, as_text, as_word, from_json
-from lorebook.store.access import relative_name
+from lorebook.store.access import open_paths, relative_name
 from lorebook.store.git import head_commit
-from lorebook.text.dates import now, parse_time
+from lorebook.text.dates import now, parse_end, parse_time
 from lorebook.text.display import one_line
 from lorebook.view import View
 
 PLAIN_FIELDS = (
     *("title", "statement", "details", "tags", "topics", "scope", "importance", "confidence"),
-    *("board", "handle", "event_at", "created", "files"),
+    *("board", "handle", "event_at", "created", "files", "expires"),
 )
 _RESHAPED = ("title", "tags", "topics")
 _PROSE = ("title", "statement", "details")
@@ -51,8 +52,8 @@ def build(
     record = with_fields(
         view, Record(id=new_id(), type=kind.name, title="", status="active", metadata=metadata), fields
     )
-    cited = read_evidence(view, evidence) if evidence else ()
-    return anchored(view, replace(record, evidence=cited, links=read_links(view, links)))
+    record = with_evidence(view, record, evidence) if evidence else record
+    return anchored(view, replace(record, links=read_links(view, links)))
 
 
 def plain_memory(memory_type: str, text: str, author: str = "", form: str = "", **fields: Any) -> Record:
@@ -76,7 +77,7 @@ def edited(view: View, old: Record, **fields: Any) -> Record:
     if name or merged is not None or whole is not None:
         record = _with_metadata(record, memory_type(name).name if name else old.type, merged, whole)
     if evidence is not None:
-        record = replace(record, evidence=read_evidence(view, evidence))
+        record = with_evidence(view, record, evidence)
     if any(link.to == old.id for link in links):
         raise InvalidInput("a memory cannot link to itself")
     kept = [link for link in record.links if link.to not in {gone.to for gone in unlink}]
@@ -97,6 +98,20 @@ def confirmed(view: View, record: Record) -> Record:
     commit = head_commit(project.root) if project.checkout else ""
     status = "active" if record.status == "potentially_stale" else record.status
     return replace(record, evidence=evidence, status=status, verified_at=now(), verified_commit=commit)
+
+
+def with_expiry(record: Record, end: Any) -> Record:
+    """`end` is a date or a duration. An empty one clears it, and `never` also rules out the guess that it has one."""
+    never = isinstance(end, str) and as_word(end) == "never"
+    try:
+        expires = parse_end(end if isinstance(end, datetime) else as_text(end)) if end != "" and not never else None
+    except InvalidInput as error:
+        raise InvalidInput(f"expires: {error}") from None
+    extra = {key: value for key, value in record.extra.items() if key != "expires"} if expires else record.extra
+    record = replace(record, expires=expires, extra=extra)
+    return (
+        replace(record, metadata=record.metadata | {LASTING: True}) if never and reads_as_temporary(record) else record
+    )
 
 
 def _with_metadata(record: Record, type_name: str, merged: Any, whole: Any) -> Record:
@@ -141,7 +156,9 @@ def with_fields(view: View, record: Record, fields: Mapping[str, Any]) -> Record
             )
     if "files" in given:
         given["files"] = [relative_name(view.project, path) for path in as_names(given["files"])]
-    return from_data(to_data(record) | given)
+    end = given.pop("expires", None)
+    record = from_data(to_data(record) | given)
+    return record if end is None else with_expiry(record, end)
 
 
 def read_links(view: View, given: Any) -> tuple[Link, ...]:
@@ -160,6 +177,25 @@ def read_links(view: View, given: Any) -> tuple[Link, ...]:
             targets = (view.record(name).record.id for name in as_names(names))
             links += [Link(target, as_word(kind) or "related") for target in targets]
     return tuple(dict.fromkeys(links))
+
+
+def with_evidence(view: View, record: Record, given: Any) -> Record:
+    """A file that is named without lines joins the memory's `files`."""
+    items = _decoded(given, r"(?<=\d)\s*,")
+    whole = [item for item in items if _is_whole_file(view, item)]
+    files = [item["path"] if isinstance(item, dict) else item for item in whole]
+    record = replace(record, evidence=read_evidence(view, [item for item in items if item not in whole]))
+    return with_fields(view, record, {"files": [*record.files, *files]}) if files else record
+
+
+def _is_whole_file(view: View, item: Any) -> bool:
+    name = item.get("path") if isinstance(item, dict) and item.keys() <= {"path", "kind"} else item
+    if not isinstance(name, str) or re.search(r"::|(:|#L)[\dL–-]*$", name):
+        return False
+    name = relative_name(view.project, name)
+    if not ((path := open_paths(view.project, [name]).get(name)) and path.exists()):
+        raise InvalidInput(f"evidence: the project has no file {name}; write it like src/cart.py or src/cart.py:10-24")
+    return True
 
 
 def read_evidence(view: View, given: Any) -> tuple[Evidence, ...]:
@@ -204,6 +240,7 @@ def _decoded(given: Any, divider: str) -> list[Any]:
     """The items of a list, any part of which may be JSON in a string, or several items in one string."""
     items: list[Any] = []
     for item in as_list(given):
-        item = from_json(item, list | dict)
+        if not (isinstance(item, str) and re.fullmatch(r"\[\w+\]", item.strip())):  # `[3736e290]` is an id.
+            item = from_json(item, list | dict)
         items += filter(None, map(str.strip, re.split(divider, item))) if isinstance(item, str) else as_list(item)
     return items

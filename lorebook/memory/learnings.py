@@ -15,9 +15,8 @@ from typing import TYPE_CHECKING, Any
 from lorebook import limits
 from lorebook.errors import InvalidInput
 from lorebook.memory.comparison import catch_up
-from lorebook.memory.fields import plain_memory
+from lorebook.memory.fields import plain_memory, with_expiry
 from lorebook.memory.fragments import strip_fragments
-from lorebook.memory.lifecycle import LIVE
 from lorebook.memory.memories import Memories
 from lorebook.memory.results import Written
 from lorebook.memory.types import BLOCK, FREE_TEXT, LINE
@@ -25,6 +24,7 @@ from lorebook.memory.undo import TOGETHER
 from lorebook.memory.writing import add_new, store, with_related
 from lorebook.model.filter import Filter
 from lorebook.model.record import (
+    LIVE,
     Link,
     Record,
     Stored,
@@ -63,6 +63,7 @@ class Learnings:
         event_at: datetime | str | None = None,
         author: str | None = "",
         user: bool = False,
+        expires: datetime | str | None = None,
     ) -> Written:
         """`event_at` is when it happened, if not now. `user` keeps it in the user store, for every project."""
         with self._views.open() as view:
@@ -72,7 +73,7 @@ class Learnings:
             draft = replace(draft, board=board or "", topics=as_names(topics), event_at=_event_time(event_at))
             if source_board:
                 draft = replace(draft, metadata=draft.metadata | {"sourceBoard": source_board})
-            return _add(view, draft, content, user=user)
+            return _add(view, with_expiry(draft, expires or ""), content, user=user)
 
     def get(self, name: str, board: str | None = "") -> Stored:
         """A bare handle names the global learning, or else the only one that has it."""

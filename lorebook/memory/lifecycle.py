@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from lorebook.errors import InvalidInput
 from lorebook.model.record import (
+    LIVE,
     RETIRED,
     Link,
     Stored,
@@ -16,9 +17,6 @@ from lorebook.view import View
 
 if TYPE_CHECKING:
     from lorebook.store.changeset import Changeset
-
-LIVE = ("active", "potentially_stale")
-"""The statuses of memories that still claim to hold."""
 
 
 def supersede(
@@ -31,8 +29,8 @@ def supersede(
         return change.update(old, replace(old.record, status="superseded"), Event("supersede", reason)), None
     if by.record.id == old.record.id:
         raise InvalidInput(f"{old.record.short_id} cannot supersede itself")
-    if by.record.status in RETIRED:
-        raise InvalidInput(f"{by.record.short_id} is {by.record.status}, so it can replace nothing; restore it first")
+    if (status := by.record.current_status) in RETIRED:
+        raise InvalidInput(f"{by.record.short_id} is {status}, so it can replace nothing; restore it first")
     links = (*old.record.links, Link(by.record.id, "superseded_by"))
     old = change.update(old, replace(old.record, status="superseded", links=links), Event("supersede", reason))
     links = (*by.record.links, Link(old.record.id, "supersedes"))

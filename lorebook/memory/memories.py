@@ -9,14 +9,16 @@ from typing import Any
 from lorebook.errors import InvalidInput
 from lorebook.index.interface import Order
 from lorebook.memory.comparison import catch_up, is_personal
-from lorebook.memory.fields import build, confirmed, edited, masked_early, title_of
+from lorebook.memory.fields import build, confirmed, edited, masked_early, title_of, with_expiry
 from lorebook.memory.fragments import strip_fragments
-from lorebook.memory.lifecycle import LIVE, set_status, status_before, supersede
+from lorebook.memory.lifecycle import set_status, status_before, supersede
 from lorebook.memory.results import Memory, Written, sighted
 from lorebook.memory.types import memory_type
 from lorebook.memory.writing import store, with_related
 from lorebook.model.filter import Filter
 from lorebook.model.record import (
+    EXPIRED,
+    LIVE,
     MEMORY_STATUSES,
     RETIRED,
     Record,
@@ -66,7 +68,7 @@ class Memories:
         """The checked memory that `create` would store. Without a title it takes the start of its statement.
 
         `fields`: metadata, evidence, links, details, tags, topics, scope, importance, confidence, files, board,
-        handle, event_at and created.
+        handle, event_at, expires and created.
         """
         with self._views.open() as view:
             title = title_of(view.masked(strip_fragments(as_text(statement or "")))) if title is None else title
@@ -122,6 +124,8 @@ class Memories:
         """
         with self._views.open() as view:
             fields = {field: value for field, value in fields.items() if value is not None}
+            if status and as_word(status) == EXPIRED:
+                raise InvalidInput("`expired` follows from `expires`; set that instead")
             if status:
                 status = as_choice(status, MEMORY_STATUSES)
             elif by:
@@ -151,15 +155,17 @@ class Memories:
         return self.update(name, status="deleted", reason=reason)
 
     def restore(self, name: str, reason: str = "") -> Written:
-        """Bring back a memory that was deleted, superseded or invalidated."""
+        """Bring back a memory that was deleted, superseded or invalidated, or has expired."""
         with self._views.open() as view:
             with view.change() as change:
-                if (stored := view.record(name, kind="memory")).record.status not in RETIRED:
+                if (stored := view.record(name, kind="memory")).record.current_status not in RETIRED:
                     raise InvalidInput(
                         f"{stored.record.short_id} is {stored.record.status}; there is nothing to restore"
                     )
-                status = status_before(view, stored)
-                stored = set_status(view, change, stored, status, reason)
+                if stored.record.status in RETIRED:
+                    stored = set_status(view, change, stored, status_before(view, stored), reason)
+                if stored.record.current_status == EXPIRED:
+                    stored = change.update(stored, with_expiry(stored.record, "never"), Event("restore", reason))
             return with_related(view, Written(stored, warnings=tuple(change.warnings)), look_alikes=False)
 
     def supersede(self, name: str, by: str | None = None, reason: str = "") -> Written:
@@ -183,7 +189,7 @@ def _listed(
     """Deleted memories are listed only when asked for. A stale memory counts as `potentially_stale`, not `active`."""
     if limit is not None and limit < 1:
         raise InvalidInput(f"limit must be at least 1, not {limit}")
-    wanted = {as_choice(_STATUSES.get(status, status), MEMORY_STATUSES) for status in as_names(statuses)}
+    wanted = {as_choice(_STATUSES.get(status, status), (*MEMORY_STATUSES, EXPIRED)) for status in as_names(statuses)}
     word = as_word(sort or "updated_at")
     order = next((o for o in _SORTS.values() if o == word), None) or _SORTS[as_choice(word, list(_SORTS))]
     selection = Filter(
@@ -207,6 +213,8 @@ def _listed(
 def _lacks(record: Record, repeat: Record, name: str) -> bool:
     """Whether the repeat has something in this field that the stored memory does not."""
     has, given = getattr(record, name), getattr(repeat, name)
+    if name == "expires" or (name == "evidence" and not given):
+        return False
     if name == "evidence":
         has, given = (tuple((e.path, e.hash) for e in evidence) for evidence in (has, given))
     elif name == "metadata":

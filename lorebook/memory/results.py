@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from lorebook.memory.conflicts import Conflict, unusual_marks
+from lorebook.memory.conflicts import Conflict, day_of, unusual_marks
 from lorebook.model.record import (
     Evidence,
     Record,
     Stored,
     short_id,
 )
+from lorebook.model.temporary import reads_as_temporary
 from lorebook.store.evidence import Sighting, is_stale
 from lorebook.store.history import Event
 from lorebook.text.dates import format_day, format_minute
@@ -54,6 +55,10 @@ class Written(Memory):
     """The records that a learning is linked to."""
     replaced: tuple[Stored, ...] = ()
     """The memories that it superseded."""
+    earlier: tuple[Stored, ...] = ()
+    """The few memories on its subject, which it may replace or repeat."""
+    is_new: bool = False
+    """It was stored, and not edited."""
 
     @property
     def id(self) -> str:
@@ -73,9 +78,30 @@ class Written(Memory):
             "conflicts": [conflict.to_json() for conflict in self.conflicts] or None,
             "duplicate": self.duplicate,
             "similar": [other.record.id for other in self.similar],
+            **self.questions_json(),
             "origin": stored.origin,
             "path": str(stored.path),
         }
+
+    def questions(self) -> list[str]:
+        """What only its writer can say: whether it replaces an earlier memory, and when it ends."""
+        name, lines = self.record.short_id, []
+        listed = {side.record.id for conflict in self.conflicts for side in (conflict.newer, conflict.older)}
+        if earlier := [f"  {dated_line(other)}" for other in self.earlier if other.record.id not in listed]:
+            ask = f"If it replaces or repeats one, say so: `review {name} replaces|same|both ID`."
+            lines += ["Earlier, perhaps on the same subject:", *earlier, ask]
+        if self.is_new and reads_as_temporary(self.record):
+            lines.append(f"This reads as temporary. `update` {name} with `expires`: a date, 3d or the like, or never.")
+        return lines
+
+    def questions_json(self) -> dict[str, Any]:
+        return {"earlier": [*map(dated_json, self.earlier)], "question": "\n".join(self.questions()) or None}
+
+    def remarks(self) -> list[str]:
+        """The warnings and questions as lines of text, in which no memory is named twice."""
+        asked = set(map(similar_note, self.earlier))
+        ends = [f"Expires: {_end(self.record.expires)}"] if self.record.expires else []
+        return [*ends, *(warning for warning in self.warnings if warning not in asked), *self.questions()]
 
     def text(self, verb: str = "Stored") -> str:
         """What happened, where it went, and what the writer should look at."""
@@ -83,10 +109,33 @@ class Written(Memory):
         lines = [f"{'Known' if self.duplicate else verb}: {memory_line(stored, self.sightings)}", f"in {stored.path}"]
         if self.sightings:
             lines.append(f"Evidence: {', '.join(map(_place, self.sightings))}")
-        lines += [*self.warnings, *map(Conflict.text, self.conflicts)]
+        lines += [*self.remarks(), *map(Conflict.text, self.conflicts)]
         if self.conflicts:
             lines.append("Use `resolve` to keep one, or both.")
         return "\n".join(lines)
+
+
+def similar_note(other: Stored) -> str:
+    return f"Similar to {other.record.id}: {one_line(other.record.title, 80)}"
+
+
+def dated_line(stored: Stored) -> str:
+    record, marks = stored.record, ", ".join((day_of(stored), *unusual_marks(stored, stored.record.current_status)))
+    return f"{record.short_id} ({one_line(marks)}) {one_line(record.statement or record.title, 160)}"
+
+
+def dated_json(stored: Stored) -> dict[str, Any]:
+    record = stored.record
+    return {
+        "id": record.id,
+        "title": record.title,
+        "statement": one_line(record.statement, 400),
+        "date": day_of(stored),
+    }
+
+
+def _end(moment: datetime) -> str:
+    return format_minute(moment).removesuffix(" 00:00")
 
 
 def sighted(view: View, memories: Sequence[Stored]) -> list[Memory]:
@@ -94,8 +143,9 @@ def sighted(view: View, memories: Sequence[Stored]) -> list[Memory]:
 
 
 def shown_status(record: Record, sightings: Sequence[Sighting]) -> str:
-    """Staleness is worked out on reading and never stored."""
-    return "potentially_stale" if record.status == "active" and is_stale(record, sightings) else record.status
+    """Staleness and expiry are worked out on reading and never stored."""
+    status = record.current_status
+    return "potentially_stale" if status == "active" and is_stale(record, sightings) else status
 
 
 def stale_warnings(sightings: Sequence[Sighting]) -> list[str]:
@@ -113,6 +163,7 @@ def item_json(stored: Stored, sightings: Sequence[Sighting] = ()) -> dict[str, A
         "topics": list(record.topics),
         "files": list(record.files),
         "eventAt": _time(record.event_at),
+        "expires": _time(record.expires),
         "warnings": stale_warnings(sightings),
     }
     return {
@@ -183,6 +234,7 @@ def memory_text(memory: Memory, history: Sequence[Event], conflicts: Sequence[Co
         "Importance": record.importance != 0.5 and record.importance,
         "Confidence": record.confidence != 1 and str(record.confidence),
         "Happened": record.event_at and format_day(record.event_at),
+        "Expires": record.expires and _end(record.expires),
         "Confirmed": record.verified_at and f"{format_day(record.verified_at)} {record.verified_commit[:10]}",
         "Files": ", ".join(record.files),
         "Evidence": ", ".join(map(_place, memory.sightings) if memory.sightings else _cited(memory)),

@@ -38,6 +38,8 @@ class Field:
     """`text`, `texts`, `objects`, `flag`, `fraction` or `line`."""
     required: bool = False
     choices: tuple[str, ...] = ()
+    implied: bool = False
+    """totem's tools ask for it, but the statement, the title or the files say it already."""
 
     @property
     def parameter(self) -> str:
@@ -62,11 +64,15 @@ class MemoryType:
 
     @property
     def required(self) -> list[Field]:
-        return [field for field in self.fields if field.required]
+        return [field for field in self.fields if field.required and not field.implied]
 
 
 def _needed(key: str, kind: str = "text", choices: tuple[str, ...] = ()) -> Field:
     return Field(key, kind, required=True, choices=choices)
+
+
+def _implied(key: str, choices: tuple[str, ...] = ()) -> Field:
+    return Field(key, required=True, choices=choices, implied=True)
 
 
 def _optional(*keys: str, kind: str = "text") -> tuple[Field, ...]:
@@ -83,21 +89,21 @@ TOTEM_TYPES = (
     MemoryType(
         "invariant",
         "Something that must always hold",
-        (_needed("verificationMethod"), _needed("condition"), Field("violationBehavior")),
+        (_needed("verificationMethod"), _implied("condition"), Field("violationBehavior")),
         exclusive=True,
     ),
     MemoryType("gotcha", "A trap that is easy to fall into", (Field("trigger"),)),
     MemoryType(
         "rejected_idea",
         "An approach that was turned down",
-        (_needed("proposal"), _needed("reasonRejected"), Field("replacement")),
+        (_implied("proposal"), _needed("reasonRejected"), Field("replacement")),
         asserts=False,
     ),
     MemoryType(
         "assumption",
         "Something taken as true, with its grounds",
         (
-            _needed("claimCategory", choices=("fact", "assumption", "hypothesis", "guarantee")),
+            _implied("claimCategory", choices=("fact", "assumption", "hypothesis", "guarantee")),
             _needed("basis"),
             Field("verificationNeeded", "flag"),
         ),
@@ -107,7 +113,7 @@ TOTEM_TYPES = (
         "open_question",
         "A question that still needs an answer",
         (
-            _needed("question"),
+            _implied("question"),
             _needed("impact", choices=_IMPACTS),
             _needed("blocking", "flag"),
             Field("possibleAnswers", "texts"),
@@ -118,7 +124,7 @@ TOTEM_TYPES = (
         "ambiguity",
         "A requirement that can be read in several ways",
         (
-            _needed("question"),
+            _implied("question"),
             _needed("interpretations", "objects"),
             _needed("impact", choices=_IMPACTS),
             Field("resolution"),
@@ -128,20 +134,20 @@ TOTEM_TYPES = (
     MemoryType(
         "contract",
         "What callers of a function or API can rely on",
-        (_needed("subject"), *_optional("inputs", "outputs", "errors", "sideEffects", "compatibility")),
+        (_implied("subject"), *_optional("inputs", "outputs", "errors", "sideEffects", "compatibility")),
         exclusive=True,
     ),
     MemoryType(
         "constraint",
         "A limit on how things may be built",
-        (_needed("constraint"), Field("scope"), Field("severity", choices=("must", "should", "prefer"))),
+        (_implied("constraint"), Field("scope"), Field("severity", choices=("must", "should", "prefer"))),
         exclusive=True,
     ),
     MemoryType(
         "hypothesis",
         "An explanation that is yet to be tested",
         (
-            _needed("hypothesis"),
+            _implied("hypothesis"),
             *_optional("evidenceFor", "evidenceAgainst", kind="texts"),
             Field("confidence", "fraction"),
             Field("verificationPlan"),
@@ -151,13 +157,13 @@ TOTEM_TYPES = (
     MemoryType(
         "observation",
         "What was seen in the code or at run time",
-        (_needed("observation"), Field("context"), Field("confidence", "fraction")),
+        (_implied("observation"), Field("context"), Field("confidence", "fraction")),
     ),
     MemoryType(
         "bug",
         "A defect, followed from open to verified",
         (
-            _needed("symptom"),
+            _implied("symptom"),
             Field("severity"),
             Field("state", choices=BUG_STATES),
             *_optional("expected", "actual", "reproduction", "suspectedCause"),
@@ -168,8 +174,8 @@ TOTEM_TYPES = (
         "architecture",
         "Which component is in charge of what",
         (
-            _needed("component"),
-            _needed("responsibility"),
+            _implied("component"),
+            _implied("responsibility"),
             *_optional("dependencies", "owns", "communicatesWith", "sourcePaths", kind="texts"),
         ),
         exclusive=True,
@@ -178,9 +184,9 @@ TOTEM_TYPES = (
         "implementation",
         "A fact about one place in the code",
         (
-            _needed("subject"),
+            _implied("subject"),
             Field("kind", choices=("api", "function", "module", "type", "config", "schema")),
-            _needed("path"),
+            _implied("path"),
             *_optional("startLine", "endLine", kind="line"),
             *_optional("contentHash", "summary"),
         ),

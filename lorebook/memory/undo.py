@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 TOGETHER = "with"
 """The key of an event's data that lists the other records which the same change touched."""
+VERDICT = "verdict"
+"""The key of an event's data that marks it as a verdict of a review. A `resolve` event is always one."""
 _SETS = ("tags", "topics", "files", "links", "evidence")
 _MIRRORED = ("supersedes", "superseded_by")
 
@@ -95,6 +97,17 @@ def _last_change(view: View, stored: Stored) -> Event:
         elif is_change(event) and event.action != "undo" and not (imported and event.action == "create"):
             return event
     raise InvalidInput(f"the history of {stored.record.short_id} holds no change that is left to undo")
+
+
+def last_verdict(view: View, stored: Stored, other: Stored | None) -> int:
+    """The number in its history of the last verdict that still stands, on the memory or on the two."""
+    history = view.history(stored)
+    for event in reversed(standing(history)):
+        partners = as_list(event.data.get("between") or event.data.get(TOGETHER))
+        stands = _still_resolves(view, event) if event.action == "resolve" else VERDICT in event.data
+        if stands and (other is None or other.record.id in partners):
+            return history.index(event) + 1
+    raise InvalidInput(f"no verdict on {stored.record.short_id} is left to undo")
 
 
 def _numbered_change(view: View, stored: Stored, number: int) -> Event:

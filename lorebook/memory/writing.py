@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from lorebook.errors import StoreError
 from lorebook.memory.comparison import fingerprint, identical, is_personal, says_the_same, similar
 from lorebook.memory.conflicts import Conflicts
-from lorebook.memory.lifecycle import LIVE
-from lorebook.memory.results import Written
+from lorebook.memory.results import Written, similar_note
+from lorebook.memory.subjects import MOST_EARLIER, WORTH_NAMING, earlier_than
 from lorebook.memory.types import FREE_TEXT, PROVENANCE
 from lorebook.model.filter import Filter
 from lorebook.model.record import (
+    LIVE,
     RETIRED,
     Link,
     Record,
     Stored,
 )
+from lorebook.model.temporary import has_lapsed
 from lorebook.names import next_handles
 from lorebook.store.history import Event, changes_between
-from lorebook.text.display import one_line
+from lorebook.text.dates import now
 from lorebook.view import View
 
 if TYPE_CHECKING:
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
 
 MOST_LINKS = 3
 _REMEMBERED = 100
+_WORTH_ASKING = 0.11
 
 
 def store(view: View, change: Changeset, draft: Record, *, user: bool = False) -> Written:
@@ -62,19 +66,43 @@ def with_related(view: View, written: Written, *, look_alikes: bool = True) -> W
     try:
         conflicts = tuple(Conflicts(view.views).open(about=[written.id], limit=10))
         written = replace(written, conflicts=conflicts, sightings=view.sightings([written.record])[0])
-        alike = similar(view, written.stored) if look_alikes and written.created else []
+        alike, earlier = _close_to(view, [written])[0] if look_alikes and written.created else ([], ())
     except StoreError as error:  # The write has succeeded, and must not be reported as a failure.
         return replace(written, warnings=(*written.warnings, f"Not checked for conflicts: {error}"))
     rivals = {side.record.id for c in conflicts if c.possible for side in (c.newer, c.older)}
     alike = [other for other in alike if other.record.id not in rivals]
-    notes = [f"Similar to {other.record.id}: {one_line(other.record.title, 80)}" for other in alike]
-    return replace(written, similar=tuple(alike), warnings=(*written.warnings, *notes))
+    warnings = (*written.warnings, *map(similar_note, alike))
+    return replace(written, similar=tuple(alike), earlier=earlier, is_new=look_alikes, warnings=warnings)
+
+
+def with_questions(view: View, memories: Sequence[Stored]) -> list[Written]:
+    """For memories that one committed change stored together, what their writer is asked about each."""
+    written = [Written(stored, is_new=True) for stored in memories]
+    with suppress(StoreError):
+        return [replace(w, earlier=earlier) for w, (_, earlier) in zip(written, _close_to(view, written), strict=True)]
+    return written
+
+
+def _close_to(view: View, batch: Sequence[Written]) -> list[tuple[list[Stored], tuple[Stored, ...]]]:
+    """For each memory, its look-alikes, and the few earlier memories outside the batch that are on its subject."""
+    ids, found = [written.id for written in batch], []
+    nearest = earlier_than(view, ids)
+    for written in batch:
+        near = nearest.get(written.id, [])
+        alike = similar(view, written.stored, {other.id: other.cosine for other in near})
+        same_store = [other.record.id for other in alike if is_personal(other) == is_personal(written.stored)]
+        near = [other for other in near if other.id not in ids and other.promise >= WORTH_NAMING]
+        asked = near if near and near[0].promise >= _WORTH_ASKING else []
+        keys = dict.fromkeys([*same_store, *(other.id for other in asked)])
+        known = view.by_id(wanted := [key for key in keys if key not in ids][:MOST_EARLIER])
+        found.append((alike, tuple(known[key] for key in wanted if key in known)))
+    return found
 
 
 def _stands_in(known: Record, record: Record) -> bool:
     """Free text goes when its scope is next written, so it cannot stand in for a memory that must stay."""
     lasts = FREE_TEXT in record.metadata or FREE_TEXT not in known.metadata
-    return lasts and known.kind == "memory" and known.status in LIVE and says_the_same(known, record)
+    return lasts and known.kind == "memory" and known.current_status in LIVE and says_the_same(known, record)
 
 
 def with_labels_of(record: Record, other: Record) -> Record:
@@ -90,13 +118,15 @@ def with_labels_of(record: Record, other: Record) -> Record:
 
 
 def _filled_from(record: Record, repeat: Record) -> Record:
-    """A memory that was stored again, with whatever only the repeat had. Nothing that it has is replaced."""
+    """A memory that was stored again, with whatever only the repeat had. Only its end can be replaced."""
     more = {key: value for key, value in repeat.metadata.items() if key not in (*record.metadata, *PROVENANCE)}
     return replace(
         with_labels_of(record, repeat),
         details=record.details or repeat.details,
         evidence=record.evidence or repeat.evidence,
         metadata=record.metadata | more,
+        expires=repeat.expires or record.expires,
+        verified_at=now() if has_lapsed(record) and not repeat.created else record.verified_at,
     )
 
 

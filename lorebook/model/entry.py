@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -22,6 +23,7 @@ NAME_TOPIC, IMPORT_TOPIC = "name:", "import:"
 """A card's topics start with these: its file's name without the folders, and each module that the file imports."""
 _URGENCY = {"memory": 0, "task": 0, CARD: 1, "document": 2, "test": 4, "commit": 5, CONVERSATION: 6}
 _NAMES_PER_ENTRY = 8
+_INHERITED_CHARACTERS = 600
 _CODE_SPAN = re.compile(r"`([^`\n]{3,80})`")
 
 
@@ -34,7 +36,7 @@ class Entry:
     title: str
     body: str
     context: str = ""
-    """The headings above a section."""
+    """The headings above a section. For a record: its handle, then a line for each memory that it replaced."""
     type: str = ""
     status: str = ""
     board: str = ""
@@ -74,7 +76,7 @@ class Entry:
     """In a search of a hub, the name of the one that it is from."""
 
     @classmethod
-    def of(cls, record: Record) -> "Entry":
+    def of(cls, record: Record, replaced: Sequence[Record] = ()) -> "Entry":
         said = [record.statement, record.details, *record.criteria, *record.constraints]
         if record.kind == "memory":
             # Single words in metadata are mostly enumerated values, which would match far too much.
@@ -84,7 +86,7 @@ class Entry:
             kind=record.kind,
             title=record.title,
             body="\n".join(filter(None, dict.fromkeys(said))),
-            context=record.handle,
+            context="\n".join((record.handle, *map(_gist, replaced))),
             type=record.type,
             status=record.status,
             board=record.board,
@@ -116,8 +118,17 @@ class Entry:
     def record(self) -> Record | None:
         return from_checked_data(json.loads(self.data)) if self.data else None
 
+    @property
+    def inherited(self) -> list[str]:
+        """What the memories that it replaced said. A search for that finds this entry."""
+        return self.context.split("\n")[1:] if self.is_record else []
+
     def passages(self) -> list[str]:
         """The texts that are embedded for it."""
+        if self.kind == "memory":
+            # A title that was made from the statement would only give its first words double weight.
+            title = "" if self.body.startswith(self.title.rstrip("…")) else self.title
+            return passage_texts(title, self.context.partition("\n")[0], self.body) + self.inherited
         if self.kind == "code":
             return [code_passage(self.labels, self.title, self.body)]
         if self.kind == "commit":
@@ -152,3 +163,8 @@ class Entry:
         names = [name.lower() for name in identifiers(shown)[:_NAMES_PER_ENTRY]]
         files = [FILE_TOPIC + " ".join(path.split("\n")) for path in self.files]
         return list(dict.fromkeys((*self.tags, *self.topics, *files, *names)))
+
+
+def _gist(record: Record) -> str:
+    title = "" if record.statement.startswith(record.title.rstrip("…")) else record.title
+    return " ".join(f"{title} {record.statement[:_INHERITED_CHARACTERS]}".split())

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from lorebook.model.record import MEMORY_STATUSES, TASK_STATUSES
+from lorebook.model.record import EXPIRED, MEMORY_STATUSES, TASK_STATUSES
 
-EVERY_STATUS = tuple(dict.fromkeys((*MEMORY_STATUSES, *TASK_STATUSES)))
+EVERY_STATUS = tuple(dict.fromkeys((*MEMORY_STATUSES, *TASK_STATUSES, EXPIRED)))
 _MUTABLE = (list, set, dict)
 
 
@@ -46,6 +46,8 @@ class Filter:
     """Something has happened to it since it was made."""
     with_markup: bool = False
     """Its text holds something like an XML tag."""
+    ends_by: float = 0
+    """It was in use when it was indexed, and has expired by this Unix time."""
     min_importance: float = 0
     metadata: Collection[tuple[str, tuple[Any, ...]]] = ()
     """Pairs of a metadata key and the values that it may have."""

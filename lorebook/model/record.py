@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lorebook.errors import InvalidInput
+from lorebook.text.dates import last_moment
 
 FORMAT = 1
 DEFAULT_BOARD = "default"
@@ -78,7 +79,7 @@ class Record:
     event_at: datetime | None = None
     """When the thing happened, if that is not when it was written down."""
     expires: datetime | None = None
-    """When a memory stops being served."""
+    """When a memory stops being served. A date alone includes that day."""
     verified_at: datetime | None = None
     verified_commit: str = ""
     files: tuple[str, ...] = ()
@@ -105,7 +106,7 @@ class Record:
     @property
     def current_status(self) -> str:
         """Its status, or `expired`, which follows from the clock and is never stored."""
-        ended = self.expires and self.status in LIVE and self.expires.timestamp() <= time.time()
+        ended = self.expires and self.status in LIVE and last_moment(self.expires) <= time.time()
         return EXPIRED if ended else self.status
 
     @property

@@ -23,7 +23,8 @@ _DAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day\b"
 _SPAN = r"(?:morning|afternoon|evening|night|week|weekend|sprint)\b"
 _IS = r"(?:is|are|am|['’]s|['’]re|['’]m)(?: (?:all|still|currently|now|temporarily|also|again))*"
 _TROUBLE = (
-    r"(?:down|broken|red|offline|unavailable|unreachable|degraded|stuck|paused|frozen|blocked|full|flaky|failing|"
+    r"(?:down|broken|red|locked|booked|missing|closed|blank|"
+    r"offline|unavailable|unreachable|degraded|stuck|paused|frozen|blocked|full|flaky|failing|"
     r"disabled|(?:switched|turned) off|on hold|out of \w+|out sick|on leave|away|slow|suspended|exhausted|backed up)"
 )
 _SURE = 2
@@ -32,13 +33,21 @@ _CUES = tuple(
     (weight, re.compile(rf"(?<![\w/.-])(?:{pattern})(?![\w/-])" if whole else pattern, re.IGNORECASE))
     for weight, whole, pattern in (
         # It is dated from the moment of writing.
-        (2, True, rf"(?:tonight|tomorrow|yesterday)(?!['’]s)|(?:this|last|next) {_SPAN}|(?:this|next) {_DAY}"),
+        (2, True, rf"tonight|tomorrow(?!['’]s)|yesterday(?!['’]s)|(?:this|last|next) {_SPAN}|(?:this|next) {_DAY}"),
         (2, True, r"right now|as we speak|just now|until further notice|(?:an?|\w+) (?:hours?|minutes) ago"),
         (2, True, r"(?:for|in|within) (?:the next|another|a few|a couple of) (?:\w+ )?(?:hours?|days?)"),
         (2, True, r"(?:rest|end) of (?:the|this) (?:day|week)|should be (?:back|fixed|done|resolved|up)"),
-        (1, True, r"today(?!['’]s)|at the moment|at present|for the (?:moment|time being)|for now|currently|so far"),
+        (2, True, r"(?<!\bis )(?<!than )(?<!from )today(?=[.,;:!]|$| (?:so|because|and|until|at|while|for)\b)"),
+        (2, True, rf"(?:until|till|back on) (?:about |around )?(?:{_DAY}|noon|lunch|eod|the end of)"),
+        (
+            1,
+            True,
+            r"today(?!['’]s (?:date|time))|(?:yesterday|tomorrow)['’]s|at the moment|at present|"
+            r"for the (?:moment|time being)|for now|currently|so far",
+        ),
         (1, True, r"temporarily|meanwhile|in the meantime|overnight|shortly|soon|again|still|eta \w*\d\w*|ongoing"),
-        (1, True, rf"(?:until|till|by|since|back(?: on)?) (?:about |around )?(?:{_DAY}|noon|lunch|eod|\d\d?:\d\d)"),
+        (1, True, rf"(?:until|till|by|since|back|before) (?:about |around )?(?:{_DAY}|noon|lunch|eod|\d\d?:\d\d)"),
+        (1, True, r"at head|on (?:main|master|trunk)|the (?:current|latest|previous|last) (?:build|commit|deploy)"),
         # Something is wrong, or under way.
         (1, False, rf"{_IS} {_TROUBLE}\b"),
         (1, False, rf"(?:\b|(?=['’])){_IS} (?:being \w+|(?!\w*thing|missing|during|string)\w{{2,}}ing)\b"),
@@ -46,16 +55,18 @@ _CUES = tuple(
         (1, True, r"(?:does not|doesn['’]t|won['’]t) (?:compile|build|start|boot)|(?:keeps|started) \w+ing"),
         (1, True, r"half(?:way|-done|-finished|-migrated)|in (?:progress|flight|review)|under ?way|wip|mid-\w+"),
         (1, False, r"\bwip/|\b\d+ ?% (?:through|done|complete)|\bin the middle of\b"),
-        (1, True, r"i['’]m|i am|i['’]ll|i will|i['’]ve|i have|we['’]ll|please|heads[ -]up|fyi|my"),
+        (1, True, r"i['’]m|i am|i['’]ll|i will|i['’]ve|i have|we['’]ll|heads[ -]up|fyi|my|me"),
+        (1, True, r"please|to unblock|stopgap|sorry|ping \w+"),
+        (1, False, r"^(?:disabled|skipped|paused|pinned|reverted|muted|commented out|turned off|rolled back) "),
         # Its end is awaited.
         (1, True, r"(?:waiting (?:on|for)|awaiting)|investigat(?:e|ing)|looking into|working on|on it"),
-        (1, True, r"not (?:\w+ ){0,2}yet|\w+n['’]t (?:\w+ ){1,2}yet|while (?:we|i|they)"),
+        (1, True, r"not (?:\w+ ){0,3}yet|\w+n['’]t (?:\w+ ){1,3}yet|while (?:we|i|they)"),
         (1, True, r"(?:has|have) been (?:requested|ordered|paged|notified|filed|raised)|ticket (?:is )?(?:open|filed)"),
         (1, True, r"(?:until|once) (?:\S+ ){1,5}(?:lands|merges|ships|finishes|arrives|back|fixed|merged|done|over)"),
         (1, True, r"will (?:be back|revert|re-?enable|restore|undo|remove)|hold off|stay (?:out|off)|ignore|expect"),
         # It states a rule or a habit.
         (-1, True, r"always|never|every|each|whenever|must|usually|by design|on purpose|deliberately|nightly|daily"),
-        (-1, True, r"if|when|unless|means"),
+        (-1, True, r"if|when|unless|means|(?:which|that|who|whether|what) (?:\w+ ){0,2}(?:is|are)|by default"),
     )
 )
 

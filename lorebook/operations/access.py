@@ -55,5 +55,5 @@ class Access:
 def _require_looking(operation: Operation, arguments: Mapping[str, Any]) -> None:
     ways = {name: argument.only_looks for name, argument in operation.arguments.items() if argument.only_looks}
     if not any(as_word(arguments.get(name, "")) in values for name, values in ways.items()):
-        needed = ", or ".join(f"`{name}` must be {' or '.join(values)}" for name, values in ways.items())
+        needed = ", or ".join(f"`{name}` must be {' or '.join(values) or 'left out'}" for name, values in ways.items())
         raise Refused(f"this server is read-only; {needed or 'nothing was changed'}")

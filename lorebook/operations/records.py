@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from lorebook.answer import Result
+from lorebook.errors import InvalidInput
 from lorebook.memory.types import TYPES, Field
+from lorebook.model.values import as_names, as_word
 from lorebook.operations.operation import FLAG, INTEGER, NUMBER, REQUIRED_TEXT, TEXT, TEXTS, Argument, Table
 
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ _NEEDED = "; ".join(f"{t.name}: {', '.join(map(_hint, t.required))}" for t in TY
 
 @TABLE.declare(
     "remember",
-    "Store one fact that a later agent would have to find out again. Reports duplicates and conflicts.",
+    "Store one fact that a later agent would have to find out again. Names earlier ones to `review`.",
     {
         "type": Argument(str, required=True, choices=list(TYPES)),
         "statement": Argument(str, "A sentence or two", required=True),
@@ -32,6 +34,8 @@ _NEEDED = "; ".join(f"{t.name}: {', '.join(map(_hint, t.required))}" for t in TY
         "details": TEXT,
         "tags": Argument(list[str], "task:NAME marks unfinished work, cmd:NAME a command's outcome"),
         "evidence": Argument(list[str], "a.py:10-24 or a.py::name; stale once it changes"),
+        "files": TEXTS,
+        "expires": Argument(str, "For a passing state: a date, or like 3d"),
         "metadata": Argument(
             dict, f"Give a decision its rationale. Required for {_NEEDED}", keys={"rationale": "string"}
         ),
@@ -75,7 +79,7 @@ def get(book: Lorebook, id: str, check: bool = True) -> Result:
         "reason": TEXT,
         "by": Argument(str, "Replacement's id"),
         "confirm": Argument(bool, "A stale memory holds for today's code"),
-        **dict.fromkeys(("title", "statement", "details"), TEXT),
+        **dict.fromkeys(("title", "statement", "details", "expires"), TEXT),
         **dict.fromkeys(("tags", "evidence", "links"), TEXTS),
         "metadata": Argument(dict, "Merged. Bug state: open>confirmed>fixed>verified", keys={"state": "string"}),
         "importance": NUMBER,
@@ -122,3 +126,47 @@ def list_records(book: Lorebook, status: Any = None, **filters: Any) -> Result:
 )
 def resolve(book: Lorebook, id: str, **verdict: Any) -> Result:
     return book.resolve(id, **verdict)
+
+
+_QUEUE = {"kinds": Argument(list[str], "Only cases of these kinds", listed=False), "limit": INTEGER}
+
+
+@TABLE.declare(
+    "review",
+    "Without id, list memories that may be outdated. Verdicts: id replaces, is the same as, or both hold with "
+    "`other`; id alone holds or has ended.",
+    {
+        "id": TEXT,
+        "verdict": Argument(str, choices=["replaces", "same", "both", "holds", "ended", "undo"], only_looks=[""]),
+        "other": TEXTS,
+        "reason": TEXT,
+        **_QUEUE,
+    },
+    route="POST /api/review",
+    returns="The `memories` that the verdict changed, or what was `undone`",
+)
+def review(
+    book: Lorebook, id: str | None = None, verdict: str | None = None, other: Any = None, reason: str = "", **queue: Any
+) -> Result:
+    if not (id or verdict or other):
+        return book.review.queue(**queue)
+    if not (id and verdict):
+        raise InvalidInput("give a memory's id and a verdict: replaces, same, both, holds, ended or undo")
+    if as_word(verdict) != "undo":
+        return book.review.settle(id, verdict, other, reason)
+    if len(others := as_names(other)) > 1:
+        raise InvalidInput("verdicts are undone one at a time; name one other memory at most")
+    return book.review.undo(id, others[0] if others else None, reason)
+
+
+@TABLE.declare(
+    "review_queue",
+    "List memories that may be outdated.",
+    _QUEUE,
+    read_only=True,
+    tool=False,
+    route="GET /api/review",
+    returns="The first `cases` to review, and the `counts` of each kind",
+)
+def review_queue(book: Lorebook, **queue: Any) -> Result:
+    return book.review.queue(**queue)

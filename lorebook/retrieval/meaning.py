@@ -76,13 +76,13 @@ class Meaning:
         wait(self._scans)
 
     def compare(self, reader: Reader, entries: Sequence[int], bodies: Sequence[str] = ()) -> Closeness:
-        """The entries' `bodies` tell which of their passages are asides."""
+        """The entries' `bodies` tell which of their passages are asides. Of one with an empty body, all count alike."""
         found, unknown = reader.passages(entries, self.vector), Closeness.unknown(len(entries))
         cosine, late, best = unknown.cosine, unknown.late, unknown.passages
         tried = []
         for at, entry in enumerate(entries):
             if passages := found.get(entry):
-                passages = _that_count(passages, bodies[at]) if bodies and len(passages) > 1 else passages
+                passages = _that_count(passages, bodies[at]) if bodies and bodies[at] and passages[1:] else passages
                 cosine[at], best[at] = passages[0].cosine, passages[0].number
                 tried += [(at, passage) for passage in passages[:_PASSAGES]]
         bits = reader.tokens([passage.vector for _, passage in tried])

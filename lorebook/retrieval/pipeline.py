@@ -95,7 +95,7 @@ def rank(inquiry: Inquiry, calibration: Calibration, stale: Callable[[Sequence[E
     entries = list(reader.fetch(retrieved.candidates).values())
     watch.lap("fuse")
     numbers = [entry.number for entry in entries]
-    bodies = [entry.body for entry in entries]
+    bodies = ["" if entry.inherited else entry.body for entry in entries]
     closeness = meaning.compare(reader, numbers, bodies) if meaning else Closeness.unknown(len(entries))
     pool = Pool(inquiry, retrieved, entries, closeness, stale(entries))
     features = measure(pool)

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from lorebook.model.record import Record
 from lorebook.retrieval.query import Query
 from lorebook.retrieval.results import Hit, Results
-from lorebook.text.dates import format_day, format_time
+from lorebook.text.dates import format_day, format_time, now
 from lorebook.text.display import counted, numbered, one_line, printable
 
 Paint = Callable[[str, str], str]
@@ -52,11 +53,14 @@ def _hit_lines(rank: int, hit: Hit, paint: Paint) -> list[str]:
         hit.entry.status if hit.entry.status != "active" else "",
         hit.origin if record and hit.origin != "project" else "",
         format_day(hit.time) if hit.time else "",
+        f"confirmed {format_day(record.verified_at)}" if record and record.verified_at else "",
+        f"expires {format_day(record.expires)}" if record and record.expires else "",
         f"in {hit.repository}" if hit.repository else "",
     )
     # The id of a section or of code is its path and its title, which the location and the title already show.
     where = ["" if hit.kind in ("document", "code") else hit.short_id, hit.location if hit.origin != "user" else ""]
     flags = "".join(paint(f" [{flag}]", "warning") for flag in ("weak", "stale") if getattr(hit, flag))
+    flags += paint(" [temporary, may have ended]", "warning") if hit.lapsed else ""
     title = paint(one_line(hit.entry.heading, 160) or one_line(hit.short_id), "title")
     about = one_line(f"{' '.join(filter(None, where))} ({', '.join(filter(None, labels))}) score {hit.score:.2f}")
     return [f"{rank}. {title}{flags}", f"   {paint(about, 'dim')}"]
@@ -75,7 +79,23 @@ def _matter(hit: Hit, paint: Paint) -> list[str]:
     if hit.also:
         places = (f"{one_line(other.title, 60)} {other.location.removeprefix(hit.path)}" for other in hit.also)
         lines.append(paint(one_line(f"also in this file: {'; '.join(places)}"), "dim"))
+    return lines + _age(hit, paint)
+
+
+def _age(hit: Hit, paint: Paint) -> list[str]:
+    lines = [paint(f"newer: {_dated(hit.newer)} {one_line(hit.newer.title, 100)}", "warning")] if hit.newer else []
+    for old in hit.replaced[:1]:
+        more = f" and {len(hit.replaced) - 1} more" if len(hit.replaced) > 1 else ""
+        lines.append(paint(f'replaced {_dated(old)}{more}, which no longer holds: "{one_line(old.title, 80)}"', "dim"))
     return lines
+
+
+def _dated(record: Record) -> str:
+    return f"{record.short_id} ({format_day(record.event_at or record.created or now())})"
+
+
+def _related_json(record: Record) -> dict[str, Any]:
+    return {"id": record.id, "title": record.title, "time": format_time(record.event_at or record.created or now())}
 
 
 def _painted_snippet(hit: Hit, paint: Paint) -> str:
@@ -125,6 +145,9 @@ def hit_json(hit: Hit, *, explain: bool = False) -> dict[str, Any]:
         "score": hit.score,
         "weak": hit.weak,
         "stale": hit.stale,
+        "lapsed": hit.lapsed,
+        "newer": hit.newer and _related_json(hit.newer),
+        "replaced": [*map(_related_json, hit.replaced)],
         "origin": hit.origin,
         **({"repository": hit.repository} if hit.repository else {}),
         "location": hit.location or None,

@@ -107,7 +107,8 @@ class Hit:
     def _aside(self) -> tuple[int, int] | None:
         """The sentence that matched by itself, if one did."""
         number = (self.passage or 0) - len(passage_spans(self.entry.body))
-        return aside_spans(self.entry.body)[number] if number >= 0 and "literal" not in self.parts else None
+        asides = aside_spans(self.entry.body) if number >= 0 and "literal" not in self.parts else []
+        return asides[number] if 0 <= number < len(asides) else None  # Past them lies what it inherited.
 
     @cached_property
     def _span(self) -> tuple[int, int]:

@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 from lorebook.embedding.embedder import Embedder
 from lorebook.embedding.profiles import profile_of
 from lorebook.errors import ModelUnavailable
-from lorebook.index.interface import Reader
+from lorebook.index.interface import Reader, Vectors
 from lorebook.index.vector_sync import embed_entries, fill_vectors
 from lorebook.model.entry import Entry
+from lorebook.retrieval.age import Ages
 from lorebook.retrieval.inquiry import Inquiry, Stopwatch
 from lorebook.retrieval.meaning import Meaning
 from lorebook.retrieval.pipeline import Ranked, rank
@@ -46,6 +47,7 @@ class Search:
     request: Request
     _model: Embedder | None = None
     _meaning: Meaning | None = None
+    _vectors: Vectors | None = None
     _watch: Stopwatch = field(default_factory=Stopwatch)
 
     def results(self) -> Results:
@@ -99,7 +101,7 @@ class Search:
     def _catch_up(self, model: Embedder) -> int:
         """Spend a little time on pending vectors, first on those that this query is likely to rank."""
         index, options = self.view.index, self.view.options
-        vectors = index.vectors(model.profile.space)
+        vectors = self._vectors = index.vectors(model.profile.space)
         if not (pending := index.pending()):
             return 0
         deadline = time.monotonic() + options.embedding_seconds
@@ -137,10 +139,10 @@ class Search:
                 meaning.finish()
 
     def _answer(self, reader: Reader) -> Results:
-        ranked, request = self.ranked(reader), self.request
-        hits = tuple(ranked.hits())
+        request, calibration = self.request, profile_of(self.view.settings.model).calibration
+        ages = Ages(self.view, self.ranked(reader), self._vectors, calibration)
+        ranked, hits = ages.ranked, ages.hits()
         why = why_not(request.why_not, self.view, ranked) if request.why_not else None
-        calibration = profile_of(self.view.settings.model).calibration
         return Results(hits, ranked.pool.inquiry.query, self._watch.laps, why, calibration)
 
     def _stale(self, entries: Sequence[Entry]) -> list[bool]:

@@ -41,7 +41,7 @@ def why_not(name: str, view: View, ranked: Ranked) -> str:
 
 def _not_indexed(name: str, view: View) -> str:
     try:
-        if (status := view.record(name).record.status) in RETIRED:
+        if (status := view.record(name).record.current_status) in RETIRED:
             return f"index: {name} is {status}, and such records are left out of every search."
     except NotFound:
         if problem := next((problem for problem in view.problems() if name in problem.path), None):

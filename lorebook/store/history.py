@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -14,8 +14,9 @@ from lorebook.errors import InvalidInput
 from lorebook.model.record import Record
 from lorebook.model.record_data import FIELDS, to_data
 from lorebook.model.values import as_mapping, as_text
-from lorebook.store.files import is_plain_path
+from lorebook.store.files import is_plain_path, short_digest
 from lorebook.text.dates import format_time, now, parse_time
+from lorebook.text.wording import plain
 
 _TEXTS = ("reason", "message", "agent")
 _TAIL_BYTES = 4096
@@ -123,6 +124,19 @@ def read_outline(store: Path, record_id: str, known: Outline = NO_HISTORY) -> Ou
     verdicts = [line for line, e in events.items() if e.action in ("resolve", "reopen") and "between" in e.data]
     span = [at.isoformat() for at in times[:1] + times[-1:]]
     return Outline(known.size + len(added), zlib.crc32((tail + added)[-_TAIL_BYTES:]), span, known.verdicts + verdicts)
+
+
+def wording(record: Record) -> str:
+    """Equal for statements that differ only in letter case, spacing or a final full stop."""
+    return short_digest(plain(record.statement or record.title))
+
+
+def both_hold(history: Sequence[Event], one: Record, other: Record) -> bool:
+    """Whether the last verdict on two memories kept both, and neither statement has changed since."""
+    first, second = sorted((one, other), key=lambda record: record.id)
+    verdicts = [event.data for event in history if event.data.get("between") == [first.id, second.id]]
+    last = verdicts[-1] if verdicts else {}
+    return not last.get("winner") and last.get("wording") == wording(first) + wording(second)
 
 
 def changes_between(old: Record, new: Record) -> dict[str, dict[str, Any]]:

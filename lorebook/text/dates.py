@@ -15,6 +15,16 @@ _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 DAY_SECONDS = 86_400
 _TIME_OF_DAY = re.compile(r":|\d[Tt]\d")
 _LATEST = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)  # As a float, a later one rounds up to the year 10000.
+_DAYS_AHEAD = {"today": 0, "tomorrow": 1}
+_DURATION = re.compile(r"(?:in |\+|pt?)?(\d{1,6}(?:\.\d{1,6})?) ?([a-z]+)")
+_UNIT_SECONDS = {
+    **dict.fromkeys(("min", "minute"), 60),
+    **dict.fromkeys(("h", "hr", "hour"), 3600),
+    **dict.fromkeys(("d", "day"), DAY_SECONDS),
+    **dict.fromkeys(("w", "wk", "week"), 7 * DAY_SECONDS),
+    **dict.fromkeys(("mo", "month"), 30 * DAY_SECONDS),
+    **dict.fromkeys(("y", "yr", "year"), 365 * DAY_SECONDS),
+}
 _YEAR_LAST = re.compile(r"(\d{1,2})[/.-](\d{1,2})[/.-](\d{4})")
 
 
@@ -43,6 +53,11 @@ def on_clock(moment: datetime) -> datetime:
 def clock_seconds(timestamp: float) -> float:
     """`on_clock` for a Unix time."""
     return timestamp if timestamp % DAY_SECONDS else on_clock(datetime.fromtimestamp(timestamp, UTC)).timestamp()
+
+
+def last_moment(moment: datetime) -> float:
+    """The Unix time at which a stored time is over. A date alone lasts all of the user's day."""
+    return clock_seconds(moment.timestamp()) + DAY_SECONDS * _is_date(moment)
 
 
 def in_user_zone(moment: datetime) -> datetime:
@@ -83,6 +98,19 @@ def parse_moment(value: str | datetime) -> datetime:
     if not has_time_of_day(value):
         return on_clock(moment)
     return in_user_zone(moment.replace(microsecond=0) if moment.microsecond == 1 else moment)
+
+
+def parse_end(value: str | datetime) -> datetime:
+    """A time that the user has typed, `today`, `tomorrow`, or a duration from now such as `3d` or `2 weeks`."""
+    text = value.strip().lower() if isinstance(value, str) else ""
+    if text in _DAYS_AHEAD:
+        return parse_time(format_day(now() + timedelta(_DAYS_AHEAD[text])))
+    if (match := _DURATION.fullmatch(text)) and (seconds := _UNIT_SECONDS.get(match[2].removesuffix("s"))):
+        return as_instant(now().replace(microsecond=0) + timedelta(seconds=min(float(match[1]) * seconds, 1e11)))
+    try:
+        return parse_time(value, typed=True)
+    except InvalidInput as error:
+        raise InvalidInput(f"{error}, or a duration such as 12h, 3d, 2w or 6mo") from None
 
 
 def _is_date(moment: datetime) -> bool:

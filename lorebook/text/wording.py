@@ -7,6 +7,11 @@ from typing import NamedTuple
 _TOKEN = re.compile(r"```.{1,5000}?```|`[^`\n]{1,500}`|\S+", re.DOTALL)
 _FULL_STOP = re.compile(r"(?<=[^\s./])\.$")  # Not the folder in `git add .` or `cd ..`.
 _WORD = re.compile(r"\(?([^\W\d_]+(?:['’-][^\W\d_]+)*)[.,;:!?)]*")
+_CHANGE = re.compile(
+    r"\b(no longer|any ?more|replace[ds]|switched|moved|migrated|removed|retired|deprecated|raised|lowered|"
+    r"the (old|former|previous)|used to be|(is|are) gone|from now on)\b",
+    re.IGNORECASE,
+)
 
 
 class _Token(NamedTuple):
@@ -14,6 +19,11 @@ class _Token(NamedTuple):
     is_literal: bool
     """It is code, a flag, a path, a unit or the like, and no ordinary word."""
     opens_sentence: bool
+
+
+def plain(text: str) -> str:
+    """Without letter case, spacing or a final full stop."""
+    return " ".join(text.casefold().split()).removesuffix(".")
 
 
 def same_wording(one: str, other: str) -> bool:
@@ -28,6 +38,11 @@ def same_wording(one: str, other: str) -> bool:
         or (a.text.lower() == b.text.lower() and not (a.is_literal or b.is_literal) and (one_case or a.opens_sentence))
         for a, b in zip(ours, theirs, strict=True)
     )
+
+
+def says_change(text: str) -> bool:
+    """Whether it speaks of something that used to be otherwise."""
+    return _CHANGE.search(text) is not None
 
 
 def literals(text: str) -> list[str]:

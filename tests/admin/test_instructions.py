@@ -53,6 +53,12 @@ def test_the_skills_examples_run(repo, book):
         for name, arguments in example_calls():
             if arguments.get("id") == "3f9a1c2e":
                 arguments["id"] = re.search(r"\b[0-9a-f]{8}\b", latest)[0]
+            if "other" in arguments:
+                pair = (
+                    book.remember("note", f"The {side} of two notes on {arguments['verdict']}.")
+                    for side in ("last", "first")
+                )
+                arguments["id"], *arguments["other"] = (answer.value.id for answer in pair)
             if name != "resolve":
                 answer = agent.call(name, **arguments)
                 latest = answer if name == "remember" else latest

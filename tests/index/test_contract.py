@@ -315,6 +315,7 @@ def meets(stored, wanted):
         "with_evidence": lambda _: record.evidence,
         "edited": lambda _: stored.updated > record.created,
         "with_markup": lambda _: "</" in record.statement,
+        "ends_by": lambda v: live and record.expires and record.expires.timestamp() <= v,
         "min_importance": lambda v: record.importance >= v,
         "metadata": lambda v: all(record.metadata.get(key) in allowed for key, allowed in v),
     }

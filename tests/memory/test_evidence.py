@@ -91,7 +91,7 @@ def test_a_renamed_file_is_followed(book, repo, cart, cited, how):
         assert seen(book, cited) == ("moved", f"{name}:6-7")
         (repo / name).rename(repo / (name := "shop/bag.py"))
     assert seen(book, cited) == ("moved", f"{name}:6-7")
-    assert [hit.id for hit in book.search("", files=name)] == [cited]
+    assert [hit.id for hit in book.search("", files=name, kinds="memory")] == [cited]
     assert f"{name}:6-7" in book.context("Rework it", files=[name]).text
 
 
@@ -185,7 +185,8 @@ def test_an_implementation_is_anchored_by_its_metadata(book, cart):
 @pytest.mark.parametrize(
     ("place", "said"),
     [
-        ("src/cart.py", "names no lines"),
+        ("src/cart.py:", "names no lines"),
+        ("src/none.py", "has no file src/none.py"),
         ("src/cart.py:9-3", "not a range"),
         ("src/cart.py:8-99", "ends at line 9"),
         ("src/none.py:1", "no UTF-8 text file"),

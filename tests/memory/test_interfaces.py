@@ -110,7 +110,7 @@ def test_a_list_may_come_as_a_string(tools, tags):
 
 def test_wrong_arguments_are_named(tools):
     assert "`tag`" in tools.error("remember", type="note", statement="x", tag="a")
-    assert "`symptom`" in tools.error("remember", type="bug", statement="x")
+    assert "`reasonRejected`" in tools.error("remember", type="rejected_idea", statement="x")
     assert "item-999" in tools.error("update", id="item-999", status="done")
     key = short(tools.call("remember", type="note", statement="x"))
     assert "`note` is for tasks" in tools.error("update", id=key, note="hello")
@@ -121,7 +121,7 @@ def test_wrong_arguments_are_named(tools):
 def test_the_tools_stay_small(tools):
     sizes = {tool.name: len(tool.model_dump_json(by_alias=True, exclude_none=True)) for tool in tools.tools()}
     assert sizes["remember"] <= 1900
-    assert sum(sizes[name] for name in ("remember", "get", "update", "list", "resolve")) < 4400
+    assert sum(sizes[name] for name in ("remember", "get", "update", "list", "resolve")) < 4600
 
 
 def test_every_write_says_where_it_went(tools, book):

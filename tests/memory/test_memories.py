@@ -41,7 +41,7 @@ def test_the_docs_show_the_table_of_types():
 
     page = (Path(__file__).parents[2] / "docs/memories.md").read_text("utf-8")
     rows = [
-        f"| `{t.name}` | {t.purpose} | {cell(t.required)} | {cell(f for f in t.fields if not f.required)} |"
+        f"| `{t.name}` | {t.purpose} | {cell(t.required)} | {cell(f for f in t.fields if f not in t.required)} |"
         for t in TYPES.values()
     ]
     assert "\n".join(rows) in page
@@ -116,8 +116,9 @@ def test_a_bug_moves_one_state_at_a_time(book):
     with pytest.raises(InvalidInput, match="create a new bug"):
         book.memories.update(bug.id, metadata={"state": "open"})
     assert book.memories.update(bug.id, whole_metadata={"symptom": "-5"}).record.metadata["state"] == "verified"
-    with pytest.raises(InvalidInput, match="needs `symptom`"):
-        book.memories.update(bug.id, metadata={"symptom": None})
+    idea = book.memories.create("rejected_idea", "Floats", "Use floats.", metadata={"reasonRejected": "They drift"})
+    with pytest.raises(InvalidInput, match="needs `reasonRejected`"):
+        book.memories.update(idea.id, metadata={"reasonRejected": None})
 
 
 def test_a_hand_written_memory_without_its_metadata_can_still_be_edited(book):

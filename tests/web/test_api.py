@@ -123,3 +123,14 @@ def test_a_hit_has_one_shape_everywhere(ids, repo, served):
         as_totem = json.loads(agent.call("memory_search_tool", query="race for a seat"))[0]
     assert over_http["id"] == ids["locks"] and {"statement", "snippet", "status"} <= over_http.keys()
     assert over_http.keys() == printed.keys() == as_totem.keys()
+
+
+def test_review_lists_settles_and_undoes(served):
+    texts = ("Deploys run on Tuesdays.", "Deploys run whenever a change is merged.")
+    old, new = (served.call("POST", "/records", type="note", statement=text) for text in texts)
+    assert [earlier["id"] for earlier in new["earlier"]] == [old["id"]]
+    assert [case["id"] for case in served.call("GET", "/review")["cases"]] == [new["id"]]
+    served.call("POST", "/review", id=new["id"], verdict="replaces", other=old["id"])
+    assert served.call("GET", "/review")["cases"] == []
+    served.call("POST", "/review", id=new["id"], verdict="undo")
+    assert served.call("GET", f"/records/{old['id']}")["status"] == "active"

@@ -10,7 +10,7 @@ from lorebook.index.interface import Changed
 from lorebook.index.sqlite.database import IN_LIST, guarded, listed
 from lorebook.index.sqlite.index import SqliteIndex
 from lorebook.index.sqlite.rows import follow_queue
-from lorebook.model.record import Evidence
+from lorebook.model.record import LIVE, Evidence
 from lorebook.store.evidence import STALE_STATES, WorkingTree, whole_files
 from lorebook.store.files import Pace, signature_of
 
@@ -45,10 +45,10 @@ class SqliteAnchors:
 
     def _redo(self, ids: list[str], changed: list[Changed]) -> None:
         self._db.rows(f"DELETE FROM marked_stale WHERE record {IN_LIST}", listed(ids))
-        marked = [(c.record.id,) for c in changed if c.record.status == "potentially_stale"]
+        marked = [(c.record.id,) for c in changed if c.record.current_status == "potentially_stale"]
         self._db.run_many("INSERT INTO marked_stale VALUES (?)", marked)
         left = self._db.column(f"DELETE FROM anchors WHERE record {IN_LIST} RETURNING path", listed(ids))
-        live = [c for c in changed if c.record.status in ("active", "potentially_stale")]
+        live = [c for c in changed if c.record.current_status in LIVE]
         cited = ((c, evidence) for c in live for evidence in (*c.record.evidence, *whole_files(c.record)))
         anchors = [(c.record.id, f"{c.record.type} {c.origin == 'user'}", evidence) for c, evidence in cited]
         self._place(anchors, left)

@@ -115,6 +115,8 @@ def _of_records(wanted: Filter) -> Condition:
         where.require("r.updated > r.created")
     if wanted.with_markup:
         where.require(f"r.id IN (SELECT id FROM records INDEXED BY records_with_markup WHERE {HAS_MARKUP})")
+    if wanted.ends_by:
+        where.require("r.ends <= ?", wanted.ends_by)
     if wanted.min_importance:
         where.require("r.importance >= ?", wanted.min_importance)
     for key, allowed in wanted.metadata:

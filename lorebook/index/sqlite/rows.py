@@ -8,10 +8,11 @@ from typing import Any
 from lorebook.index.interface import Change, Changed
 from lorebook.index.sqlite.database import IN_LIST, Database, listed
 from lorebook.model.entry import CARD, FILE_TOPIC, Entry
-from lorebook.model.record import Stored
+from lorebook.model.record import EXPIRED, LIVE, Stored
 from lorebook.model.record_data import from_checked_data, to_data
 from lorebook.store.files import digest
 from lorebook.store.history import Outline, events_in
+from lorebook.text.dates import last_moment
 from lorebook.text.terms import searchable, spellings
 
 _REMOVALS_KEPT = 500
@@ -45,8 +46,8 @@ def apply_changes(db: Database, changes: Sequence[Change]) -> None:
     _remove_entries(db, [number for change in changes for number in change.removed])
     if held := [unit for unit, change in units if change.unit.is_record]:
         db.rows(f"DELETE FROM records WHERE unit {IN_LIST}", listed(held))
-        rows = [_record_row(unit, change.stored) for unit, change in units if change.stored]
-        db.run_many("INSERT OR REPLACE INTO records VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", rows)
+        rows = [_record_row(unit, change.stored, change.expired) for unit, change in units if change.stored]
+        db.run_many("INSERT OR REPLACE INTO records VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", rows)
     moved = [(entry.position, entry.line, entry.body_line, entry.number) for c in changes for entry in c.moved]
     db.run_many("UPDATE entries SET (position, line, body_line) = (?,?,?) WHERE id = ?", moved)
     if added := [(unit, entry) for unit, change in units for entry in change.added]:
@@ -60,12 +61,14 @@ def remove_units(db: Database, paths: Collection[str], *, records: bool) -> None
     _remove_entries(db, db.column(f"SELECT id FROM entries WHERE unit {IN_LIST}", units))
 
 
-def _record_row(unit: int, stored: Stored) -> tuple[Any, ...]:
+def _record_row(unit: int, stored: Stored, expired: bool) -> tuple[Any, ...]:
     record, data = stored.record, to_data(stored.record)
     times = (record.created or stored.updated).timestamp(), stored.updated.timestamp()
+    status = EXPIRED if expired else record.status
+    ends = last_moment(record.expires) if record.expires and status in LIVE else None
     return (
-        *(record.id, unit, record.handle, record.kind, record.type, record.status, record.board, record.scope),
-        *(stored.origin, record.importance, *times, record.turn, bool(record.evidence)),
+        *(record.id, unit, record.handle, record.kind, record.type, status, record.board, record.scope),
+        *(stored.origin, record.importance, *times, record.turn, bool(record.evidence), ends),
         *(json.dumps(data["links"]) if record.links else None, json.dumps(data)),
     )
 

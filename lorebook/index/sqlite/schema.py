@@ -20,7 +20,7 @@ CREATE TABLE records(
     id TEXT PRIMARY KEY, unit INTEGER NOT NULL UNIQUE, handle TEXT NOT NULL,
     kind TEXT NOT NULL, type TEXT NOT NULL, status TEXT NOT NULL, board TEXT NOT NULL, scope TEXT NOT NULL,
     origin TEXT NOT NULL, importance REAL NOT NULL, created REAL NOT NULL, updated REAL NOT NULL, turn TEXT,
-    has_evidence INTEGER NOT NULL, links TEXT, data TEXT NOT NULL
+    has_evidence INTEGER NOT NULL, ends REAL, links TEXT, data TEXT NOT NULL
 );
 CREATE INDEX records_by_handle ON records(handle) WHERE handle != '';
 CREATE INDEX records_by_type ON records(kind, type, status, created, id);
@@ -28,6 +28,8 @@ CREATE INDEX records_by_board ON records(kind, board, status, origin);
 CREATE INDEX records_by_update ON records(updated);
 CREATE INDEX records_by_creation ON records(created);
 CREATE INDEX records_by_turn ON records(status, turn, id) WHERE turn IS NOT NULL;
+CREATE INDEX records_by_end ON records(ends) WHERE ends IS NOT NULL;
+CREATE INDEX records_superseded ON records(kind, status) WHERE status = 'superseded';
 CREATE INDEX records_with_markup ON records(id) WHERE {HAS_MARKUP};
 
 -- What a search can return. Ids are never used twice, and an entry whose text changes gets a new one.

@@ -22,6 +22,7 @@ const PARTS = {
   reply: ["graph", "follows a question that matches"],
   scope: ["graph", "has the tag that is asked about"],
   tag: ["graph", "has a tag that is named"],
+  newer: ["time", "is newer than a better match on its subject"],
   area: ["graph", "shares a tag with the best matches"],
   time: ["time", "recent, or in the period"],
   period: ["time", "among the best of the period"],
