@@ -33,6 +33,7 @@ const PARTS = {
   kind: ["other", "what it is: a test, a config file, a changelog"],
   intent: ["other", "how its kind suits what the question is after"],
   record: ["other", "a record among documents"],
+  hearsay: ["other", "only said in a conversation"],
   stale: ["other", "its code has changed"],
   stub: ["other", "has almost no text"],
 };
