@@ -252,12 +252,20 @@ class Lorebook:
         return QueryLog(self.project)
 
     def index(
-        self, *paths: AnyPath, git_log: bool = False, conversations: bool = False, progress: Progress | None = None
+        self,
+        *paths: AnyPath,
+        git_log: bool = False,
+        conversations: bool = False,
+        github: bool | str = False,
+        progress: Progress | None = None,
     ) -> IndexReport:
-        """Add folders, text files, JSONL corpora or past conversations; read what changed, and finish the vectors."""
+        """Add folders, text files, JSONL corpora or past conversations; read what changed, and finish the vectors.
+
+        `github` fetches the issues and pull requests of `owner/repo`, or with True those of the clone's remote.
+        """
         if conversations:
             self.sources.follow_conversations()
-        return self.sources.index(map(Path, paths), git_log=git_log, progress=progress)
+        return self.sources.index(map(Path, paths), git_log=git_log, github=github, progress=progress)
 
     def expect(self, query: str, answers: Iterable[str], now: datetime | str | None = None) -> Path:
         """Save a question with the ids of its right answers as a case for `lorebook eval`."""

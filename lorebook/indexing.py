@@ -1,7 +1,7 @@
 """Adding, listing, removing and rebuilding sources, and finishing their vectors."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from lorebook.errors import InvalidFile, InvalidInput, ModelUnavailable, NotFoun
 from lorebook.index.source_sync import Progress
 from lorebook.sources.conversations.source import Conversations
 from lorebook.sources.files import NamedFiles
+from lorebook.sources.github.source import PREFIX, names_github
 from lorebook.sources.registry import SOURCES, configured_sources
 from lorebook.sources.source import Source
 from lorebook.store.access import folder_files, open_paths
@@ -37,6 +38,8 @@ class IndexReport:
     entries: int
     pending: int
     problems: tuple[str, ...]
+    unfetched: str = ""
+    """Why fetching from GitHub stopped short, if it did. It is also the first of the problems."""
 
 
 class Sources:
@@ -49,18 +52,28 @@ class Sources:
             sizes = view.index.sizes()
             return [SourceInfo(s.name, s.saved_in, *sizes.get(s.name, (0, 0))) for s in self._configured(view)]
 
-    def index(self, paths: Iterable[Path], *, git_log: bool = False, progress: Progress | None = None) -> IndexReport:
-        """`add`, and then every vector that is missing."""
+    def index(
+        self,
+        paths: Iterable[Path],
+        *,
+        git_log: bool = False,
+        github: bool | str = False,
+        progress: Progress | None = None,
+    ) -> IndexReport:
+        """`fetch_github` if that is asked for, `add`, and then every vector that is missing."""
         from lorebook.index.vector_sync import fill_vectors
 
         with self._views.open() as view:
+            unfetched = "" if github is False else self.fetch_github("" if github is True else github, progress)
             written = self.add(paths, git_log=git_log, progress=progress)
             problems = [str(problem) for problem in view.problems()]
             try:
                 fill_vectors(view.index, view.model(retry=True), wait=True, progress=progress)
             except ModelUnavailable as error:
                 problems.insert(0, f"Vectors are missing: {error}")
-            return IndexReport(written, view.index.size(), view.index.pending(), tuple(problems))
+            return IndexReport(
+                written, view.index.size(), view.index.pending(), (*filter(None, [unfetched]), *problems), unfetched
+            )
 
     def add(self, paths: Iterable[Path], *, git_log: bool = False, progress: Progress | None = None) -> int:
         """Add and read the paths, and whatever else has changed. Returns how many entries were written."""
@@ -94,7 +107,6 @@ class Sources:
 
     def erase_conversations(self, name: str = "") -> None:
         """Erase one from the user's folder, the indexes and the vectors, for good; or all, and stop following them."""
-        from lorebook.index.sqlite.caches import scrub_cache
         from lorebook.sources.conversations.archive import Archive
 
         project = self._project
@@ -110,15 +122,74 @@ class Sources:
             else:
                 self._write_own(lambda: {"conversations": None})
                 archive.erase_all()
-            view.look_again(sources=True, wait=True)  # The vectors that are kept are those of indexed text.
-            self._views.close()
-            scrub_cache(project.cache, spoken=archive.passages())
-            view.look_again(sources=True)
+            self._scrub(view)
+
+    def fetch_github(self, repository: str = "", progress: Progress | None = None) -> str:
+        """Copy what changed in the issues and pull requests of `owner/repo`, or of the clone's remote.
+
+        The next search or `index` reads the copy. Returns why it stopped short, as at a rate limit, or nothing.
+        """
+        from lorebook.sources.github.api import Interrupted, Server
+        from lorebook.sources.github.copy import Copy
+        from lorebook.sources.github.fetch import fetch, repository_named
+
+        project = self._for_github()
+        server = Server.from_environment()
+        copy = Copy(project, repository_named(project, server, repository))
+        with self._views.open():
+            try:
+                fetch(project, server, copy, progress)
+            except Interrupted as error:
+                if not copy.folder.is_dir():
+                    raise
+                return f"Not all of {copy.repository} was fetched: {error}. The same command resumes."
+            finally:
+                if copy.folder.is_dir() and copy.repository not in self._views.settings.github:
+                    self._write_own(lambda: {"github": [*self._views.settings.github, copy.repository]})
+        return ""
+
+    def erase_github(self, name: str) -> None:
+        """Erase `github:owner/repo`, or with `github` every repository; or the thread `owner/repo#12` for good."""
+        from lorebook.sources.github.copy import Copy
+        from lorebook.sources.github.thread import KEY
+
+        project, name = self._for_github(), name.lower()
+        with self._views.open() as view:
+            known = dict.fromkeys((*view.settings.github, *(copy.repository for copy in Copy.all_of(project))))
+            if thread := KEY.fullmatch(name):
+                Copy(project, thread[1]).erase(int(thread[2]))
+            elif gone := [repository for repository in known if name in ("github", PREFIX + repository)]:
+                for repository in gone:
+                    Copy(project, repository).erase_all()
+                self._scrub(view)  # First, so that the same command finishes an erasing that was cut short.
+                self._write_own(lambda: {"github": [r for r in self._views.settings.github if r not in gone] or None})
+                return
+            else:
+                raise NotFound(f"no source is named {name!r}; fetched from GitHub: {', '.join(known) or 'nothing'}")
+            self._scrub(view)
+
+    def _for_github(self) -> Project:
+        if not (project := self._project).checkout:
+            raise InvalidInput(f"{project.root} is not in a git repository, so it has no issues or pull requests")
+        if self._views.options.read_only or not project.reads_user_store:
+            raise InvalidInput("issues cannot be fetched or erased here; nothing was changed")
+        return project
+
+    def _scrub(self, view: View) -> None:
+        """Rid the indexes and the vectors of text that was erased."""
+        from lorebook.index.sqlite.caches import scrub_cache
+
+        view.look_again(sources=True, wait=True)  # The vectors that are kept are those of indexed text.
+        self._views.close()
+        scrub_cache(self._project.cache, spoken=kept_passages(self._project))
+        view.look_again(sources=True)
 
     def remove(self, name: str) -> None:
         with self._views.open() as view:
             if name == Conversations.name_in(view.settings):
                 self.erase_conversations()  # Also when they are off, which finishes an erasing that was cut short.
+            elif names_github(name) and name not in (*view.settings.sources, *view.settings.user_sources):
+                self.erase_github(name)
             elif (source := self._named(view, name)).setting:
                 self._edit_shared(view, {source.setting: False})
             else:
@@ -190,6 +261,15 @@ class Sources:
             except OSError as error:
                 raise InvalidFile(path, f"cannot be written ({error.strerror})") from error
         mark_clone(self._project)
+
+
+def kept_passages(project: Project) -> Iterator[str]:
+    """Those of the text that Lorebook itself keeps: conversations, issues and pull requests."""
+    from lorebook.sources.conversations.archive import Archive
+    from lorebook.sources.github.copy import Copy
+
+    yield from Archive(project.folders, project.key).passages()
+    yield from (text for copy in Copy.all_of(project) for text in copy.passages())
 
 
 def _sources(names: Sequence[str], add: Sequence[str], drop: Sequence[str]) -> dict[str, Any]:

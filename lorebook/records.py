@@ -23,7 +23,7 @@ from lorebook.memory.results import (
     sighted,
     stale_warnings,
 )
-from lorebook.model.entry import Entry
+from lorebook.model.entry import ISSUE, UNTRUSTED, Entry
 from lorebook.model.filter import Filter
 from lorebook.model.record import TASK_STATUSES, Record, Stored
 from lorebook.model.values import as_choice, as_names, as_word
@@ -68,6 +68,8 @@ def show(view: View, name: str, *, check: bool = True) -> Answer:
         if record_ids(view, name) or view.entries(name):  # It names several.
             raise
         return _about(view, name, error)
+    if isinstance(found, Entry) and found.kind == ISSUE:
+        return _discussion(view, found)
     if isinstance(found, Entry):
         return _code(view, name, found) if found.kind == "code" else _entry(view, found)
     return _record(view, found, check)
@@ -94,6 +96,27 @@ def _code(view: View, name: str, entry: Entry) -> Answer:
         return piece
     text = f"{found.words}\n\n{piece.words}" if found.value.subject.spans else found.words
     return Answer(piece.json | {"about": found.json}, text, entry)
+
+
+def _discussion(view: View, entry: Entry) -> Answer:
+    """An issue or a pull request with all that was said on it, or one remark. No line of it can pass for ours."""
+    from lorebook.context.forms import quoted
+
+    most, day = limits.ANSWER_CHARACTERS, format_day(entry.time) if entry.time else ""
+    remarks = view.index.entries(Filter(kinds=[ISSUE], id_prefix=f"{entry.key}/"))[::-1]
+    about = ", ".join(filter(None, (entry.type.replace("_", " "), entry.status, day)))
+    lines = [one_line(f"{entry.key} [{about}] ({UNTRUSTED}) {entry.heading}"), quoted(entry.body, most // 2)]
+    lines += [one_line(f"Files: {', '.join(entry.files)}", 1000)] if entry.files else []
+    room = most - sum(map(len, lines))
+    for at, remark in enumerate(remarks):
+        said = f"{remark.key} [{remark.time and format_day(remark.time)}]\n{quoted(remark.body, most // 10)}"
+        if (room := room - len(said)) < 0:
+            lines.append(f"… and {counted(len(remarks) - at, 'more remark')}, from {remark.key} on.")
+            break
+        lines.append(said)
+    more = {"type": entry.type, "status": entry.status or None, "files": list(entry.files), "untrusted": True}
+    data = _entry(view, entry).json | more | {"remarks": [_entry(view, remark).json for remark in remarks]}
+    return Answer(data, "\n".join(filter(None, lines)), entry)
 
 
 def history(view: View, name: str) -> Answer:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from lorebook.about.discussions import discussions_of
 from lorebook.about.history import History, commits_to, history_of
 from lorebook.about.rules import Rule, rules_for
 from lorebook.about.subject import Subject, Unknown, showable, subject_at, subject_named
@@ -24,7 +25,6 @@ from lorebook.view import View
 _NEARNESS = ("lines", "name", "file", "folder")
 _MOST_MEMORIES = 200
 _COMPANIONS = 8
-_DISCUSSIONS = 10
 _LEAST_SHARE = 0.1
 
 
@@ -90,12 +90,8 @@ class Brief:
 
     @cached_property
     def discussions(self) -> list[Entry]:
-        """The pull requests that brought the lines' commits, or for a whole file those that change it. Newest first."""
-        threads = Filter(kinds=["issue"], types=["pull_request", "issue"])
-        if not self.subject.spans:
-            return self._view.index.entries(replace(threads, files=[self.subject.path]), _DISCUSSIONS)
-        commits = [commit.entry.key for commit in self.history.commits if not commit.is_routine]
-        return self._view.index.entries(replace(threads, linked_to=commits), _DISCUSSIONS) if commits else []
+        """Pull requests, issues and reviews, those behind its commits first. Their text is not to be trusted."""
+        return discussions_of(self._view, self.subject, [it for it in self.history.commits if not it.is_routine])
 
     @property
     def is_indexed(self) -> bool:

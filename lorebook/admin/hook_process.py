@@ -51,7 +51,9 @@ def _handover(book: Lorebook, event: HookEvent) -> str:
     """It prints nothing: a client could take any answer to a stop as a reason to go on."""
     from lorebook.board.handover import note_handover, tasks_held_here
 
-    if event.name in _COMPACTING or (event.is_from_copilot and event.text("trigger")):
+    # Gemini CLI also sends its event each time that it only considers a compaction.
+    is_only_considered = event.name == "PreCompress" and event.text("trigger") == "auto"
+    if (event.name in _COMPACTING or (event.is_from_copilot and event.text("trigger"))) and not is_only_considered:
         book.hints.forget(event.conversation)
     with book.views.open() as view:
         if not (held := tasks_held_here(view)):

@@ -16,12 +16,15 @@ from lorebook.board.display import some
 from lorebook.book import Lorebook
 from lorebook.errors import LorebookError, NotFound, StoreError
 from lorebook.index.sqlite.caches import holds_record, scrub_cache
+from lorebook.indexing import kept_passages
 from lorebook.model.filter import Filter
 from lorebook.model.record import Stored, short_id
 from lorebook.names import bare, next_handles, paths_and_line
 from lorebook.replacing import remove_file
 from lorebook.sources.conversations.archive import Archive
 from lorebook.sources.conversations.conversation import NAME
+from lorebook.sources.github.copy import Copy
+from lorebook.sources.github.source import names_github
 from lorebook.store import journal
 from lorebook.store.changeset import Changeset
 from lorebook.store.git import Checkout, GitError, run_git
@@ -68,7 +71,7 @@ class PurgeReport:
         return data | {"quotedIn": data.pop("quoted_in"), "inGit": self.in_git}
 
     def text(self) -> str:
-        lines = [f"Purged {short_id(self.id)}."]
+        lines = [f"Purged {self.id if names_github(self.id) else short_id(self.id)}."]
         lines += [f"  removed  {name}" for name in self.removed] + [f"  edited   {name}" for name in self.edited]
         lines.append(f"  cleared  the indexes, vectors and query logs of {counted(self.caches, 'project')}")
         if self.quoted_in:
@@ -91,13 +94,16 @@ class PurgeReport:
 
 
 def purge(book: Lorebook, name: str) -> PurgeReport:
-    """Erase the record with this name, whatever its status, or a conversation. There is no undoing it."""
+    """Erase the record with this name, whatever its status, or a conversation or an issue. There is no undoing it."""
     book.close()  # Its background connection would keep the cache's files open.
     if (conversation := conversation_named(name)) is not None:
         book.sources.erase_conversations(conversation)
         note = "The client's own transcripts, and memories that cite them, were left as they are."
         removed = [f"the text kept of {conversation or 'all conversations'}"]
         return PurgeReport(conversation or "conversations", removed, caches=1, warnings=[note])
+    if names_github(bare(name)):
+        book.sources.erase_github(bare(name))
+        return PurgeReport(bare(name), [f"the copy of {bare(name)}"], caches=1, warnings=["GitHub still has it."])
     with book.views.open() as view:
         return erase_record(view, name)
 
@@ -129,6 +135,7 @@ def erase_record(view: View, name: str) -> PurgeReport:
         report = _erase_here(view, change, record_id, stores, quotes)
         for holder in (project, *(_other_projects(project) if is_users else ())):
             report.edited += Archive(project.folders, holder.key).redact(quotes.redacted)
+            report.edited += [key for copy in Copy.all_of(holder) for key in copy.redact(quotes.redacted)]
         change.write(project.state, marker, _USER if is_users else "")
     others = _other_projects(project) if is_users else []
     for other in others:
@@ -246,15 +253,16 @@ def _scrub_caches(view: View, others: list[Project], record_id: str) -> int:
         theirs = Views(other, Options(), view.views.task_statuses)
         with suppress(LorebookError), closing(theirs), theirs.open() as their_view:
             their_view.look_again(sources=True)
-    folders = [project.cache, *(other.cache for other in used), *orphans]
     try:
         view.views.close()
-        for folder in folders:
+        for holder in (project, *used):
+            scrub_cache(holder.cache, record_id, kept_passages(holder))
+        for folder in orphans:
             scrub_cache(folder, record_id, Archive(project.folders, folder.name).passages())
     except StoreError as error:
         again = f"stop running servers, and run `lorebook purge {record_id}` again"
         raise StoreError(f"the record's files are gone, but {error}; {again}") from error
-    return len(folders)
+    return 1 + len(used) + len(orphans)
 
 
 def _git_traces(stores: Iterable[Path], record_id: str, names: Iterable[str]) -> GitTraces:

@@ -95,12 +95,12 @@ class Status:
         counts = self.counts
         boards = [f"{b.name}: {counts_text(b.counts)}" for b in self.boards[:_BOARDS]] if len(self.boards) > 1 else []
         progress = [f"{label(task)}, {ago(e.at)}: {one_line(e.message, 140)}" for task, e in self.progress]
-        quiet = next((task for task in self.active if task.quiet), None)
+        call = next((take_over_call(task) for task in self.active if task.quiet), "")
         parts = (
             self._heading(),
             _section("Boards", boards, 1000, len(self.boards)),
             _section("Under way", list(map(task_line, self.active)), 2200, sum(counts[status] for status in ACTIVE)),
-            quiet and f"Release a quiet claim to hand its task out again, or take it over: {take_over_call(quiet)}.",
+            call and f"Release a quiet claim to hand its task out again, or take it over: {call}.",
             _section("Hand-over", [f"{label(task)}, {handover_text(task, 240)}" for task in self._handed_over], 1100),
             _section("Work that is gone", list(map(task_line, self.lapsed)), 700),
             _section("Recent progress", progress, 1100),

@@ -97,16 +97,19 @@ def doctor_command(fix: bool) -> None:
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first. Only a terminal is asked.")
 @shared_options
 def purge_command(name: str, yes: bool) -> None:
-    """Erase a record or a conversation from every file, index and log.
+    """Erase a record, a conversation or an issue from every file, index and log.
 
     This cannot be undone; `delete` can. It says if git still has the record.
     """
     from lorebook.admin.purge import conversation_named, identify, purge
     from lorebook.model.record import short_id
+    from lorebook.sources.github.source import names_github
 
     book = open_book()
     if sys.stdin.isatty() and not yes and (conversation := conversation_named(name)) is not None:
         click.confirm(f"Erase the text kept of {conversation or 'all conversations'} for good?", abort=True, err=True)
+    elif sys.stdin.isatty() and not yes and names_github(name):
+        click.confirm(f"Erase the copy of {one_line(name, 200)}?", abort=True, err=True)
     elif sys.stdin.isatty() and not yes:
         name, stored = identify(book, name)
         what = repr(one_line(stored.record.title, 70)) if stored else "(its file is broken or gone)"

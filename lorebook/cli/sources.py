@@ -17,8 +17,15 @@ if TYPE_CHECKING:
 @click.argument("paths", nargs=-1, type=click.Path())
 @click.option("--git-log", is_flag=True, help="Index commit messages again, if they were switched off.")
 @click.option("--conversations", is_flag=True, help="Also index your past conversations with agents, for you alone.")
+@click.option(
+    "--github",
+    is_flag=False,
+    flag_value="",
+    metavar="[OWNER/REPO]",
+    help="Fetch what changed in the issues and pull requests. Default: those of the clone's remote.",
+)
 @shared_options
-def index_command(paths: tuple[str, ...], git_log: bool, conversations: bool) -> None:
+def index_command(paths: tuple[str, ...], git_log: bool, conversations: bool, github: str | None) -> None:
     """Add sources, read what changed, and finish the vectors.
 
     A path is a folder, a text file or a JSONL corpus (also .gz). After Ctrl-C, run it again to resume.
@@ -26,22 +33,23 @@ def index_command(paths: tuple[str, ...], git_log: bool, conversations: bool) ->
     book = open_book()
     if conversations:
         book.sources.follow_conversations()
-    _index(book, *paths, git_log=git_log)
+    _index(book, *paths, git_log=git_log, github=False if github is None else github)
 
 
-def _index(book: Lorebook, *paths: str, git_log: bool = False) -> None:
+def _index(book: Lorebook, *paths: str, git_log: bool = False, github: bool | str = False) -> None:
     from dataclasses import asdict
 
     try:
         with progress_bars() as progress:
-            report = book.index(*paths, git_log=git_log, progress=progress)
+            report = book.index(*paths, git_log=git_log, github=github, progress=progress)
     except KeyboardInterrupt:
-        click.echo("Stopped. What is done is kept; `lorebook index` resumes.", err=True)
+        again = "`lorebook index`" if github is False else "the same command"
+        click.echo(f"Stopped. What is done is kept; {again} resumes.", err=True)
         raise SystemExit(130) from None
     vectors = f"{report.pending:,} without vectors" if report.pending else "all with vectors"
     summary = f"{counted(report.entries, 'entry', 'entries')}, {vectors}; {report.written:,} read from sources now."
     emit(lambda: asdict(report), lambda: "\n".join([summary, *report.problems]))
-    if report.pending:
+    if report.pending or report.unfetched:
         raise SystemExit(1)
 
 
@@ -72,7 +80,7 @@ def list_sources() -> None:
 @click.argument("name")
 @shared_options
 def remove_source(name: str) -> None:
-    """Stop indexing a source. Its files are not touched; the text kept of conversations is erased."""
+    """Stop indexing a source. Its files are not touched; the text kept of conversations or issues is erased."""
     (book := open_book()).sources.remove(name)
     was_named = name not in ("documents", "code", "git-log", "conversations")
     covered = was_named and book.project.checkout and (book.settings.documents or book.settings.code)

@@ -16,7 +16,7 @@ from lorebook.context.forms import claim_of
 from lorebook.context.tokens import estimate_tokens
 from lorebook.errors import InvalidInput
 from lorebook.memory.results import item_json
-from lorebook.model.entry import Entry
+from lorebook.model.entry import UNTRUSTED, Entry
 from lorebook.text.dates import format_day, format_time
 from lorebook.text.display import counted, one_line
 from lorebook.view import View
@@ -25,6 +25,7 @@ BUDGET = 1000
 _LEAST_BUDGET = 200
 _MOST_IN_JSON = 100
 _LEFT_OUT = {"generated": "generated, so edits may be overwritten", "lock": "a lock file", "binary": "binary"}
+_TEMPLATE = re.compile(r"(?:^|(?<=: ))(?:#+ |[-*] \[[ xX]\] ).*", re.MULTILINE)
 _NO_REASON = re.compile(
     r"\W*(?:(?:fix(?:es)?|closes?|refs?|see|resolves)\W*)?(?:#\d+|https?://\S+)\W*|[\w-]+: \S+|[\w-]+-by: .*|\W*", re.I
 )
@@ -63,7 +64,7 @@ def brief_text(found: Brief, budget: int = BUDGET) -> str:
         _Part("Memories", [*map(_memory, found.memories)], 3),
         _Part("Rules", rules + [f"For the whole project: {', '.join(general[:5])}"] * bool(general), 2),
         _commits(history),
-        _Part("Discussed in", [*map(_discussion, found.discussions)], 1),
+        _Part(f"Discussed in ({UNTRUSTED})", [*map(_discussion, found.discussions)], 1),
         _Part("Tests", [_user(user, subject) for user in found.tests], 1, nothing),
         _Part("Used by", [_user(user, subject) for user in found.users], 1, nothing),
         _Part(
@@ -150,7 +151,13 @@ def _commit(commit: Commit) -> str:
 
 def _discussion(entry: Entry) -> str:
     day = f"({format_day(entry.time)}) " if entry.time else ""
-    return one_line(f"[{entry.key}] {day}{one_line(entry.title, 120)}")
+    said = filter(None, (one_line(entry.title, 120), _opening(entry)))
+    return one_line(f"[{entry.key}] {day}{' | '.join(said)}")
+
+
+def _opening(entry: Entry) -> str:
+    """Without the headings and check boxes of a template."""
+    return one_line(_TEMPLATE.sub(" ", entry.body[:3000]), 200)
 
 
 def _user(user: User, subject: Subject) -> str:
@@ -175,7 +182,7 @@ def _json(found: Brief) -> dict[str, Any]:
         "commits": [
             _entry_json(c.entry) | {"reason": reason_of(c.entry), "lines": c.lines or None} for c in history.commits
         ],
-        "discussions": [*map(_entry_json, found.discussions)],
+        "discussions": [_entry_json(it) | {"text": _opening(it), "untrusted": True} for it in found.discussions],
         "tests": [*map(_user_json, found.tests)],
         "users": [*map(_user_json, found.users)],
         "changesWith": [*map(asdict, found.companions)],

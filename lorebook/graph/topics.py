@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from lorebook.errors import NotFound
 from lorebook.index.interface import Index
-from lorebook.model.entry import FILE_TOPIC, RECORD_KINDS
+from lorebook.model.entry import FILE_TOPIC, ISSUE, RECORD_KINDS, Entry
 from lorebook.model.filter import Filter
 from lorebook.model.record import normalise_tag, short_id
 from lorebook.text.display import one_line
@@ -50,7 +50,7 @@ def list_topics(index: Index, name: str | None = None, *, limit: int = 30, sourc
         for topic in shared.keys() & topics:
             shared[topic].update(other for other in topics if other != topic)
     entries = index.entries(Filter(kinds=kinds, topics=chosen), limit) if name else []
-    members = [Member(e.key, e.type if e.kind == "memory" else e.kind, e.title) for e in entries]
+    members = [Member(e.key, _label(e), e.title) for e in entries]
     most = limit if name else _NEIGHBOURS
     return [Topic(topic, sizes[topic], _closest(topic, shared[topic], sizes)[:most], members) for topic in chosen]
 
@@ -81,3 +81,7 @@ def topics_text(topics: Sequence[Topic], paint: Callable[[str, str], str]) -> st
         lines.append(f"{topic.entries:5}  {paint(topic.name.ljust(width), 'title')}  {paint(near, 'dim')}".rstrip())
         lines += [f"       {one_line(f'{short_id(m.id)} [{m.type}] {m.title}', 110)}" for m in topic.members]
     return "\n".join(lines)
+
+
+def _label(entry: Entry) -> str:
+    return entry.type if entry.kind == "memory" else f"untrusted {ISSUE}" if entry.kind == ISSUE else entry.kind

@@ -52,7 +52,7 @@ class Found:
         "query": REQUIRED_TEXT,
         "limit": INTEGER,
         "files": Argument(list[str], "Adds their memories"),
-        "kinds": Argument(list[str], "memory, task, code, document, commit, conversation, row"),
+        "kinds": Argument(list[str], "memory, task, code, document, commit, issue, conversation, row"),
         **dict.fromkeys(("types", "statuses", "tags", "boards"), TEXTS),
         "origins": Argument(list[str], "project, user, worktree, source"),
         "paths": TEXTS,

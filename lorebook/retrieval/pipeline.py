@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from lorebook.embedding.profiles import Calibration
-from lorebook.model.entry import CONVERSATION, Entry
+from lorebook.model.entry import CONVERSATION, ISSUE, Entry
 from lorebook.retrieval import abstain
 from lorebook.retrieval.features import measure
 from lorebook.retrieval.inquiry import Inquiry
@@ -71,6 +71,8 @@ def file_of(entry: Entry) -> str:
     """The file that an entry folds by. Records and rows do not fold."""
     if entry.kind == CONVERSATION:
         return entry.path
+    if entry.kind == ISSUE:
+        return entry.thread
     return f"{entry.repository}:{entry.file}" if entry.kind in ("code", "document") else ""
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from lorebook.model.entry import UNTRUSTED
 from lorebook.model.record import Record
 from lorebook.retrieval.query import Query
 from lorebook.retrieval.results import Hit, Results
@@ -49,6 +50,7 @@ def _hit_lines(rank: int, hit: Hit, paint: Paint) -> list[str]:
     labels = (
         hit.type if hit.kind == "memory" else hit.kind,
         hit.type if hit.kind == "code" else "",
+        UNTRUSTED if hit.untrusted else "",
         record.handle if record else "",
         hit.entry.status if hit.entry.status != "active" else "",
         hit.origin if record and hit.origin != "project" else "",
@@ -145,6 +147,7 @@ def hit_json(hit: Hit, *, explain: bool = False) -> dict[str, Any]:
         "score": hit.score,
         "weak": hit.weak,
         "stale": hit.stale,
+        **({"untrusted": True} if hit.untrusted else {}),
         "lapsed": hit.lapsed,
         "newer": hit.newer and _related_json(hit.newer),
         "replaced": [*map(_related_json, hit.replaced)],

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import overload
 
 from lorebook.embedding.profiles import Calibration
-from lorebook.model.entry import Entry
+from lorebook.model.entry import ISSUE, Entry
 from lorebook.model.record import Record
 from lorebook.retrieval.query import Query
 from lorebook.retrieval.retrievers import Signal
@@ -67,6 +67,11 @@ class Hit:
     @property
     def kind(self) -> str:
         return self.entry.kind
+
+    @property
+    def untrusted(self) -> bool:
+        """Anyone may have written it."""
+        return self.kind == ISSUE
 
     @property
     def type(self) -> str:

@@ -46,6 +46,8 @@ class Settings:
     user_sources: tuple[str, ...] = ()
     conversations: bool = False
     """Only the user's own file for the project can switch it on."""
+    github: tuple[str, ...] = ()
+    """The repositories whose issues this user has fetched, as `owner/repo`."""
     query_log: bool = True
     model: str = DEFAULT_MODEL
     model_path: Path | None = None
@@ -75,11 +77,12 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "model_path": lambda value: user_path(as_text(value)),
     "root": as_text,
     "conversations": as_flag,
+    "github": _texts,
 }
 _EVERYWHERE = ("stages", "exclude", "documents", "code", "git_log", "query_log")
 USER_KEYS = (*_EVERYWHERE, "model", "model_path")
 PROJECT_KEYS = (*_EVERYWHERE, "sources")
-_OWN_KEYS = ("root", "sources", "conversations")
+_OWN_KEYS = ("root", "sources", "conversations", "github")
 
 
 def user_file(project: Project) -> Path:
@@ -116,6 +119,7 @@ def load_settings(project: Project) -> Settings:
     layers.append(_environment())
     mine = read_config(own, _OWN_KEYS)
     settings = Settings(user_sources=mine.get("sources", ()), conversations=mine.get("conversations", False))
+    settings = replace(settings, github=mine.get("github", ()))
     for layer in layers:
         stages = layer.pop("stages", {})
         off = frozenset(stage for stage in STAGES if not stages.get(stage, stage not in settings.off))

@@ -49,6 +49,7 @@ def test_each_clients_tool_brings_the_files_memories_once(cart, repo, name, argu
 
 def test_other_conversations_subagents_and_a_compacted_conversation_are_told_again(cart, repo):
     assert told(repo) and told(repo, session_id="other") and told(repo, agent_id="helper")
+    run(repo, "hook", "handover", "--seconds", "300", stdin=event(repo, {}, "PreCompress", trigger="auto"))
     for hook, name, more in (("handover", "PreCompact", {}), ("session-start", "SessionStart", {"source": "compact"})):
         assert told(repo) == ""
         run(repo, "hook", hook, "--seconds", "300", stdin=event(repo, {}, name, **more))

@@ -11,7 +11,7 @@ from lorebook.errors import StoreError
 from lorebook.index.sqlite import schema
 from lorebook.index.sqlite.database import DAMAGE, IN_LIST, SUSPECT, Database, listed
 from lorebook.index.sqlite.rows import read_entries
-from lorebook.model.entry import CONVERSATION
+from lorebook.model.entry import CONVERSATION, ISSUE
 from lorebook.replacing import remove_file
 from lorebook.store.files import digest
 
@@ -19,7 +19,7 @@ from lorebook.store.files import digest
 def scrub_cache(folder: Path, record_id: str = "", spoken: Iterable[str] = ()) -> None:
     """Drop the indexes, the query logs, and every vector that no other entry's text gives.
 
-    `spoken` has the passages that are left of conversations: another worktree's index may still have erased ones.
+    `spoken` has what is left of conversations and issues: another worktree's index may still have erased passages.
 
     An index is dropped whole, because words outlive their entries in its spelling list, its keyword segments and its
     free pages. A running server notices, and builds a new one. Vectors are slow to make, so the others are kept.
@@ -81,7 +81,7 @@ def _ask(index: Path, sql: str, *values: Any) -> Iterator[Any]:
 
 def _passages(index: Path, without: str) -> list[str]:
     with suppress(*DAMAGE, *SUSPECT), closing(Database(index, schema.INDEX)) as db:
-        entries = read_entries(db, "key != ? AND e.kind != ?", without, CONVERSATION)
+        entries = read_entries(db, "key != ? AND e.kind NOT IN (?, ?)", without, CONVERSATION, ISSUE)
         return [text for entry in entries for text in entry.passages()]
     return []
 

@@ -33,8 +33,8 @@ export function hitRow(hit, { rank, moved, longest, inFull }) {
     el(
       "p.meta",
       typeLabel(hit),
-      isRecord ? standing(hit.stale ? { ...hit, status: "active" } : hit) : el("span", hit.location ?? hit.id.slice(0, 10)),
-      ["weak", "stale"].filter((name) => hit[name]).map(flag),
+      isRecord ? standing(hit.stale ? { ...hit, status: "active" } : hit) : el("span", hit.location ?? (hit.untrusted ? hit.id : hit.id.slice(0, 10))),
+      ["weak", "stale", "untrusted"].filter((name) => hit[name]).map(flag),
       hit.time && el("span", day(hit.time)),
       hit.tags.map(tagLink),
       hit.also.map(({ id, title }) => recordLink("a", id, `also: ${title}`)),

@@ -26,6 +26,7 @@ export async function recordView(name) {
 function sourceEntry(entry) {
   return [
     el("p.meta", typeLabel(entry), el("span.mono", entry.location ?? entry.id), day(entry.time)),
+    entry.untrusted && el("p.meta", el("span.flag", "untrusted"), "Text by strangers on GitHub."),
     el("h2", entry.heading || entry.id),
     el(entry.kind === "code" ? "p.text.mono" : "p.text", entry.text),
     entry.files && el("p.text.mono", entry.files.join("\n")),

@@ -11,7 +11,7 @@ import { address, addressForm, route } from "../route.js";
 
 const HITS = 20;
 const STAGES = ["keyword", "vector", "rescore", "graph", "time", "spelling", "abstain"];
-const KINDS = ["memory", "task", "document", "code", "commit", "conversation", "row"];
+const KINDS = ["memory", "task", "document", "code", "commit", "issue", "conversation", "row"];
 const RARER = ["boards", "origins", "paths", "since", "until", "why_not"];
 
 export function searchView(project) {
