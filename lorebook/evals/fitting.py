@@ -12,11 +12,32 @@ from lorebook.retrieval.ranker import ALL, Weights, conditions, score, shipped_w
 
 RULES = ("literal", "files", "stale", "record", "hearsay", "stub", "area", "time.period", "time.latest", "time.recent")
 """Features whose weights are promises of the manual, and are never fitted. Nor are the ranks of the fusion."""
-_START = {
-    **{"keyword": 1.0, "vector": 1.0, "late": 1.0, "scope": 0.3, "tag": 0.08, "link": 0.5, "when": 0.15},
-    **{"thread": 0.25, "question": -0.05, "reply": 0.3, "context": 0.6},
+_EXPECTED: Weights = {
+    ALL: {
+        **{"keyword": 1.0, "vector": 1.0, "late": 1.0, "scope": 0.3, "tag": 0.08, "link": 0.5, "when": 0.15},
+        **{"thread": 0.25, "question": -0.05, "reply": 0.3, "context": 0.6},
+    },
+    "code": {"kind.test": -0.5, "kind.config": -0.2, "kind.side": -0.3, "intent.tests test": 0.8},
+    "code, long": {"kind.test": -0.8, "kind.config": -0.8, "kind.side": -0.5},
+    "commit": {"time.changed": 1.0, "path.changed": 0.3, "age.latest": -1.0},
+    "document": {"time.release": 0.5, "age.latest": -1.0},
 }
-"""What a weight is held near, where that is not zero."""
+"""What a weight is held near. Labels are few, so a rare feature cannot learn its weight from them alone."""
+_EVIDENCE = (
+    "keyword.",
+    "vector.place",
+    "title.",
+    "words.held",
+    "words.adjacent",
+    "literal.",
+    "file.",
+    "path.",
+    "defines.",
+    "graph.",
+    "time.",
+)
+"""Signs that a piece of a repository answers. Each is expected to count a little, and none may count against it."""
+_A_LITTLE = 0.15
 _OWN_WEIGHTS = ("code", "document", "commit")
 _OBSOLETE = 5.0  # An obsolete candidate counts as so many wrong ones.
 _STEPS = 200
@@ -49,11 +70,19 @@ class _Stage:
     sharpness: float
     """What scores are multiplied by in the softmax."""
     stiffness: float
-    """How hard a weight is held at its start."""
+    """How hard a weight is held near what is expected."""
+    expected: Callable[[str, str], float]
+    """The change to a table's weight for a feature."""
+    evidence: tuple[str, ...]
 
 
-_SHARED = _Stage(lambda kind, form: [ALL], 18, 0.15)
-_OWN = _Stage(lambda kind, form: conditions(kind, form) if kind in _OWN_WEIGHTS else [], 6, 0.02)
+def _expected(table: str, name: str) -> float:
+    counts = name.startswith(_EVIDENCE if table in _OWN_WEIGHTS else "file." if table.endswith("long") else ())
+    return _EXPECTED.get(table, {}).get(name, _A_LITTLE * counts)
+
+
+_SHARED = _Stage(lambda kind, form: [ALL], 18, 0.15, lambda table, name: 0.0, ())
+_OWN = _Stage(lambda kind, form: conditions(kind, form) if kind in _OWN_WEIGHTS else [], 3, 0.03, _expected, _EVIDENCE)
 
 
 def fit(examples: Sequence[Example]) -> Weights:
@@ -65,7 +94,7 @@ def fit(examples: Sequence[Example]) -> Weights:
     answered = [example for example in examples if any(example.answers)]
     plain = [example for example in answered if example.kinds.keys().isdisjoint(_OWN_WEIGHTS)]
     own = [example for example in answered if not example.kinds.keys().isdisjoint(_OWN_WEIGHTS)]
-    start = {name: weight for name, weight in shipped[ALL].items() if _is_rule(name)} | _START
+    start = {name: weight for name, weight in shipped[ALL].items() if _is_rule(name)} | dict(_EXPECTED[ALL])
     shared = _descend(plain, {ALL: start}, _SHARED) if plain else {ALL: shipped[ALL]}
     return _descend(own, shared, _OWN) if own else {**shipped, **shared}
 
@@ -75,7 +104,7 @@ def _is_rule(name: str) -> bool:
 
 
 def _descend(examples: Sequence[Example], start: Weights, stage: _Stage) -> Weights:
-    """Adam, on a change to the weights that is held near zero."""
+    """Adam, on a change to the weights that is held near what is expected."""
     names = sorted({name for e in examples for name in e.features if not _is_rule(name)})
     values = np.concatenate([_matrix(example, names) for example in examples])
     base = np.concatenate([example.scores(start) for example in examples])
@@ -84,9 +113,11 @@ def _descend(examples: Sequence[Example], start: Weights, stage: _Stage) -> Weig
     parts = [(rows, values[rows], list(stage.conditions(*case))) for case, rows in sorted(blocks.items())]
     tables = sorted({table for _, _, wanted in parts for table in wanted})
     change, first, second = np.zeros((3, len(tables), len(names)))
+    expected = np.array([[stage.expected(table, name) for name in names] for table in tables])
+    floor = np.array([0 if name.startswith(stage.evidence) else -np.inf for name in names])
     slope = _Loss(examples).slope
     for step in range(1, _STEPS + 1):
-        scores, gradient = base.copy(), 2 * stage.stiffness * change
+        scores, gradient = base.copy(), 2 * stage.stiffness * (change - expected)
         for rows, block, wanted in parts:
             scores[rows] += block @ change[list(map(tables.index, wanted))].sum(axis=0).astype(np.float32)
         pull = (slope(scores * stage.sharpness) * stage.sharpness).astype(np.float32)
@@ -95,6 +126,7 @@ def _descend(examples: Sequence[Example], start: Weights, stage: _Stage) -> Weig
         first, second = 0.9 * first + 0.1 * gradient, 0.99 * second + 0.01 * gradient**2
         rate = 0.03 * (1 - step / (_STEPS + 1))
         change -= rate * first / (1 - 0.9**step) / (np.sqrt(second / (1 - 0.99**step)) + 1e-8)
+        change = np.maximum(change, floor)
     fitted = {table: dict(weights) for table, weights in start.items()}
     for table, row in zip(tables, change.tolist(), strict=True):
         weights = fitted.setdefault(table, {})

@@ -24,12 +24,12 @@ EDGES = {
     "uses": ("graph.used", "graph.imported"),
     "mentions": ("graph.mentioned",),
     "tests": ("graph.tested",),
-    "commits": ("graph.history", "path.changed", "time.changed", "time.named"),
+    "commits": ("graph.history", "graph.busy", "path.changed", "time.changed", "time.named"),
     "changes-together": ("graph.together",),
 }
 """How the names of the features begin that come from each kind of edge in the graph."""
 EDGES["edges"] = tuple(start for starts in EDGES.values() for start in starts)
-_FOLDS = 4
+_FOLDS = 8
 
 
 @dataclass(frozen=True)

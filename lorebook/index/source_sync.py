@@ -9,7 +9,7 @@ from typing import TypeVar
 from lorebook.errors import InvalidFile, LorebookError
 from lorebook.index.changes import BEYOND, Problem, differences, differing, settle
 from lorebook.index.interface import Change, Index, Unit
-from lorebook.model.entry import Entry
+from lorebook.model.entry import CARD, Entry
 from lorebook.sources.registry import configured_sources
 from lorebook.sources.source import Source
 from lorebook.store.access import folder_files
@@ -147,7 +147,7 @@ class _Reading:
     def _flush(self) -> None:
         if self.waiting:
             self.index.apply(self.waiting)
-            self.written += sum(len(change.added) for change in self.waiting)
+            self.written += sum(entry.kind != CARD for change in self.waiting for entry in change.added)
             self.waiting, self.size = [], 0
 
     def _counted(self, stage: str, items: Iterable[T], total: int) -> Iterator[T]:

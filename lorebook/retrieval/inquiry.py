@@ -83,8 +83,9 @@ class Inquiry:
 
     @cached_property
     def file_keywords(self) -> Ranking:
-        """The cards, by BM25 of their whole files."""
-        return self.cards.keyword(self.query.words, self.depth) if self.cards and self.uses("keyword") else []
+        """The cards, by BM25 of their whole files. The words of a headline count three times."""
+        words = [*self.query.words, *self.query.headline * 2]
+        return self.cards.keyword(words, self.depth) if self.cards and self.uses("keyword") else []
 
     @cached_property
     def named_files(self) -> dict[str, int]:
@@ -100,6 +101,7 @@ class Inquiry:
     def history(self) -> Counter[str]:
         """The files that were changed by the commits which match the query best."""
         if (matches := self.keywords.get("commit")) is None:
-            matches = self.everything.within(Filter(kinds=["commit"])).keyword(self.query.words, _VOTERS)
+            words = [*self.query.words, *self.query.headline]
+            matches = self.everything.within(Filter(kinds=["commit"])).keyword(words, _VOTERS)
         commits = self.everything.fetch([number for number, _ in matches[:_VOTERS]])
         return votes((commits[number], (score / matches[0][1]) ** 2) for number, score in matches[:_VOTERS])

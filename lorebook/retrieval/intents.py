@@ -10,7 +10,8 @@ _INTENTS = {
     r"|\btests? (?:for|of|that|covers?|checks?)\b|\b(?:is|are|where)\b.*\btested\b",
     "change": r"\bwhat(?:'s| is| has| was)? (?:changed|new|happened)\b|^(?:since )?when (?:did|was|were)\b"
     r"|^since when\b|\bwhat went into\b"
-    r"|\b(?:which|what) (?:commit|release|version)\b.*(?:ed|did)\b|\bhistory of\b|^who \w+ed\b|\brecent changes\b",
+    r"|\b(?:which|what) (?:commit|release|version)\b.*(?:ed|did)\b|\bhistory of\b|^who \w+ed\b"
+    r"|\b(?:recent|latest|last|newest)(?: \w+)? (?:changes|commits)\b",
     "reason": r"^why\b|\b(?:reason|rationale|motivation) (?:for|behind)\b|, why\b",
     "place": r"^where\b(?! and)|^(?:in )?(?:which|what) (?:function|method|class|file|module|code|part)\b"
     r"|\b(?:implemented|defined|implementation)\b",

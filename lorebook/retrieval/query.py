@@ -2,10 +2,12 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import islice
 
 from lorebook.index.interface import Reader
 from lorebook.model.entry import Entry
@@ -13,7 +15,8 @@ from lorebook.retrieval.intents import files_in, form_of, intent_of, symbols_in
 from lorebook.retrieval.periods import Period, find_period
 from lorebook.text.terms import STOP_WORDS, WORD, folded, identifiers, is_latin, is_unspaced, normalised, stem, words
 
-_MOST_TERMS = 32
+_MOST_TERMS = 24
+_MOST_WEIGHED = 200
 _MOST_LITERALS = 8
 _MOST_CORRECTIONS = 6
 _LONG_WORD = 9
@@ -72,8 +75,13 @@ class Query:
     now: datetime
     scopes: frozenset[str]
     """Broad tags that it calls by name, such as a person's. They say where to look, not what for."""
-    headline: tuple[str, ...] = ()
-    """Of a long text, the words of its first line."""
+    first_line: str = ""
+    """Of a long text, such as a bug report. It says what the rest is about."""
+
+    @cached_property
+    def headline(self) -> tuple[str, ...]:
+        """The words of that line."""
+        return tuple(dict.fromkeys(_content_words(self.first_line)))
 
     @cached_property
     def form(self) -> str:
@@ -129,7 +137,7 @@ def analyse(
     text: str, now: datetime, reader: Reader, off: frozenset[str], is_word: Callable[[str], bool] | None
 ) -> Query:
     """`is_word` tells a real word, which is never corrected even if no entry holds it."""
-    first_line = text.strip().partition("\n")[0][:300]
+    first_line = text.strip().partition("\n")[0][:300] if form_of(text) == "long" else ""
     meaning = text = " ".join(text.split())
     quoted = [next(filter(None, groups)) for groups in _QUOTED.findall(text)]
     unquoted = _QUOTED.sub(" ", text)
@@ -146,10 +154,9 @@ def analyse(
         meaning = _PLAIN_WORD.sub(lambda match: corrections.get(match[0].lower(), match[0]), meaning)
     # A date may also be written in an entry's text, so its words still count as keywords.
     dated = period.phrase if period and any(map(str.isdigit, period.phrase)) and " ago" not in period.phrase else ""
-    terms = _terms(_content_words(f"{meaning} {dated}") or words(meaning), reader)
+    terms = _terms(_content_words(f"{meaning} {dated}") or words(meaning), _content_words(first_line), reader)
     usable = tuple(literal for literal in literals if literal.words)[:_MOST_LITERALS]
-    headline = tuple(dict.fromkeys(_content_words(first_line))) if form_of(text) == "long" else ()
-    return Query(text, meaning, terms, usable, corrections, period, now, scopes, headline)
+    return Query(text, meaning, terms, usable, corrections, period, now, scopes, first_line)
 
 
 def _without_scopes(text: str, reader: Reader) -> tuple[frozenset[str], str]:
@@ -171,13 +178,22 @@ def _content_words(text: str) -> list[str]:
     return [word for word in found if word not in pairs]
 
 
-def _terms(content: list[str], reader: Reader) -> tuple[Term, ...]:
+def _terms(content: list[str], headline: Sequence[str], reader: Reader) -> tuple[Term, ...]:
+    """Of a long text, those that say most: rare in the index, and in its first line, repeated or early."""
+    said = Counter(map(stem, content))
     by_stem = {stem(word): word for word in reversed(content)}
-    counts = {key: reader.frequency(key) for key in reversed(by_stem)}
+    counts = {key: reader.frequency(key) for key in islice(said, _MOST_WEIGHED)}
     terms = [Term(by_stem[key], key, count, idf(reader, count)) for key, count in counts.items()]
-    if len(terms) > _MOST_TERMS:
-        terms = sorted(terms, key=lambda term: term.entries or math.inf)[:_MOST_TERMS]
-    return tuple(terms)
+    if len(terms) <= _MOST_TERMS:
+        return tuple(terms)
+    said.update({stem(word): 4 for word in headline})
+    # Words with digits are mostly versions, addresses and hashes from a pasted log.
+    worth = {
+        term: term.idf * math.log1p(said[term.stem]) / (1 + at / 40) / (1 if term.word.isalpha() else 3)
+        for at, term in enumerate(terms)
+        if term.entries
+    }
+    return tuple(sorted(terms, key=lambda term: -worth.get(term, 0))[:_MOST_TERMS])
 
 
 def _corrections(candidates: Iterable[str], reader: Reader, is_word: Callable[[str], bool]) -> dict[str, str]:

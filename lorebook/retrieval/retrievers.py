@@ -96,9 +96,8 @@ def _headline(inquiry: Inquiry, fusion: Fusion) -> Proposal | None:
 
 def _definitions(inquiry: Inquiry, fusion: Fusion) -> Proposal | None:
     """The code that defines a name which the query has."""
-    if not (
-        (code := inquiry.groups.get("code")) and (names := [n for n, sure in inquiry.query.symbols.items() if sure])
-    ):
+    code, words = inquiry.groups.get("code"), inquiry.query.words
+    if not (code and (names := [name for name, sure in inquiry.query.symbols.items() if sure or name not in words])):
         return None
     found = (list(filter(code.holds, members)) for members in code.members(names, 20 * _RESERVED).values())
     ranked = (sorted(entries, key=lambda entry: -fusion.scores.get(entry, 0.0))[:_RESERVED] for entries in found)

@@ -28,6 +28,7 @@ from lorebook.view import View
 
 T = TypeVar("T")
 _SHORT = 200
+_TITLE_WORDS = 3
 _ATTEMPTS = 3
 _PROBLEMS_NAMED = 5
 
@@ -121,7 +122,10 @@ class Search:
 
     def _analyse(self, reader: Reader) -> Query:
         request = self.request
-        return analyse(request.text, request.now, reader, request.off, self._model.knows if self._model else None)
+        query = analyse(request.text, request.now, reader, request.off, self._model.knows if self._model else None)
+        # A report's title says which code it is about. The logs that are pasted under it only blur that.
+        for_code = set(request.filter.kinds) == {"code"} and len(query.headline) >= _TITLE_WORDS
+        return replace(query, meaning=query.first_line) if for_code else query
 
     def ranked(self, reader: Reader) -> Ranked:
         query = self._analyse(reader)

@@ -1,8 +1,11 @@
 """The sources that are folders of documents and code: the repository's own, and those that a config names."""
 
+import posixpath
 from collections import Counter
 from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lorebook import limits
 from lorebook.errors import InvalidFile
@@ -22,6 +25,9 @@ from lorebook.text.file_rules import (
     judge_path,
     usefulness,
 )
+
+if TYPE_CHECKING:
+    from pathspec import PathSpec
 
 _CAUSES = {
     "encoding": "not UTF-8 text; save it as UTF-8",
@@ -91,7 +97,17 @@ class Files(FileSource):
             raise InvalidFile(unit, f"cannot be read ({error.strerror})") from error
 
     def _judged_as(self, unit: str) -> str:
-        return unit
+        """The path that decides whether a file is left out. Nothing lets in a file of credentials."""
+        return unit if judge_path(unit).reason == "secret" else self._own_part(unit)
+
+    def _own_part(self, unit: str) -> str:
+        """Folders that `exclude` takes back, as `!vendor/` does, say nothing about a file."""
+        return posixpath.basename(unit) if self._taken_back and self._taken_back.match_file(unit) else unit
+
+    @cached_property
+    def _taken_back(self) -> "PathSpec | None":
+        globs = [glob[1:] for glob in self.settings.exclude if glob.startswith("!")]
+        return glob_rules(globs) if globs else None
 
     def _wants(self, kind: str) -> bool:
         return kind in self.kinds
@@ -112,7 +128,7 @@ class Files(FileSource):
 
     def _choose(self, names: list[str], prefix: str) -> list[str]:
         """If there are too many, the most useful come first."""
-        if not (names := [name for name in names if self._wants(judge_path(name).kind)]):
+        if not (names := [name for name in names if self._wants(judge_path(self._judged_as(prefix + name)).kind)]):
             return []
         excluded = glob_rules([*self.settings.exclude, f"{STORE}/", "**/skills/lorebook/"])
         # Globs are written from the project's root, unless they would hide the very folder that was named.
@@ -159,9 +175,9 @@ class NamedFiles(NamedSource, Files):
     def _wants(self, kind: str) -> bool:
         return kind == "document" or (kind == "code" and self.settings.code)
 
-    def _judged_as(self, unit: str) -> str:
-        """The folders above the one that was named say nothing about a file."""
-        return unit.removeprefix(f"{self.name}/") if unit != self.name else Path(unit).name
+    def _own_part(self, unit: str) -> str:
+        """Nor do the folders above the one that was named."""
+        return super()._own_part(unit).removeprefix(f"{self.name}/") if unit != self.name else Path(unit).name
 
     def _verdict(self, unit: str) -> Verdict:
         """A file that is named by itself is wanted, whatever it looks like."""

@@ -113,7 +113,7 @@ _TRANSLATION = re.compile(
     rf"|(?:^|/)values-{_LOCALE}(?:-r\w\w)?/|(?:^|/)readme[._-]{_LOCALE}\.\w+$"
     rf"|[._]{_LOCALE}\.(?:resx|properties)$"
 )
-_TEST_FOLDER = re.compile(r"(?:^|/)(?:_*tests?_*|specs?|e2e|testdata|__mocks__|cypress|[^/]+[._-]tests?)/")
+_TEST_FOLDER = re.compile(r"(?:^|/)(?:_*tests?_*|specs?|e2e|testdata|__mocks__|cypress|[^/]+[._-]tests?)/|^testing/")
 _TEST_FILE = re.compile(r"^(?:test[_-].+|tests|conftest|.+[._-](?:tests?|spec|unittest|cy))\.\w+$")
 _TEST_BY_CASE = re.compile(r"[a-z](?:Tests?|Spec|IT)\.(?:java|kt|cs|swift|php|scala|groovy|m)$|[a-z]Tests?/")
 _FIXTURES = re.compile(r"(?:^|/)(?:_*fixtures_*|test[_-]?data|snapshots|golden|corpus|roots)/")

@@ -108,7 +108,7 @@ def test_a_corpus_with_links_and_threads(book, tmp_path):
 def test_a_bad_corpus_is_refused_whole(book, tmp_path, text, message):
     with pytest.raises(LorebookError, match=message):
         book.index(write(tmp_path / "rows.jsonl", text))
-    assert [source.name for source in book.sources.all()] == ["documents"]
+    assert [source.name for source in book.sources.all() if source.saved_in != "default"] == []
     assert book.index().entries == 0
 
 
@@ -122,7 +122,9 @@ def test_the_git_log_follows_the_branch(book, repo):
     assert (first.kind, first.id) == ("commit", git(repo, "rev-parse", "HEAD~1"))
     assert "topic file:src/pay.py" in second.via
     git(repo, "reset", "-q", "--hard", "HEAD~1")
-    assert [hit.title for hit in book.search("cents cards", paths="src")] == ["Retry declined cards once"]
+    assert [hit.title for hit in book.search("cents cards", paths="src", kinds="commit")] == [
+        "Retry declined cards once"
+    ]
 
 
 def test_sources_are_added_listed_rebuilt_and_removed(repo, tmp_path):
@@ -131,7 +133,11 @@ def test_sources_are_added_listed_rebuilt_and_removed(repo, tmp_path):
     run(repo, "index", repo / "notes", tmp_path / "wiki")
     wiki = (tmp_path / "wiki").resolve().as_posix()
     listed = [(s["name"], s["saved_in"], s["entries"]) for s in run_json(repo, "sources")]
-    assert listed == [("notes", "project", 1), (wiki, "user", 1), ("documents", "default", 0)]
+    assert listed == [
+        ("notes", "project", 1),
+        (wiki, "user", 1),
+        *((name, "default", 0) for name in ("documents", "code", "git-log")),
+    ]
     assert [hit["path"] for hit in run_json(repo, "search", "renew zones", "--origin", "source:notes")] == [
         "notes/todo.txt"
     ]
@@ -178,7 +184,8 @@ def test_a_repository_hidden_in_a_clone_runs_nothing_and_hides_no_rule(book, rep
     write(repo / "fx/config", f'[core]\nrepositoryformatversion=0\nbare=false\nworktree=.\nfsmonitor="{command}"\n')
     write(repo / ".gitignore", "private.txt\n")
     write(repo / ".lorebook/config.yaml", "sources: [fx]\n")
-    assert not book.search("swordfish") and not (repo / "ran").exists()
+    assert {hit.path for hit in book.search("swordfish")} == {"fx/objects/k", "fx/refs/k"}
+    assert not (repo / "ran").exists()
 
 
 def test_without_git_every_gitignore_still_counts(tmp_path):
@@ -199,7 +206,7 @@ def test_sources_added_at_the_same_time_are_all_kept(book, repo, tmp_path, insid
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(add, range(6)))
-    assert len(book.sources.all()) == 7
+    assert sum(source.saved_in != "default" for source in book.sources.all()) == 6
 
 
 @pytest.mark.parametrize(

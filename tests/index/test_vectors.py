@@ -33,10 +33,11 @@ def test_a_rebuild_and_a_new_worktree_embed_nothing_twice(book, repo, tmp_path, 
     store(book, {"title": "Tokens expire"})
     commit_all(repo)
     book.index()
+    once = len(embedded)
     book.sources.forget()
     git(repo, "worktree", "add", "-qb", "feature", tmp_path / "linked")
     with Lorebook(tmp_path / "linked") as linked:
-        assert (book.index().pending, linked.index().pending, len(embedded)) == (0, 0, 2)
+        assert (book.index().pending, linked.index().pending, len(embedded)) == (0, 0, once) and once
 
 
 def test_indexing_takes_records_first_and_resumes_after_an_interrupt(book, tmp_path, embedded):

@@ -147,7 +147,9 @@ def test_worktrees_share_their_records(book, repo, tmp_path):
     git(repo, "worktree", "add", "-qb", "feature", tmp_path / "linked")
     with Lorebook(tmp_path / "linked") as linked:
         (stored,) = store(linked, {"title": "Webhooks repeat"})
-    assert [(hit.id, hit.origin) for hit in book.search("webhooks")] == [(stored.record.id, "worktree:feature")]
+    assert [(hit.id, hit.origin) for hit in book.search("webhooks", kinds="memory")] == [
+        (stored.record.id, "worktree:feature")
+    ]
     assert update(book, named(book, stored.record.id), statement="Often.").path == stored.path
     commit_all(tmp_path / "linked")
     git(repo, "merge", "-q", "feature")

@@ -52,7 +52,7 @@ def test_the_stores_own_rule_has_the_last_word(repo, book):
 
 
 def found(book):
-    return sorted(hit.title for hit in book.search("webhooks"))
+    return sorted(hit.title for hit in book.search("webhooks", kinds="memory"))
 
 
 def test_a_removed_memory_is_not_found_in_an_older_worktree(repo, book, tmp_path):

@@ -131,7 +131,7 @@ def test_an_older_store_moves_to_the_byte_and_back(old):
         "board create other",
         "board claim 517e8a16",
         "search tea --expect 7f4d8682",
-        "index --git-log",
+        "sources remove code",
         "purge 7f4d8682",
     ],
 )

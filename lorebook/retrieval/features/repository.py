@@ -1,6 +1,7 @@
 """Features of a repository's code, documents and commits."""
 
 import math
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from lorebook.graph.repository import importers, latest_commits, module_name, votes
-from lorebook.model.entry import Entry
+from lorebook.model.entry import FILE_TOPIC, Entry
 from lorebook.retrieval.features.common import Features, seconds, stems_of
 from lorebook.retrieval.meaning import Column
 from lorebook.retrieval.pool import Pool
@@ -19,6 +20,7 @@ from lorebook.text.file_rules import is_side_path
 _LEADERS = 8
 _PARTNERS = 20
 _ASKED_FOR = 2.5  # The latest change says more than a date in a period does: it is the answer.
+_BUSY = 300
 _MONTH = 30 * 86400
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w{3,}", re.ASCII)
 
@@ -46,8 +48,12 @@ def _roles(pool: Pool) -> Features:
     yield "kind.merge", (types == "merge").astype(float)
     yield "kind.statements", (types == "statements").astype(float)
     yield "kind.type", pool.column(lambda entry: entry.kind == "code" and entry.type in TYPES)
-    yield "kind.side", pool.column(lambda entry: is_side_path(entry.path))
+    yield "kind.side", pool.column(lambda entry: is_side_path(entry.path) or _is_code_for_docs(entry))
     yield "kind.depth", np.log1p(pool.column(lambda entry: entry.path.count("/")))
+
+
+def _is_code_for_docs(entry: Entry) -> bool:
+    return entry.kind == "code" and entry.path.startswith(("doc/", "docs/"))
 
 
 def _wording(pool: Pool) -> Features:
@@ -108,7 +114,9 @@ def _named(pool: Pool) -> Features:
     """The files that the query names: what is in them, and the commits that changed them."""
     if named := pool.inquiry.named_files:
         asks = "changed" if pool.inquiry.query.intent == "change" else "named"
-        yield f"path.{asks}", pool.column(lambda entry: entry.path in named or not named.keys().isdisjoint(entry.files))
+        namesakes = Counter(map(posixpath.basename, named))  # `__init__.py` names no file in particular.
+        shares = {path: 1 / namesakes[posixpath.basename(path)] for path in named}
+        yield f"path.{asks}", pool.column(lambda entry: max(shares.get(path, 0) for path in (entry.path, *entry.files)))
         places = {commit.number: at for at, commit in enumerate(pool.inquiry.recent_commits)}
         yield f"time.{asks}", pool.column(lambda entry: 0.8 ** places.get(entry.number, math.inf))
 
@@ -168,6 +176,12 @@ def _neighbours(pool: Pool) -> Features:
     users = importers(inquiry.everything, {entry.path for entry, _ in code})
     yield "graph.imported", _by_file(pool, {path: math.log1p(len(cards)) / 4 for path, cards in users.items()})
     yield "graph.history", _of_best(_by_file(pool, inquiry.history))
+    if inquiry.query.form == "long":  # A fault is most often where the work has been.
+        changes = inquiry.everything.members([FILE_TOPIC + path for path in users], _BUSY)
+        yield (
+            "graph.busy",
+            _by_file(pool, {path: len(changes.get(FILE_TOPIC + path, ())) / _BUSY for path in users}) ** 0.5,
+        )
     leader = max(code, key=lambda pair: pair[1])[0].path
     partners = votes((commit, 1.0) for commit in latest_commits(inquiry.everything, [leader], _PARTNERS))
     del partners[leader]
