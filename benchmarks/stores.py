@@ -96,7 +96,7 @@ class Bench:
         with Lorebook(folder) as book, book.views.open() as view, view.change() as change:
             cited = iter(view.tree.capture(_evidence(n) for n in range(len(rows) // 10 + 1)))
             for number, row in enumerate(rows):
-                record = from_data(_record(number, row))
+                record = from_data(record_of(number, row))
                 change.add(replace(record, evidence=(next(cited),)) if number % 10 == 5 else record)
         git(folder, "add", "-A")
         git(folder, "commit", "-qm", "Add records")
@@ -108,7 +108,7 @@ def _evidence(number: int) -> Evidence:
     return Evidence(f"src/m{number % _CODE_FILES}.py", start, start + 5)
 
 
-def _record(number: int, row: Row) -> Row:
+def record_of(number: int, row: Row) -> Row:
     about = row["metadata"]
     task = {"kind": "task", "handle": f"item-{number // 10 + 1:03}", "status": "done" if number % 20 else "pending"}
     return {

@@ -1,0 +1,219 @@
+"""The hub beside the local index: `python -m benchmarks.hub`. `LOREBOOK_DATABASE` names a database that it may fill."""
+
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import apsw
+import click
+
+from benchmarks.stores import Bench, family_of, git, record_of
+from benchmarks.timing import ratio, table, times
+from lorebook import Lorebook
+from lorebook.embedding.profiles import profile_of
+from lorebook.evals.dataset import Dataset, Query, fixture_folders, read_datasets
+from lorebook.evals.results import Outcome, Run
+from lorebook.evals.runner import distinct, judged, options_for
+from lorebook.hub import open_database
+from lorebook.hub.database import Database
+from lorebook.hub.repositories import Repositories
+from lorebook.hub.search import Shelf
+from lorebook.hub.sync import Worker
+from lorebook.model.record_data import from_data
+from lorebook.retrieval.results import Results
+
+_REPOSITORIES, _RECORDS = 100, 500
+_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+# Runs under any release. It takes the queries and the folders, of which the first lends its vectors to the rest.
+_ALL = """
+import json, shutil, sys, time
+from pathlib import Path
+from lorebook import Lorebook
+
+queries, (donor, *folders) = json.load(sys.stdin)
+for folder in (donor, *folders):
+    with Lorebook(folder) as book:
+        if folder == donor:
+            lent = book.project.cache
+        elif not book.project.cache.exists():
+            book.project.cache.mkdir(parents=True)
+            for path in lent.glob("*.vectors"):
+                shutil.copy(path, book.project.cache)
+        book.index()
+    if folder == donor:
+        shutil.rmtree(book.project.folders.projects)
+with Lorebook(folders[0]) as book:
+    found = []
+    for query in queries:
+        start = time.perf_counter(), time.process_time()
+        book.all_projects.search(query)
+        found.append([1000 * (time.perf_counter() - start[0]), 1000 * (time.process_time() - start[1])])
+print(json.dumps(found[1:]))
+"""
+
+
+@click.group()
+@click.argument("data", type=_FOLDER)
+@click.option("--work", type=click.Path(resolve_path=True, path_type=Path), default=".bench/hub")
+@click.pass_context
+def main(context: click.Context, data: Path, work: Path) -> None:
+    """Measure the hub on the sets in DATA."""
+    os.environ.update(LOREBOOK_HOME=str(work / "home"), LOREBOOK_CACHE=str(work / "cache"))
+    context.obj = Bench(data, work), context.with_resource(open_database())
+
+
+@main.command()
+@click.option("--repositories", type=_FOLDER, help="A folder of clones, for `projects/questions.jsonl`.")
+@click.pass_obj
+def relevance(setup: tuple[Bench, Database], repositories: Path | None) -> None:
+    """Each set as a repository, searched in its clone and through one hub that holds them all."""
+    bench, database = setup
+    shelf, families = Shelf(database), {}
+    for family, dataset, folder, queries in _sets(bench, repositories):
+        with local_index(folder) as book:
+            _add(database, folder, vectors_from=book)
+            local, hub = families.setdefault(family, ([], []))
+            local += _ask(book.search, dataset, queries)
+            hub += _ask(partial(shelf.search, [folder.name]), dataset, queries)
+        print(folder.name, *(f"{_ndcg(own[-len(queries) :]):.4f}" for own in (local, hub)), file=sys.stderr)
+    header = ("Set", "Queries", "nDCG@10, local", "Hub", "Answer in the first three, local", "Hub", "Same ten hits")
+    table("Relevance", header, (_compared(name, *runs) for name, runs in families.items()))
+
+
+def local_index(folder: Path) -> Lorebook:
+    (book := Lorebook(folder, user_store=False)).index()
+    return book
+
+
+def _sets(bench: Bench, repositories: Path | None) -> Iterator[tuple[str, Dataset, Path, Sequence[Query]]]:
+    fixtures = read_datasets(fixture_folders())
+    for dataset in (*fixtures, *bench.labelled):
+        assert dataset.corpus
+        if not (folder := bench.work / "sets" / dataset.name).exists():
+            (folder / ".lorebook").mkdir(parents=True)
+            (folder / ".lorebook/config.yaml").write_text(f"git_log: false\nsources: [{dataset.corpus.name}]\n")
+            shutil.copy(dataset.corpus, folder)
+            _commit(folder)
+        yield "fixtures" if dataset in fixtures else family_of(dataset), dataset, folder, dataset.queries
+    for dataset in read_datasets([bench.data / "projects/questions.jsonl"] if repositories else []):
+        for place in dict.fromkeys(query.place for query in dataset.queries):
+            assert repositories
+            name = place.repository.rpartition("/")[2]
+            if not (folder := bench.work / "sets" / name).exists():
+                git(bench.work, "clone", "-q", "--no-checkout", str(repositories / name), str(folder))
+                git(folder, "checkout", "-qB", "asked", place.commit)
+            yield dataset.name, dataset, folder, [query for query in dataset.queries if query.place == place]
+
+
+def _ask(search: Callable[..., Results], dataset: Dataset, queries: Sequence[Query]) -> Iterator[Outcome]:
+    for query in queries:
+        hits = search(query.text, **options_for(query))
+        yield Outcome(dataset.name, query, distinct(judged(hit, query) for hit in hits), 0)
+
+
+def _ndcg(outcomes: Sequence[Outcome]) -> float:
+    return scores.ndcg if (scores := Run(outcomes).summary().scores) else 0
+
+
+def _compared(name: str, local: list[Outcome], hub: list[Outcome]) -> list[object]:
+    same = sum([h.id for h in a.hits[:10]] == [h.id for h in b.hits[:10]] for a, b in zip(local, hub, strict=True))
+    right = (sum(outcome.right for outcome in run) for run in (local, hub))
+    return [name, len(local), f"{_ndcg(local):.4f}", f"{_ndcg(hub):.4f}", *right, same]
+
+
+@main.command()
+@click.option(
+    "--python", default=sys.executable, help="Whose `search --all` to compare with, such as an older release's."
+)
+@click.pass_obj
+def many(setup: tuple[Bench, Database], python: str) -> None:
+    """One search over 100 repositories of 500 records, beside `search --all` over their clones."""
+    bench, database = setup
+    donor, folders = many_repositories(bench)
+    with local_index(donor) as book:
+        for folder in folders:
+            _add(database, folder, vectors_from=book)
+    database.rows("VACUUM ANALYZE")
+    clones = all_projects(bench, python, donor, folders)
+    shelf, names, found = Shelf(database), [folder.name for folder in folders], {}
+    for label, chosen in (("Hub, all", names), ("Hub, one repository", names[:1])):
+        times(partial(shelf.search, chosen), bench.other_queries[:20])
+        start = _processor_seconds(database)
+        middle = median(times(partial(shelf.search, chosen), queries := bench.queries[:200]))
+        found[label] = middle, (_processor_seconds(database) - start) * 1000 / len(queries)
+    rows = [[label, *own, *map(partial(ratio, target=0.05), own, clones)] for label, own in found.items()]
+    header = ("", "Median ms", "Mean ms of processor", "Median ÷ `--all`", "Processor ÷ `--all`")
+    table(f"{_REPOSITORIES} repositories of {_RECORDS} records", header, [["`--all`", *clones, None, None], *rows])
+    sql = """SELECT relname, pg_total_relation_size(oid) / 1e6::float FROM pg_class
+        WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace ORDER BY 2 DESC"""
+    table("Tables with their indexes", ("", "MB"), database.rows(sql))
+    print(f"\nThis process at its largest: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB")
+
+
+def many_repositories(bench: Bench) -> tuple[Path, list[Path]]:
+    """One with all the records, and those that each have a part. They overlap, so that little is embedded."""
+    donor, folders = bench.work / "many/all", [bench.work / f"many/repo-{n}" for n in range(_REPOSITORIES)]
+    if not folders[-1].exists():
+        shutil.rmtree(donor.parent, ignore_errors=True)
+        donor.mkdir(parents=True)
+        with Lorebook(donor) as book, book.views.open() as view, view.change() as change:
+            files = [change.add(from_data(record_of(*row))).path for row in enumerate(bench.pile(2 * _RECORDS))]
+        for number, folder in enumerate(folders):
+            for path in files[number * 5 :][:_RECORDS]:
+                (copy := folder / path.relative_to(donor)).parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(path.read_bytes())
+            _commit(folder)
+    return donor, folders
+
+
+def all_projects(bench: Bench, python: str, donor: Path, folders: list[Path]) -> tuple[float, float]:
+    """The median time of `search --all`, and its mean processor time."""
+    own = {"LOREBOOK_HOME": str(bench.work / "all/home"), "LOREBOOK_CACHE": str(bench.work / "all/cache")}
+    given = json.dumps([bench.queries[:6], list(map(str, (donor, *folders)))])
+    output = subprocess.check_output([python, "-c", _ALL], input=given, text=True, env=os.environ | own, cwd=donor)
+    elapsed, processor = zip(*json.loads(output), strict=True)
+    return median(elapsed), sum(processor) / len(processor)
+
+
+def _processor_seconds(database: Database) -> float:
+    """Of this process and of its connections' servers, which must be on this machine."""
+    import psutil
+
+    servers = database.rows("SELECT pid FROM pg_stat_activity WHERE datname = current_database()")
+    return time.process_time() + sum(sum(psutil.Process(pid).cpu_times()[:2]) for (pid,) in servers)
+
+
+def _commit(folder: Path) -> None:
+    for command in (("init", "-q", "-b", "main"), ("add", "-A"), ("commit", "-qm", "Start")):
+        git(folder, *command)
+
+
+def _add(database: Database, folder: Path, vectors_from: Lorebook) -> None:
+    """Add and sync a repository. It is given a clone's vectors first, so that no text is embedded twice."""
+    repositories, space = Repositories(database), profile_of(vectors_from.settings.model).space
+    if folder.name not in (repository.name for repository in repositories.all()):
+        own = repositories.add(str(folder)).id
+        (path,) = vectors_from.project.cache.glob("*.vectors")
+        with closing(apsw.Connection(str(path))) as stored:
+            rows = list(stored.execute("SELECT digest, pooled, bits FROM vectors JOIN tokens USING (id)"))
+        sql = """WITH given AS (SELECT * FROM unnest(%s::bigint[], %b::bytea[], %b::bytea[]) g(digest, pooled, bits)),
+            added AS (INSERT INTO vectors(repository, model, digest, pooled)
+                SELECT %s, %s, digest, pooled FROM given RETURNING id, digest)
+            INSERT INTO tokens SELECT id, bits FROM added JOIN given USING (digest)"""
+        database.rows(sql, *map(list, zip(*rows, strict=True)), own, space)
+    for done in Worker(database).once([folder.name]):
+        if done.problem:
+            raise click.ClickException(done.text())
+
+
+if __name__ == "__main__":
+    main()
