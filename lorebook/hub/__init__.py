@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 def open_database() -> Database:
     """The database that `LOREBOOK_DATABASE` names, with its tables up to date. Call it before importing the rest."""
+    if os.name == "nt":
+        raise DatabaseError("a hub runs on Linux or macOS; on Windows, run it in a container")
     try:
         from lorebook.hub.database import Database
     except ImportError as error:

@@ -95,6 +95,7 @@ class Ages:
                 share, gap = totals[new] / max(totals[old], _STEP), _gap(records[old], records[new])
                 akin = share >= _BESIDE and gap > _SITTING and entries[old].type == entries[new].type
                 same_store = (entries[old].origin == "user") == (entries[new].origin == "user")
+                same_store &= entries[old].repository == entries[new].repository
                 if gap and (alike or akin) and same_store and self._may_overtake(records[new], records[old]):
                     needed = _AS_WELL if alike else _SAYING_SO if says_change(entries[new].body) else np.inf
                     passes = share >= needed and gap > _SITTING and not self._pool.stale[new]

@@ -1,12 +1,17 @@
+import os
+
 import pytest
 
 from lorebook import Lorebook
-from lorebook.hub.search import Shelf
 from tests.support import commit_all, new_repository, run, store, write
+
+collect_ignore_glob = ["*"] if os.name == "nt" else []  # A hub does not run on Windows.
 
 
 @pytest.fixture
 def shelf(database):
+    from lorebook.hub.search import Shelf
+
     return Shelf(database)
 
 

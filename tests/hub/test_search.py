@@ -1,9 +1,13 @@
+import time
+from datetime import UTC, datetime
+
 import pytest
 
 from lorebook import Lorebook
 from lorebook.errors import LorebookError, NotFound
 from lorebook.evals.dataset import fixture_folders, read_datasets
 from lorebook.index.postgres import reader
+from lorebook.text import dates
 from tests.support import commit_all, git, run, write
 
 NOW = "2030-01-01"
@@ -124,3 +128,14 @@ def test_one_repository_is_read_at_one_commit_and_never_written(added, shelf):
             book.remember("note", "Anything.")
     with shelf.open("shop") as book:
         assert "kites" in book.get("README.md").text() and "kites" in (book.project.root / "README.md").read_text()
+
+
+def test_a_memory_expires_without_a_new_commit(added, shelf, monkeypatch):
+    root = added("shop", records=[RETRY | {"expires": "2999-01-01"}])
+    run(root, "hub", "sync")
+    assert shelf.search(["shop"], "payments", kinds="memory")
+    later = datetime(2999, 6, 1, tzinfo=UTC)
+    monkeypatch.setattr(dates, "now", lambda: later)
+    monkeypatch.setattr(time, "time", later.timestamp)
+    run(root, "hub", "sync")
+    assert not shelf.search(["shop"], "payments", kinds="memory")

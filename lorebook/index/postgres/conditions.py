@@ -107,6 +107,7 @@ def _of_records(wanted: Filter) -> Condition:
         (wanted.with_evidence, "r.has_evidence = %s"),
         (wanted.edited, "(r.updated > r.created) = %s"),
         (wanted.with_markup, "r.has_markup = %s"),
+        (wanted.ends_by, "r.ends <= %s"),
         (wanted.min_importance, "r.importance >= %s"),
     ):
         where = where.also(sql, value) if value else where

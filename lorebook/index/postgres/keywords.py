@@ -80,7 +80,7 @@ def add_keywords(db: Session, repository: int, added: Sequence[Wording]) -> Coun
 
 def remove_keywords(db: Session, repository: int, kinds: dict[int, str]) -> Counter[str]:
     """Takes the kind of each entry that goes. Returns how many terms each kind lost."""
-    keys, lost = set(), Counter[str]()
+    keys, lost = set[tuple[str, str, int]](), Counter[str]()
     sql = "DELETE FROM terms WHERE entry = ANY(%s::bigint[]) RETURNING entry, title || rest"
     for number, text in db.rows(sql, integers(kinds)):
         terms = [term for term in text.replace("\n", " ").split(" ") if term]

@@ -16,10 +16,10 @@ from lorebook.index.postgres.keywords import Wording, add_keywords, remove_keywo
 from lorebook.index.postgres.session import ENTRY_BITS, Session, clipped, integers
 from lorebook.index.sqlite.rows import entry_from_row, keyword_row
 from lorebook.model.entry import CARD, Entry
-from lorebook.model.record import Stored
+from lorebook.model.record import EXPIRED, LIVE, Stored
 from lorebook.model.record_data import to_data
 from lorebook.store.files import digest
-from lorebook.text.dates import clock_seconds
+from lorebook.text.dates import clock_seconds, last_moment
 from lorebook.text.terms import searchable
 
 _BATCH = 2000
@@ -91,7 +91,7 @@ class Writer:
         units = [(ids[digest(change.unit.path), bool(change.unit.is_record)], change) for change in changes]
         self._remove_entries([number for change in changes for number in change.removed])
         if held := [unit for unit, change in units if change.unit.is_record]:
-            records = {c.stored.record.id: self._record_row(unit, c.stored) for unit, c in units if c.stored}
+            records = {c.stored.record.id: self._record_row(unit, c.stored, c.expired) for unit, c in units if c.stored}
             db.rows("DELETE FROM records WHERE unit = ANY(%s::bigint[])", integers(held))
             db.rows("DELETE FROM records WHERE id = ANY(%s::text[]) AND repository = %s", [*records], self._repository)
             db.copy("records", list(records.values()))
@@ -118,10 +118,11 @@ class Writer:
         self._db.rows("DELETE FROM records WHERE unit = ANY(%s::bigint[])", units)
         self._remove_entries(self._db.column("SELECT id FROM entries WHERE unit = ANY(%s::bigint[]) ORDER BY 1", units))
 
-    def _record_row(self, unit: int, stored: Stored) -> tuple[Any, ...]:
+    def _record_row(self, unit: int, stored: Stored, expired: bool) -> tuple[Any, ...]:
         record, data = stored.record, to_data(stored.record)
         times = (record.created or stored.updated).timestamp(), stored.updated.timestamp()
-        status, ends = record.status, None
+        status = EXPIRED if expired else record.status
+        ends = last_moment(record.expires) if record.expires and status in LIVE else None
         text, metadata = json.dumps(data), data.get("metadata", {})
         has_markup = bool(_MARKUP.search(text)) or "=" in text.partition("<")[2].partition("name")[2]
         facts = [fact(key, value) for key, value in metadata.items() if not isinstance(value, dict | list)]
@@ -135,7 +136,8 @@ class Writer:
         db, repository = self._db, self._repository
         sql = "UPDATE indexes SET numbered = numbered + %s WHERE repository = %s RETURNING numbered"
         first = (repository << ENTRY_BITS) + db.value(sql, len(added), repository) - len(added) + 1
-        entries, texts, links, pending, wordings = [], [], [], [], []
+        entries, texts, pending, wordings = [], [], [], []
+        links: list[tuple[int, int, str]] = []
         topics: dict[tuple[str, int], bool] = {}
         for number, (unit, e) in enumerate(added, first):
             times = (e.time.timestamp(), clock_seconds(e.time.timestamp())) if e.time else (None, None)
