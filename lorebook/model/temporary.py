@@ -49,7 +49,9 @@ _CUES = tuple(
         (1, True, rf"(?:until|till|by|since|back|before) (?:about |around )?(?:{_DAY}|noon|lunch|eod|\d\d?:\d\d)"),
         (1, True, r"at head|on (?:main|master|trunk)|the (?:current|latest|previous|last) (?:build|commit|deploy)"),
         # Something is wrong, or under way.
-        (1, False, rf"{_IS} {_TROUBLE}\b"),
+        (1, False, rf"(?:{_IS}|(?:has|have) been) (?:{_TROUBLE}|turned on)\b"),
+        (2, False, rf"(?:has|have) been (?:{_TROUBLE}|\w+ing) (?:\w+ ){{0,3}}(?:since|all|for)\b"),
+        (1, True, r"5\d\d|maintenance|rerun|retry|rolled back|stale data|fail(?:s|ed|ing)|timing out|flapping"),
         (1, False, rf"(?:\b|(?=['’])){_IS} (?:being \w+|(?!\w*thing|missing|during|string)\w{{2,}}ing)\b"),
         (1, True, r"outage|incident|freeze|hotfix|offline|broke|went down|lost power|ran out|filled up|expired"),
         (1, True, r"(?:does not|doesn['’]t|won['’]t) (?:compile|build|start|boot)|(?:keeps|started) \w+ing"),
@@ -59,13 +61,20 @@ _CUES = tuple(
         (1, True, r"please|to unblock|stopgap|sorry|ping \w+"),
         (1, False, r"^(?:disabled|skipped|paused|pinned|reverted|muted|commented out|turned off|rolled back) "),
         # Its end is awaited.
-        (1, True, r"(?:waiting (?:on|for)|awaiting)|investigat(?:e|ing)|looking into|working on|on it"),
+        (
+            1,
+            True,
+            r"waiting (?:on|for)|awaiting|pending (?:an?|the)|on its way|afterwards|"
+            r"investigat(?:e|ing)|looking into|working on|on it",
+        ),
         (1, True, r"not (?:\w+ ){0,3}yet|\w+n['’]t (?:\w+ ){1,3}yet|while (?:we|i|they)"),
         (1, True, r"(?:has|have) been (?:requested|ordered|paged|notified|filed|raised)|ticket (?:is )?(?:open|filed)"),
         (1, True, r"(?:until|once) (?:\S+ ){1,5}(?:lands|merges|ships|finishes|arrives|back|fixed|merged|done|over)"),
         (1, True, r"will (?:be back|revert|re-?enable|restore|undo|remove)|hold off|stay (?:out|off)|ignore|expect"),
+        (1, True, r"while (?:\S+ ){1,3}(?:finishes|completes|catches up|recovers)|until (?:the|we|they|it)"),
+        (1, True, r"(?:don['’]t|do not|avoid) (?:deploy|merg|push|restart|touch|releas)\w*|(?:remove|revert) it"),
         # It states a rule or a habit.
-        (-1, True, r"always|never|every|each|whenever|must|usually|by design|on purpose|deliberately|nightly|daily"),
+        (-1, True, r"always|never|every|each|whenever|must|usually|by design|on purpose|deliberately"),
         (-1, True, r"if|when|unless|means|(?:which|that|who|whether|what) (?:\w+ ){0,2}(?:is|are)|by default"),
     )
 )

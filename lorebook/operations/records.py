@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from lorebook.answer import Result
 from lorebook.errors import InvalidInput
-from lorebook.memory.types import TYPES, Field
+from lorebook.memory.types import TYPES
 from lorebook.model.values import as_names, as_word
 from lorebook.operations.operation import FLAG, INTEGER, NUMBER, REQUIRED_TEXT, TEXT, TEXTS, Argument, Table
 
@@ -16,17 +17,9 @@ if TYPE_CHECKING:
 TABLE = Table()
 
 
-def _hint(field: Field) -> str:
-    shape = "|".join(field.choices) or {"flag": "bool", "objects": "list"}.get(field.kind)
-    return f"{field.parameter}({shape})" if shape else field.parameter
-
-
-_NEEDED = "; ".join(f"{t.name}: {', '.join(map(_hint, t.required))}" for t in TYPES.values() if t.required)
-
-
 @TABLE.declare(
     "remember",
-    "Store one fact that a later agent would have to find out again. Names earlier ones to `review`.",
+    "Store one fact that a later agent would have to find out again.",
     {
         "type": Argument(str, required=True, choices=list(TYPES)),
         "statement": Argument(str, "A sentence or two", required=True),
@@ -35,10 +28,8 @@ _NEEDED = "; ".join(f"{t.name}: {', '.join(map(_hint, t.required))}" for t in TY
         "tags": Argument(list[str], "task:NAME marks unfinished work, cmd:NAME a command's outcome"),
         "evidence": Argument(list[str], "a.py:10-24 or a.py::name; stale once it changes"),
         "files": TEXTS,
-        "expires": Argument(str, "For a passing state: a date, or like 3d"),
-        "metadata": Argument(
-            dict, f"Give a decision its rationale. Required for {_NEEDED}", keys={"rationale": "string"}
-        ),
+        "expires": Argument(str, "A date, or like 3d"),
+        "metadata": Argument(dict, "Give a decision its rationale", keys={"rationale": "string"}),
         "importance": Argument(float, "0 to 1"),
         "confidence": NUMBER,
         "scope": TEXT,
@@ -128,19 +119,19 @@ def resolve(book: Lorebook, id: str, **verdict: Any) -> Result:
     return book.resolve(id, **verdict)
 
 
-_QUEUE = {"kinds": Argument(list[str], "Only cases of these kinds", listed=False), "limit": INTEGER}
+_QUEUE = {"kinds": Argument(list[str], "Only cases of these kinds"), "limit": INTEGER}
 
 
 @TABLE.declare(
     "review",
-    "Without id, list memories that may be outdated. Verdicts: id replaces, is the same as, or both hold with "
-    "`other`; id alone holds or has ended.",
+    "List outdated memories, or judge `id`: the first three verdicts compare it with `other`.",
     {
         "id": TEXT,
         "verdict": Argument(str, choices=["replaces", "same", "both", "holds", "ended", "undo"], only_looks=[""]),
         "other": TEXTS,
-        "reason": TEXT,
-        **_QUEUE,
+        "reason": Argument(str, "Why, for the history", listed=False),
+        "kinds": replace(_QUEUE["kinds"], listed=False),
+        "limit": Argument(int, "The most cases to list", listed=False),
     },
     route="POST /api/review",
     returns="The `memories` that the verdict changed, or what was `undone`",
