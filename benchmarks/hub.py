@@ -208,7 +208,7 @@ def _add(database: Database, folder: Path, vectors_from: Lorebook) -> None:
         sql = """WITH given AS (SELECT * FROM unnest(%s::bigint[], %b::bytea[], %b::bytea[]) g(digest, pooled, bits)),
             added AS (INSERT INTO vectors(repository, model, digest, pooled)
                 SELECT %s, %s, digest, pooled FROM given RETURNING id, digest)
-            INSERT INTO tokens SELECT id, bits FROM added JOIN given USING (digest)"""
+            INSERT INTO token_vectors SELECT id, bits FROM added JOIN given USING (digest)"""
         database.rows(sql, *map(list, zip(*rows, strict=True)), own, space)
     for done in Worker(database).once([folder.name]):
         if done.problem:

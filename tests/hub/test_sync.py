@@ -1,14 +1,18 @@
 import json
+import re
 import shutil
 import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 
+from lorebook.hub import open_database
 from lorebook.hub.mirrors import mirrors_folder
+from lorebook.hub.search import Shelf
 from lorebook.hub.sync import Worker, enqueue
 from lorebook.sources.files import Files
 from tests.support import COMMAND, commit_all, git, new_repository, run, run_json, write
@@ -66,7 +70,7 @@ def test_a_killed_workers_commit_never_shows_and_its_job_is_taken_up(added, shel
     commit_all(root)
     enqueue(database, ["shop"])
     with database.transaction() as blocker:
-        blocker.execute("LOCK tokens IN SHARE MODE")
+        blocker.execute("LOCK token_vectors IN SHARE MODE")
         with subprocess.Popen([*COMMAND, "hub", "sync", "--worker"]) as worker:
             try:
                 until(lambda: database.rows("SELECT 1 FROM pg_locks WHERE NOT granted"))
@@ -177,3 +181,19 @@ def test_removing_a_repository_leaves_nothing_of_it(added, shelf, database):
     tables = database.rows("SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename != 'migrations'")
     assert [table for (table,) in tables if database.rows(f"SELECT 1 FROM {table}")] == []
     assert list(mirrors_folder().iterdir()) == []
+
+
+@pytest.mark.parametrize("small", [False, True])
+def test_the_manuals_backups_are_restored(added, postgres, database_url, tmp_path, monkeypatch, small):
+    root = added("shop", NOTES)
+    run(root, "hub", "sync")
+    manual = (Path(__file__).parents[2] / "docs/hub.md").read_text("utf-8")
+    without = [re.search(r"--exclude-table-data='.*'", manual)[0].replace("'", "")] * small
+    dump = [postgres.programs() / "pg_dump", "--format=custom", f"--file={tmp_path}/dump", *without, database_url]
+    subprocess.run(dump, check=True)
+    with postgres.database() as url:
+        subprocess.run([postgres.programs() / "pg_restore", f"--dbname={url}", tmp_path / "dump"], check=True)
+        monkeypatch.setenv("LOREBOOK_DATABASE", url)
+        assert run_json(root, "hub", "sync")[0]["embedded"] == (7 if small else 0)
+        with open_database() as restored:
+            assert paths(Shelf(restored), "parcel") == ["docs/parcel.md"]

@@ -80,8 +80,8 @@ CREATE TABLE vectors(
     digest bigint NOT NULL, pooled bytea NOT NULL, UNIQUE(digest, repository, model)
 );
 CREATE INDEX ON vectors(repository);
-CREATE TABLE tokens(vector bigint PRIMARY KEY, bits bytea NOT NULL);
-ALTER TABLE tokens ALTER bits SET STORAGE EXTERNAL;
+CREATE TABLE token_vectors(vector bigint PRIMARY KEY, bits bytea NOT NULL);
+ALTER TABLE token_vectors ALTER bits SET STORAGE EXTERNAL;
 CREATE TABLE passages(
     entry bigint, number integer, repository integer NOT NULL, kind text NOT NULL, vector bigint NOT NULL,
     signs bit varying NOT NULL, PRIMARY KEY(entry, number)

@@ -310,7 +310,7 @@ class PostgresReader:
 
     def tokens(self, vectors: Sequence[int]) -> dict[int, bytes]:
         return dict(
-            self._db.rows("SELECT vector, bits FROM tokens WHERE vector = ANY(%s::bigint[])", integers(vectors))
+            self._db.rows("SELECT vector, bits FROM token_vectors WHERE vector = ANY(%s::bigint[])", integers(vectors))
         )
 
     # Entries and their graph

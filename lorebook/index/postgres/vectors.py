@@ -24,7 +24,8 @@ def bit_string(pooled: bytes) -> str:
 
 def drop_vectors(db: Session, which: str, *values: object) -> None:
     gone = f"DELETE FROM vectors WHERE {which} RETURNING id"
-    db.rows(f"WITH gone AS ({gone}) DELETE FROM tokens WHERE vector = ANY(ARRAY(SELECT id FROM gone))", *values)
+    sql = f"WITH gone AS ({gone}) DELETE FROM token_vectors WHERE vector = ANY(ARRAY(SELECT id FROM gone))"
+    db.rows(sql, *values)
 
 
 @dataclass
@@ -73,7 +74,7 @@ class PostgresVectors:
             added = (
                 (vector, embeddings[key].tokens) for key, vector in db.by_columns(sql, rows, repository, self.model)
             )
-            db.copy("tokens", [(vector, token_signs(tokens)) for vector, tokens in added if tokens is not None])
+            db.copy("token_vectors", [(vector, token_signs(tokens)) for vector, tokens in added if tokens is not None])
 
     def attach(self, passages: Sequence[tuple[Entry, list[int]]]) -> None:
         (repository,) = self.scope.names
