@@ -108,6 +108,7 @@ def queries_command(limit: int) -> None:
 @names_option("--tags", "--tag", "tags", help="Also bring memories with these tags, and prefer them.")
 @names_option("--files", "--file", "files", help="Also bring memories anchored in these files or folders.")
 @names_option("--types", "--type", "types", help="Only these types of memory, such as decision.")
+@names_option("--kinds", "--kind", "kinds", help="Search only these kinds. Default: all but task and issue.")
 @click.option("--budget", type=int, metavar="TOKENS", help="The most that the whole text may take. Default: 2000.")
 @click.option("--quiet", is_flag=True, help="Only strong hits, and nothing if there are none.")
 @click.option("--include-stale", is_flag=True, expose_value=False, help="As in totem. Stale memories always show.")

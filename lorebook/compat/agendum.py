@@ -69,7 +69,7 @@ def ingest(book: Lorebook, project: str, plan_file: str) -> str:
 
 
 def next_item(book: Lorebook, project: str) -> str:
-    return book.packages.next(project).text
+    return book.packages.next(project, files=False).text
 
 
 def done(book: Lorebook, project: str, item_id: str, **given: Any) -> str:

@@ -3,23 +3,36 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from lorebook import limits
 from lorebook.context import alerts, sections
-from lorebook.context.candidates import BLOCKING, STANDING, Candidate, Standing, judge, scored
-from lorebook.context.forms import quoted, shrinking
-from lorebook.context.packer import Group, Item, Need, Packed, Packer
+from lorebook.context.candidates import (
+    BLOCKING,
+    INVARIANTS,
+    LAPSED,
+    STANDING,
+    Candidate,
+    Standing,
+    judge,
+    listed,
+    select,
+)
+from lorebook.context.files import likely_files
+from lorebook.context.forms import is_title_line, quoted, shrinking
+from lorebook.context.packer import UNCOUNTED, Group, Item, Need, Packed, Packer
+from lorebook.context.passages import passages
 from lorebook.context.tokens import estimate_tokens
 from lorebook.errors import InvalidInput
 from lorebook.memory.conflicts import Conflicts
 from lorebook.model.filter import Filter
-from lorebook.model.record import LIVE, normalise_tag, short_id
+from lorebook.model.record import LIVE, Record, normalise_tag, short_id
 from lorebook.model.values import as_choice, as_names, as_text
 from lorebook.retrieval.search import search
+from lorebook.sources.registry import KINDS
 from lorebook.text.display import one_line
 from lorebook.view import View, Views
 
@@ -27,13 +40,14 @@ if TYPE_CHECKING:
     from lorebook.model.values import Names
 
 DEFAULT_BUDGET = 2000
-_KINDS = ("memory", "document", "commit", "row")
-_LINE_TOKENS = 25  # About what an item's shortest form takes.
-_FEWEST_HITS, _MOST_HITS = 60, 200
-_TOKENS_PER_HIT = 32  # The hits beyond one for so many tokens get only the room that is left over.
-_TOKENS_PER_LEADER = 500  # The best hits show their statement, since a title may name a subject and not the fact.
+_DEFAULT_KINDS = ("memory", "code", "document", "commit", "row", "conversation")
+"""Named one by one, so that what strangers wrote, as in issues, comes only when it is asked for."""
+_LINE_TOKENS = 25  # About what an item's title takes.
+_FEWEST_HITS, _MOST_HITS = 40, 200
+_TOKENS_PER_LEADER = 110  # A statement with its title and date takes about 65.
+_TOKENS_PER_FILE = 600
+_TOKENS_PER_INVARIANT = 400  # Those beyond one for so many, unless they bear on the task, wait for the hits.
 _MORE = Group("more item", "raise the budget")
-_ECHO = Group("", "")
 
 
 @dataclass(frozen=True)
@@ -44,7 +58,7 @@ class Choice:
     title: str
     section: str
     shown: str
-    """`full`, `short` or `line`; or, if left out, `no room`, `duplicate` or `irrelevant`."""
+    """`full`, `short` or `line`; or, if left out, `no room`, `duplicate`, `temporary` or `irrelevant`."""
     score: float
     why: str
 
@@ -65,6 +79,8 @@ class Context:
     conflicts: tuple[dict[str, Any], ...] = ()
     warnings: tuple[str, ...] = ()
     explained: bool = False
+    files: tuple[str, ...] = ()
+    """The paths that the task will probably touch."""
 
     def __str__(self) -> str:
         return self.text
@@ -97,6 +113,7 @@ class Context:
             "conflicts": list(self.conflicts),
             "warnings": list(self.warnings),
             "staleIds": list(self.stale_ids),
+            "files": list(self.files),
             "budget": self.budget,
             "estimatedTokens": self.tokens,
         }
@@ -109,9 +126,9 @@ class _Request:
     tags: tuple[str, ...]
     files: tuple[str, ...]
     types: tuple[str, ...]
+    kinds: tuple[str, ...]
     budget: int
     quiet: bool
-    kinds: tuple[str, ...]
 
     @property
     def most(self) -> int:
@@ -131,17 +148,17 @@ class ContextAssembler:
         tags: Names = None,
         files: Names = None,
         types: Names = None,
+        kinds: Names = None,
         budget: int | None = None,
         current_task: str | None = None,
         explain: bool = False,
         quiet: bool = False,
-        kinds: Sequence[str] = _KINDS,
         calls: Mapping[str, str] | None = None,
     ) -> Context:
         """The context for a task in plain words. `current_task`, as in totem, is more text about it.
 
         `tags` and `files` bring the memories that have them, and `types` leaves other types out.
-        `kinds` are those of the entries that are searched.
+        `kinds` are those of entry that are searched; by default, all but tasks and issues.
         A `quiet` context holds only strong hits and nothing that shows unasked, so it is often empty.
         Counts of what is left out name commands; `calls` gives others by noun, such as a tool for "conflict".
         """
@@ -149,14 +166,15 @@ class ContextAssembler:
             raise InvalidInput(
                 f"a budget is a number of tokens from 1 up, not {budget}; the default is {DEFAULT_BUDGET}"
             )
+        wanted = tuple(as_choice(name, [kind for kind in KINDS if kind != "task"]) for name in as_names(kinds))
         request = _Request(
             "\n".join(dict.fromkeys(filter(None, (as_text(text or "").strip() for text in (task, current_task))))),
             tuple(dict.fromkeys(map(normalise_tag, as_names(tags)))),
             as_names(files),
             tuple(as_choice(name, list(sections.OF_TYPE)) for name in as_names(types)),
+            wanted or (("memory",) if as_names(types) else _DEFAULT_KINDS),
             budget,
             quiet,
-            tuple(kinds),
         )
         with self._views.open() as view:
             return self._assemble(view, request, calls or {}, explain=explain)
@@ -164,35 +182,59 @@ class ContextAssembler:
     def _assemble(self, view: View, request: _Request, calls: Mapping[str, str], *, explain: bool) -> Context:
         budget, quiet = request.budget, request.quiet
         notes = alerts.Alerts(request.most)
-        judged = _search(view, request, notes)
-        hits = [candidate for candidate in judged if candidate.relevant]
+        hits, irrelevant = _search(view, request, notes)
         totals: Counter[Group] = Counter()
-        listed, standing = ([], []) if quiet else (_listed(view, request), self._standing(view, request, totals))
-        candidates = scored(view, [*hits, *standing, *listed], request.tags)
-        leading = _leading(request, hits, listed)
-        items = {_item(c, wanted=c.id in leading): c for c in candidates}
+        asked, standing = ([], []) if quiet else (_listed(view, request), self._standing(view, request, totals))
+        with_files = "code" in request.kinds and not quiet
+        files = (
+            likely_files(view, request.task, request.files, max(budget // _TOKENS_PER_FILE, 2)) if with_files else []
+        )
+        kinds = [kind for kind in request.kinds if not (quiet and kind == "conversation")]
+        found = passages(view, request.task, kinds, request.files, budget)
+        anchored = [candidate for file in files for candidate in file.memories]
+        chosen = select(view, [*hits, *anchored, *standing, *asked], request.tags, max(budget // _TOKENS_PER_LEADER, 3))
+        candidates, problems = chosen.chosen, view.problems()
+        answered = bool(chosen.leaders or found or files)
         if not quiet:
-            near = [c for c in candidates if c.id in leading][: request.most]
+            near = [c.id for c in candidates if c.id in chosen.leaders][: request.most]
             notes.add_conflicts(self._conflicts, near, others=True)
             notes.add_stale(candidates)
-        if candidates or not quiet:
-            notes.add_unreadable(view.problems())
-        unlisted = totals - Counter(item.group for item in items) + notes.unlisted
-        echo = [] if quiet else _echo(request, found=bool(hits or listed))
-        leaders = max(budget // _TOKENS_PER_LEADER, 1)
-        packer = Packer(sections.IN_ORDER, budget, estimate_tokens, leaders=leaders, calls=calls)
-        packed = packer.pack([*items, *echo, *notes.items], unlisted)
+            if request.task and request.kinds != ("memory",):
+                notes.add_skipped([problem for problem in problems if problem.is_fault or not answered])
+        if answered or not quiet:
+            notes.add_unreadable(problems)
+        items = {
+            _item(c, leads=c.id in chosen.leaders, disputed=quiet or c.id in notes.disputed): c for c in candidates
+        }
+        far = [item for item, c in items.items() if c.standing is INVARIANTS and not (c.similarity or c.asked)]
+        waiting = set(far[max(budget // _TOKENS_PER_INVARIANT, 1) :])
+        items = {replace(i, need=Need.SPARE, score=1 + i.score) if i in waiting else i: c for i, c in items.items()}
+        unlisted = totals - Counter(item.group for item in items) + notes.unlisted + Counter({LAPSED: chosen.lapsed})
+        echo = [] if quiet else _echo(request, found=answered)
+        packer = Packer(sections.IN_ORDER, budget, estimate_tokens, calls=calls)
+        packed = packer.pack([*items, *(file.item() for file in files), *found, *echo, *notes.items], unlisted)
         text = "" if quiet and not packed.shown else packed.text
-        choices = [_choice(item, candidate, packed, request) for item, candidate in items.items()]
+        choices = [_choice(item, c.record.title, _why(c, request), packed, c.record) for item, c in items.items()]
+        choices += [
+            _choice(item, hit.title, f"a strong match of kind {hit.kind}", packed) for item, hit in found.items()
+        ]
+        taken = {choice.id for choice in choices} | {c.id for c, _, _ in chosen.left_out}
+        left_out = [*chosen.left_out, *((c, "irrelevant", c.reason) for c in irrelevant if c.id not in taken)]
+        choices += [
+            Choice(c.id, one_line(c.record.title), "", fate, round(c.score, 4), why)
+            for c, fate, why in left_out
+            if explain or fate != "irrelevant"
+        ]
         return Context(
             text,
             estimate_tokens(text),
             budget,
-            (*choices, *(_rejected(judged, candidates) if explain else ())),
+            tuple(choices),
             tuple(candidate.id for candidate in candidates if candidate.stale),
             tuple(notes.conflicts),
             tuple(notes.warnings),
             explain,
+            tuple(file.path for file in files),
         )
 
     def _standing(self, view: View, request: _Request, totals: Counter[Group]) -> list[Candidate]:
@@ -202,7 +244,7 @@ class ContextAssembler:
             if kind is BLOCKING or not request.types or kind.type in request.types:
                 ids, totals[kind.group] = self._standing_ids(kind, request.most, version)
                 covered = (stored for stored in view.by_id(ids).values() if kind.covers(stored.record))
-                found += [Candidate.listed(stored, f"always shown: {kind.reason}") for stored in covered]
+                found += [listed(stored, f"always shown: {kind.reason}") for stored in covered]
         return found
 
     def _find_standing(self, kind: Standing, most: int, version: object) -> tuple[list[str], int]:
@@ -212,16 +254,16 @@ class ContextAssembler:
             return ids, view.count(kind.filter) if len(ids) == most else 0
 
 
-def _search(view: View, request: _Request, notes: alerts.Alerts) -> list[Candidate]:
-    if not (request.task or request.files):
-        return []
+def _search(view: View, request: _Request, notes: alerts.Alerts) -> tuple[list[Candidate], list[Candidate]]:
+    """Memories are searched by themselves, so that no number of commits or files can push one out."""
+    if not (request.task or request.files) or "memory" not in request.kinds:
+        return [], []
     limit = min(max(request.budget // (2 * _LINE_TOKENS), _FEWEST_HITS), _MOST_HITS)
     query = " ".join((request.task, *request.tags))
-    kinds = ("memory",) if request.types else request.kinds
-    results = search(view, query, limit=limit, kinds=kinds, types=request.types, files=request.files, for_task=True)
+    results = search(view, query, limit=limit, kinds="memory", types=request.types, files=request.files, for_task=True)
     if results.about_vectors and not request.quiet:
         notes.add_notices([results.about_vectors])
-    return judge(results, strict=request.quiet)
+    return judge(view, results, strict=request.quiet)
 
 
 def _listed(view: View, request: _Request) -> list[Candidate]:
@@ -231,54 +273,39 @@ def _listed(view: View, request: _Request) -> list[Candidate]:
     wanted = Filter(kinds=["memory"], types=request.types, statuses=LIVE, tags=request.tags)
     found = view.select(wanted, "importance", request.most * (1 if request.task else 3))
     reason = "has a given tag" if request.tags else "among the most important"
-    return [Candidate.listed(stored, reason) for stored in found]
+    return [listed(stored, reason, asked=True) for stored in found]
 
 
-def _leading(request: _Request, hits: list[Candidate], listed: list[Candidate]) -> set[str]:
-    """What was asked for. Other hits get only the room that is left over."""
-    if request.task:
-        hits = hits[: max(request.budget // _TOKENS_PER_HIT, 3)]
-    return {candidate.id for candidate in (*hits, *listed)}
-
-
-def _item(candidate: Candidate, *, wanted: bool) -> Item:
-    record = candidate.record
-    section = sections.OF_TYPE.get(record.type, sections.NOTES) if record else sections.SOURCES
-    if BLOCKING.covers(record):
-        item = candidate.item(sections.BLOCKING_AMBIGUITIES, BLOCKING.group, Need.ALWAYS)
-        return replace(item, score=alerts.URGENT + item.score, relevant=wanted)
-    if kind := next((kind for kind in STANDING if kind.covers(record)), None):
-        return replace(candidate.item(section, kind.group, Need.ALWAYS), relevant=wanted)
-    return candidate.item(section, _MORE, Need.WANTED if wanted else Need.SPARE)
+def _item(candidate: Candidate, *, leads: bool, disputed: bool) -> Item:
+    kind = candidate.standing
+    section = sections.OF_TYPE.get(candidate.record.type, sections.NOTES)
+    item = candidate.item(section, kind.group if kind else _MORE, leads=leads, disputed=disputed)
+    if kind is BLOCKING:
+        return replace(item, section=sections.BLOCKING_AMBIGUITIES, score=alerts.URGENT + item.score)
+    return item
 
 
 def _echo(request: _Request, *, found: bool) -> list[Item]:
     """The task, and a word if nothing bears on it."""
     forms = shrinking(quoted(request.task, 300), quoted(one_line(request.task, 60)))
-    items = [Item("", sections.TASK, forms, _ECHO, alerts.URGENT - 0.1, Need.ALWAYS)] if request.task else []
-    return items if found else [*items, Item("", alerts.NOTICES, ("- Nothing relevant is stored.",), _ECHO)]
+    items = [Item("", sections.TASK, forms, UNCOUNTED, alerts.URGENT - 0.1, Need.ALWAYS)] if request.task else []
+    return items if found else [*items, Item("", alerts.NOTICES, ("- Nothing relevant is stored.",), UNCOUNTED)]
 
 
-def _choice(item: Item, candidate: Candidate, packed: Packed, request: _Request) -> Choice:
-    reasons = [candidate.reason]
-    if record := candidate.record:
-        reasons += [f"always shown: {kind.reason}" for kind in STANDING if kind.covers(record)]
-        reasons += [f"tag {tag}" for tag in request.tags if tag in record.tags]
-        reasons.append(f"importance {record.importance:g}")
-    if candidate.stale:
-        reasons.append("stale, which halves its score")
-    if twin := packed.duplicates.get(item):
-        shown, reasons = "duplicate", [f"says the same as {short_id(twin.key)}"]
-    elif (form := packed.shown.get(item)) is None:
+def _why(candidate: Candidate, request: _Request) -> str:
+    record, reasons = candidate.record, [candidate.reason]
+    reasons += [f"always shown: {kind.reason}"] if (kind := candidate.standing) else []
+    reasons += [f"tag {tag}" for tag in request.tags if tag in record.tags]
+    reasons.append(f"importance {record.importance:g}")
+    reasons += ["stale, which halves its score"] * candidate.stale
+    return "; ".join(dict.fromkeys(reasons))
+
+
+def _choice(item: Item, title: str, why: str, packed: Packed, record: Record | None = None) -> Choice:
+    if (form := packed.shown.get(item)) is None:
         shown = "no room"
-    elif form == item.forms[0]:
-        shown = "full"
+    elif record and is_title_line(record, form):
+        shown = "line"
     else:
-        shown = "line" if form == item.forms[-1] else "short"
-    why = one_line("; ".join(dict.fromkeys(reasons)))
-    return Choice(candidate.id, one_line(candidate.title), item.section.heading, shown, round(candidate.score, 4), why)
-
-
-def _rejected(judged: Sequence[Candidate], candidates: Sequence[Candidate]) -> list[Choice]:
-    taken = {candidate.id for candidate in candidates}
-    return [Choice(c.id, one_line(c.title), "", "irrelevant", 0.0, c.reason) for c in judged if c.id not in taken]
+        shown = "full" if form == item.forms[0] else "short"
+    return Choice(item.key, one_line(title), item.section.heading, shown, round(item.score, 4), one_line(why))

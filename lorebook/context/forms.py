@@ -1,21 +1,25 @@
-"""How a memory or a passage is written out: in full, short, and as one line.
+"""How a memory or a passage is written out: in full, short, and by its title.
 
 Stored text never starts a line, so none of it can pass for a heading.
 """
 
 import re
 from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from lorebook.context.excerpts import Focus
 from lorebook.model.record import Record
 from lorebook.store.evidence import Sighting
+from lorebook.text.dates import format_day
 from lorebook.text.display import one_line, printable
 
 if TYPE_CHECKING:
     from lorebook.retrieval.results import Hit
 
 _BLOCK_MARK = re.compile(r"[#><]|[-+*]\s|\d+[.)]\s|```|~~~")
-_FULL, _SHORT, _LINE = 1500, 240, 100
+_FULL, _SHORT, _OPENING, _LINE = 1500, 320, 220, 100
 _BARE_TITLE = 24  # A title shorter than this says too little alone.
 _TELLING_STATEMENT = 50
 _PLACES = 3
@@ -58,31 +62,80 @@ def shrinking(*forms: str) -> tuple[str, ...]:
     return tuple(kept)
 
 
-def memory_forms(record: Record, sightings: Sequence[Sighting], labels: Sequence[str]) -> tuple[str, ...]:
-    labels = [*labels, *_own_labels(record)]
-    start = reference(record.short_id) + (f" ({one_line(', '.join(labels), _LINE)})" if labels else "")
+def day(moment: datetime | None) -> str:
+    return format_day(moment) if moment else ""
+
+
+def memory_forms(
+    record: Record, sightings: Sequence[Sighting], labels: Sequence[str], focus: Focus | None, note: str = ""
+) -> tuple[str, ...]:
+    """Forms that can be read, with their date. A long text gives the sentences that bear on the `focus`."""
+    start = _start(record.short_id, day(record.as_of), *labels, *_own_labels(record))
     places = [sighting.location for sighting in sightings] or record.files
-    claim = claim_of(record)
 
-    def line(width: int, most: int, text: str = claim) -> str:
-        where = f" ({one_line(', '.join(places[:most]), _SHORT)})" if places else ""
-        return f"{start} {one_line(text[: 4 * width], width)}{where}"
+    def line(text: str, most: int) -> str:
+        return f"{start} {text}" + (f" ({one_line(', '.join(places[:most]), _SHORT)})" if places else "")
 
-    if "\n" in record.statement:
-        full = lines(line(_FULL, _PLACES, record.title), quoted(record.statement, _FULL))
+    @cache
+    def cut(text: str) -> str:
+        if not focus:
+            return one_line(text[: 4 * _OPENING], _OPENING)
+        return focus.excerpt(text, _SHORT) if len(text) > _SHORT else one_line(text)
+
+    def fits(text: str) -> bool:
+        """Whether all of it is worth reading: it is short, or the title says that it is about the task."""
+        if not focus or len(text) <= _SHORT:
+            return True
+        return _has_own_title(record) and len(focus.held_by(record.title)) >= max(len(focus.held_by(cut(text))), 1)
+
+    said, details = cut(record.statement), record.details
+    if not fits(details):
+        details = cut(details) if focus and focus.held_by(details) else ""
+    if focus and details and focus.held_by(details) and not focus.held_by(claim_of(record)):
+        said = f"{said} {cut(details)}".strip()  # It was found by its details.
+    short = line(_titled(record, said), 1)
+    if not fits(record.statement):
+        full = line(_titled(record, said), _PLACES)
+    elif "\n" in record.statement:
+        full = lines(line(one_line(record.title, _SHORT), _PLACES), quoted(record.statement, _FULL))
     else:
-        full = line(_FULL, _PLACES)
-    more = quoted(lines(record.details, *_facts(record, places)), _FULL // 2)
-    shortest = line(_LINE, 1, record.title if len(record.title) >= _BARE_TITLE else claim)
-    return shrinking(lines(full, more), line(_SHORT, 1), shortest)
+        full = line(one_line(claim_of(record)[: 4 * _FULL], _FULL), _PLACES)
+    more = quoted(lines("" if details in full else details, *_facts(record, places)), _FULL // 2)
+    return shrinking(lines(full, more, note), lines(short, note))
 
 
-def passage_forms(hit: "Hit") -> tuple[str, ...]:
-    place = f"commit {hit.short_id}" if hit.kind == "commit" else hit.location
-    start = f"{reference(place)} {one_line(hit.title, _LINE)}".rstrip()
-    short = f"{start}{': ' if hit.title else ' '}{one_line(hit.snippet.text, _SHORT)}"
-    full = lines(start, quoted(hit.text, _FULL))
-    return shrinking(full, short, start if hit.title else one_line(short, len(start) + _LINE))
+def title_line(record: Record, labels: Sequence[str]) -> str:
+    """A pointer to the memory, or nothing if its title is too short to say something or is only the text's start."""
+    if len(record.title) < _BARE_TITLE or not _has_own_title(record):
+        return ""
+    return f"{_start(record.short_id, *labels, *_own_labels(record))} {one_line(record.title, _LINE)}"
+
+
+def is_title_line(record: Record, form: str) -> bool:
+    return bool(title_line(record, ())) and "\n" not in form and form.endswith(f" {one_line(record.title, _LINE)}")
+
+
+def replaced_note(record: Record) -> str:
+    return f"  Replaced [{one_line(record.short_id)}], which no longer holds: {one_line(claim_of(record), _LINE)}"
+
+
+def passage_forms(hit: "Hit", focus: Focus, label: str = "") -> tuple[str, ...]:
+    """Short, it is the sentences that bear on the task. Only a document's passage is ever given whole."""
+    place = f"commit {hit.short_id}" if hit.kind == "commit" else hit.location or hit.id
+    start = f"{_start(place, day(hit.time), label)} {one_line(hit.title, _LINE)}".rstrip()
+    if one_line(hit.text) == one_line(hit.title, _LINE):
+        return (start,)
+    explains = hit.kind == "document" and hit.type != "changelog"
+    if len(hit.text) <= _SHORT and hit.type != "changelog":
+        return (lines(start, quoted(hit.text)),)
+    short = lines(start, quoted(hit.snippet.text if explains else focus.excerpt(hit.text, _SHORT)))
+    about_it = explains and len(focus.held_by(hit.title)) >= min(len(focus.query.stems), 2)
+    return shrinking(lines(start, quoted(hit.text, _FULL)), short) if about_it else (short,)
+
+
+def _start(name: str, *labels: str) -> str:
+    said = one_line(", ".join(filter(None, labels)), 2 * _LINE)
+    return reference(name) + (f" ({said})" if said else "")
 
 
 def gist(record: Record) -> str:
@@ -92,11 +145,20 @@ def gist(record: Record) -> str:
 
 
 def claim_of(record: Record) -> str:
-    """The title and the statement, or the statement alone where the title is only its start."""
-    title, statement = record.title, record.statement
-    if " ".join(statement[:1000].split()).lower().startswith(title.rstrip("….").lower()):
-        return statement
-    return f"{title}{' ' if title[-1] in '.?!:' else ': '}{statement}" if statement else title
+    return _titled(record, record.statement)
+
+
+def _titled(record: Record, text: str) -> str:
+    """The text after the record's title, or alone where the title is only the statement's start."""
+    if text and not _has_own_title(record) and record.statement:
+        return text
+    title = one_line(record.title, _SHORT)
+    return f"{title}{' ' if title[-1:] in '.?!:' else ': '}{text}" if text else title
+
+
+def _has_own_title(record: Record) -> bool:
+    said = " ".join(record.statement[:1000].split()).lower()
+    return bool(said) and not said.startswith(record.title.rstrip("….").lower())
 
 
 def _own_labels(record: Record) -> Iterator[str]:

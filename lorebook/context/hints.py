@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
+from lorebook.context.excerpts import Focus
 from lorebook.context.forms import memory_forms, passage_forms
 from lorebook.model.entry import FILE_TOPIC
 from lorebook.model.filter import Filter
@@ -72,7 +73,8 @@ class Hints:
             off = None if view.model_if_available(download=False) else "vector,rescore"
             results = search(view, text, limit=_SEARCHED, kinds=KINDS, off=off)
             hits = [hit for hit in helpful(text, results) if hit.record is None or _holds(hit.record)][:_MOST_HITS]
-            lines = _memory_lines(view, [hit.record for hit in hits if hit.record]) + _passage_lines(hits)
+            focus = Focus(results.query)
+            lines = _memory_lines(view, [hit.record for hit in hits if hit.record], focus) + _passage_lines(hits, focus)
         return "\n".join((f"Lorebook holds this on the prompt's subject {_CAUTION}:", *lines)) if lines else ""
 
     def forget(self, conversation: str) -> None:
@@ -129,7 +131,7 @@ def _holds(record: Record) -> bool:
     return record.current_status in LIVE and not has_lapsed(record)
 
 
-def _memory_lines(view: View, records: Sequence[Record]) -> list[str]:
+def _memory_lines(view: View, records: Sequence[Record], focus: Focus | None = None) -> list[str]:
     """Each memory in the longest form that its share of the room allows, and then their conflicts."""
     if not records:
         return []
@@ -139,7 +141,7 @@ def _memory_lines(view: View, records: Sequence[Record]) -> list[str]:
     lines = []
     for record, sightings in zip(records, view.sightings(records), strict=True):
         labels = [record.type, *(["STALE"] if is_stale(record, sightings) else [])]
-        lines.append(_fitting(memory_forms(record, sightings, labels), _CHARACTERS // len(records)))
+        lines.append(_fitting(memory_forms(record, sightings, labels, focus), _CHARACTERS // len(records)))
     for conflict in Conflicts(view.views).open(about=[record.id for record in records], limit=_MOST_HITS):
         sides = (
             f"{side.record.short_id} {one_line(side.record.title, 70)}" for side in (conflict.newer, conflict.older)
@@ -148,10 +150,10 @@ def _memory_lines(view: View, records: Sequence[Record]) -> list[str]:
     return lines
 
 
-def _passage_lines(hits: Sequence[Hit]) -> list[str]:
-    return [_fitting(passage_forms(hit), _CHARACTERS // _MOST_HITS) for hit in hits if hit.record is None]
+def _passage_lines(hits: Sequence[Hit], focus: Focus) -> list[str]:
+    return [_fitting(passage_forms(hit, focus), _CHARACTERS // _MOST_HITS) for hit in hits if hit.record is None]
 
 
 def _fitting(forms: Sequence[str], characters: int) -> str:
-    """The longest form that fits. A bare title says too little, so the form before it is the least."""
-    return next((form for form in forms[:-1] if len(form) <= characters), forms[max(len(forms) - 2, 0)])
+    """The longest form that fits, or else the shortest."""
+    return next((form for form in forms if len(form) <= characters), forms[-1])

@@ -1,19 +1,14 @@
 """The packer: items go in by score, come out in section order, and never take more than the budget."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from lorebook.text.display import counted
-from lorebook.text.terms import WORD, normalised, stem
-from lorebook.text.wording import differ_in_case
 
 _ALWAYS_SHARE = 1 / 2  # Of the room: a hundred conflicts must not crowd out what the task needs.
 _WHOLE = ""
-_SHARED = 0.8
-_FILLERS = frozenset(("a", "an", "the", "is", "are", "be", "we", "our", "that", "it", "its"))
-_TELLING = frozenset(map(stem, ("no", "not", "t", "never", "cannot", "without", "avoid", "except", "unless", "only")))
 
 
 @dataclass(frozen=True)
@@ -32,6 +27,9 @@ class Group:
         return f"Not shown: {counted(number, self.noun, self.plural)} ({call or self.call})\n"
 
 
+UNCOUNTED = Group("", "")
+
+
 @dataclass(frozen=True)
 class Section:
     heading: str
@@ -46,7 +44,7 @@ class Need(Enum):
     """Shrinks to a line, then to a count."""
     WANTED = auto()
     SPARE = auto()
-    """Gets only room that nothing else has a use for."""
+    """Gets room only after every wanted item has some."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +56,8 @@ class Item:
     group: Group
     score: float = 0.0
     need: Need = Need.WANTED
-    relevant: bool = True
-    """Whether an item that always shows also competes with the wanted ones."""
-    gist: str = ""
-    """What it says. Of several items that say nearly the same, only the best is shown."""
+    relevant: bool = False
+    """Whether an item that always shows also bears on the task, and so competes with the wanted ones."""
 
 
 @dataclass(frozen=True)
@@ -69,8 +65,6 @@ class Packed:
     text: str
     shown: dict[Item, str]
     """The form that each item took, in the order of the text."""
-    duplicates: dict[Item, Item]
-    """Items that were dropped, each with the one that says the same."""
     sections: dict[Section, str]
     """The text under each heading."""
 
@@ -85,16 +79,12 @@ class Packer:
     ceilings: Mapping[str, int] = field(default_factory=dict)
     head: str = ""
     """Whole lines that come first and are never cut, even if they exceed the budget."""
-    leaders: int = 0
-    """How many of the best wanted items get more than a line before the others get theirs."""
     calls: Mapping[str, str] = field(default_factory=dict)
     """By a group's noun, the call to name in place of its own."""
 
     def pack(self, items: Sequence[Item], unlisted: Mapping[Group, int] | None = None) -> Packed:
         """Within a section, items are printed in the order given. `unlisted` ones are only counted."""
         ranked = sorted(items, key=lambda item: (item.need is Need.SPARE, -item.score))
-        duplicates = _duplicates(ranked)
-        ranked = [item for item in ranked if item not in duplicates]
         missing = Counter(item.group for item in ranked) + Counter(unlisted or {})
         page = _Page(self, Counter(dict(sorted(missing.items(), key=lambda pair: not pair[0].urgent))))
         page.fill(ranked)
@@ -104,18 +94,11 @@ class Packer:
         for item, form in shown.items():
             bodies[item.section] = f"{bodies.get(item.section, '')}{form}\n"
         text = self.head + "".join(_heading(section) + body for section, body in bodies.items()) + page.footer()
-        return Packed(text.strip("\n"), shown, duplicates, bodies)
+        return Packed(text.strip("\n"), shown, bodies)
 
 
 def _heading(section: Section) -> str:
     return f"\n## {section.heading}\n"
-
-
-def _duplicates(ranked: Iterable[Item]) -> dict[Item, Item]:
-    """Of two that say the same, one that always shows is the one to stay."""
-    seen = Duplicates()
-    in_turn = sorted((item for item in ranked if item.gist), key=lambda item: item.need is not Need.ALWAYS)
-    return {item: twin for item in in_turn if (twin := seen.add(item, item.gist))}
 
 
 class _Page:
@@ -124,7 +107,7 @@ class _Page:
     def __init__(self, packer: Packer, missing: Counter[Group]) -> None:
         self.forms: dict[Item, str] = {}
         self._measure, self._missing = packer.measure, missing
-        self._leaders, self._calls = packer.leaders, packer.calls
+        self._calls = packer.calls
         self._limits = {**packer.ceilings, _WHOLE: packer.budget}
         self._used = dict.fromkeys(self._limits, 0)
         self._room = packer.budget - self._measure(packer.head)
@@ -134,7 +117,7 @@ class _Page:
         self._used[_WHOLE] = self._measure(packer.head) + self._size("\n") + notes
 
     def fill(self, ranked: list[Item]) -> None:
-        """Apart from the leaders, everything that is wanted gets a line before anything gets more."""
+        """Everything gets its shortest form before anything gets more."""
         first, always, spare = ([i for i in ranked if i.need is need] for need in (Need.FIRST, Need.ALWAYS, Need.SPARE))
         wanted = [item for item in ranked if item.need is Need.WANTED or (item.need is Need.ALWAYS and item.relevant)]
         self._start(first, self._limits)
@@ -143,14 +126,13 @@ class _Page:
         best_of_group = {item.group: item for item in reversed(always)}
         self._start([item for item in always if item is best_of_group[item.group]], self._limits)
         self._start(always, share)
-        leaders = [item for item in wanted if item.gist][: self._leaders]
-        self._start(leaders, self._limits)
-        for item in leaders:
-            self._lengthen(item)
-        self._start([*wanted, *always], self._limits)
+        for item in wanted:
+            self._start([item], self._limits)
+            if item.need is Need.ALWAYS:
+                self._lengthen(item)  # Its shortest form is a bare line, and the task needs to read it.
+        self._start([*always, *spare], self._limits)
         self._grow(wanted)
-        self._start(spare, self._limits)
-        self._grow([*always, *spare])
+        self._grow([*spare, *always])
 
     def footer(self) -> str:
         """The counts; where even those do not fit, as many as do, without their calls."""
@@ -204,37 +186,3 @@ class _Page:
         if text not in self._sizes:
             self._sizes[text] = self._measure(text)
         return self._sizes[text]
-
-
-class Duplicates:
-    """A text repeats another if it has the same words in the same order, give or take a few that change nothing.
-
-    Dropping distinct advice costs more than a repeat, so the test is strict.
-    """
-
-    def __init__(self) -> None:
-        self._seen: list[tuple[Item, str, list[str], frozenset[str]]] = []
-
-    def add(self, owner: Item, text: str) -> Item | None:
-        """The owner of an earlier text that this one repeats. If there is none, the text is remembered."""
-        words = [stem(word) for word in WORD.findall(normalised(text).lower()) if word not in _FILLERS]
-        distinct = frozenset(words)
-        for other, their_text, theirs, their_distinct in self._seen:
-            nested = distinct <= their_distinct or distinct >= their_distinct
-            if nested and _repeats(words, theirs) and not differ_in_case(text, their_text):
-                return other
-        self._seen.append((owner, text, words, distinct))
-        return None
-
-
-def _repeats(one: list[str], other: list[str]) -> bool:
-    shorter, longer = sorted((one, other), key=len)
-    if not shorter or len(shorter) < _SHARED * len(longer):
-        return False
-    matched = 0
-    for word in longer:
-        if matched < len(shorter) and word == shorter[matched]:
-            matched += 1
-        elif word in _TELLING or not word.isalpha():
-            return False
-    return matched == len(shorter)

@@ -10,9 +10,10 @@ from typing import Any
 from lorebook.board.display import handover_text, label, needs_text, next_json, waiting_text, words
 from lorebook.board.task import Next, Task
 from lorebook.board.tasks import Tasks
-from lorebook.context import alerts
-from lorebook.context.candidates import relevant_in, scored
+from lorebook.context import alerts, sections
+from lorebook.context.candidates import LAPSED, judge, select
 from lorebook.context.dependencies import dependency_forms, missing_work
+from lorebook.context.files import LikelyFile, likely_files
 from lorebook.context.forms import bullet, lines, quoted, shrinking
 from lorebook.context.packer import Group, Item, Need, Packer, Section
 from lorebook.context.rules import Rules
@@ -34,14 +35,18 @@ _FILES, _NOTES = Section("KEY FILES"), Section("NOTES")
 _DEPENDENCIES = Section("DEPENDENCIES", "dependencies")
 _RULES = Section("PROJECT RULES", "rules")
 _MEMORY = Section("MEMORY", "memory")
-_SECTIONS = (_FILES, _NOTES, alerts.NOTICES, alerts.CONFLICTS, _DEPENDENCIES, _RULES, _MEMORY, alerts.STALE_WARNINGS)
+_SECTIONS = (
+    *(_FILES, _NOTES, alerts.NOTICES, alerts.CONFLICTS),
+    *(_DEPENDENCIES, _RULES, _MEMORY, sections.FILES, alerts.STALE_WARNINGS),
+)
 _MORE_RULES = Group("section of rules", "see CLAUDE.md and AGENTS.md", "sections of rules")
 _MORE_MEMORY = Group("memory", "`context`", "memories")
 _NOTES_SHARES = (0.7, 0.4, 0.15)  # Of the room that the criteria and constraints leave.
 _QUERY_CHARACTERS = 1000
 _HITS = 25
 _ENOUGH = 4
-_CHARACTERS_PER_MEMORY = 170  # Memories beyond one for so many get only the room that is left over.
+_CHARACTERS_PER_MEMORY = 250  # One memory for so many gets its statement.
+_CHARACTERS_PER_FILE = 2000
 _ALERTS = 10
 
 
@@ -113,23 +118,25 @@ class WorkPackages:
         *,
         agent: str | None = None,
         peek: bool = False,
+        files: bool = True,
         calls: Mapping[str, str] | None = None,
     ) -> WorkPackage | NoTask:
         """Claim the next task that is ready, or with `peek` only look at it, and enrich it.
 
+        Without `files`, the code is not searched for the files that the task will probably touch.
         Counts of what is left out name commands; `calls` gives others by noun, such as a tool for "conflict".
         """
         with self._views.open() as view:
             found = self._tasks.next(board, agent=agent, peek=peek)
-            return self._enrich(view, found, found.task, calls or {}) if found.task else NoTask(found)
+            return self._enrich(view, found, found.task, calls or {}, files=files) if found.task else NoTask(found)
 
     def of(self, name: str, board: str | None = None) -> WorkPackage:
         """The package of any task. Nothing is claimed."""
         with self._views.open() as view:
             task = self._tasks.get(name, board)
-            return self._enrich(view, Next(task), task, {})
+            return self._enrich(view, Next(task), task, {}, files=True)
 
-    def _enrich(self, view: View, found: Next, task: Task, calls: Mapping[str, str]) -> WorkPackage:
+    def _enrich(self, view: View, found: Next, task: Task, calls: Mapping[str, str], *, files: bool) -> WorkPackage:
         budget, ceilings = BUDGETS[task.complexity]
         head, query = _head(found, task), _query(task.record)
         if over_budget := len(head) > budget:
@@ -139,7 +146,10 @@ class WorkPackages:
         rules = Rules(view)
         rules.read_for(task.record.files)
         notes.add_notices([*found.warnings, *missing_work(view.project, needed), *rules.warnings])
-        memories = self._memories(view, task, query, needed, notes, ceilings["memory"] // _CHARACTERS_PER_MEMORY)
+        likely = likely_files(view, query, task.record.files, budget // _CHARACTERS_PER_FILE) if files else []
+        memories = self._memories(
+            view, task, query, needed, likely, notes, ceilings["memory"] // _CHARACTERS_PER_MEMORY
+        )
         rule_scores = rules.scores(query, ceilings["rules"] - len(f"\n## {_RULES.heading}\n"))
         more_needed = Group("dependency", f"`get {task.record.short_id}`", "dependencies")
         items = [
@@ -147,6 +157,7 @@ class WorkPackages:
             *(Item(other.id, _DEPENDENCIES, dependency_forms(other), more_needed, 1.5) for other in needed),
             *(Item("", _RULES, (r.text,), _MORE_RULES, s) for r, s in zip(rules.found, rule_scores, strict=True)),
             *memories,
+            *(file.item(told={rule.path for rule in rules.found}) for file in likely),
             *notes.items,
         ]
         packed = Packer(_SECTIONS, budget, len, ceilings, head, calls=calls).pack(items, notes.unlisted)
@@ -165,7 +176,14 @@ class WorkPackages:
         )
 
     def _memories(
-        self, view: View, task: Task, query: str, needed: Sequence[Task], notes: alerts.Alerts, most: int
+        self,
+        view: View,
+        task: Task,
+        query: str,
+        needed: Sequence[Task],
+        files: Sequence[LikelyFile],
+        notes: alerts.Alerts,
+        most: int,
     ) -> list[Item]:
         """Without other boards' own learnings, and without what the dependencies' part already says."""
         record = task.record
@@ -174,19 +192,22 @@ class WorkPackages:
         if query != _subject(record) and sum(not hit.weak for hit in searches[0]) < _ENOUGH:
             searches.append(ask(_subject(record)))  # Stock criteria such as "tests pass" can drown the title.
         told = {decision for other in needed for decision in other.outcome.decisions}
-        hits = relevant_in(searches)
-        ours = [c for c in hits if c.record and (c.record.type != "learning" or c.record.board in ("", task.board))]
-        needs = {c.id: Need.SPARE if at >= most else Need.WANTED for at, c in enumerate(ours)}
-        candidates = scored(view, ours, record.tags)
-        notes.add_conflicts(self._conflicts, ours[:most], others=False)
-        notes.add_stale(candidates)
+        hits = sorted((c for results in searches for c in judge(view, results)[0]), key=lambda c: -c.similarity)
+        hits += [candidate for file in files for candidate in file.memories]
+        ours = [c for c in hits if c.record.type != "learning" or c.record.board in ("", task.board)]
+        chosen = select(view, ours, record.tags, most)
+        notes.add_conflicts(self._conflicts, [c.id for c in chosen.chosen if c.id in chosen.leaders], others=False)
+        notes.add_stale(chosen.chosen)
+        notes.unlisted[LAPSED] += chosen.lapsed
         notes.add_unreadable(view.problems())
         # Documents that still wait for their vectors take nothing from these hits.
         last = searches[-1]
         if last.about_vectors and (not last.pending or any(hit.confidence is None for hit in last)):
             notes.add_notices([last.about_vectors])
-        untold = (c for c in candidates if c.record and c.record.statement not in told)
-        return [candidate.item(_MEMORY, _MORE_MEMORY, needs[candidate.id]) for candidate in untold]
+        untold = (c for c in chosen.chosen if c.record.statement not in told)
+        return [
+            c.item(_MEMORY, _MORE_MEMORY, leads=c.id in chosen.leaders, disputed=c.id in notes.disputed) for c in untold
+        ]
 
 
 def _subject(record: Record) -> str:

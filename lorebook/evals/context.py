@@ -1,42 +1,46 @@
-"""The context score: the share of the memories that a task needs which its context holds."""
+"""The context score: how many of the facts that a task needs can be read in its context, and how much is noise."""
 
+import re
 import uuid
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from lorebook.book import Lorebook
-from lorebook.context.assembler import Context
-from lorebook.context.candidates import Candidate, totem_score
-from lorebook.context.packer import Group, Packer
-from lorebook.context.sections import IN_ORDER, OF_TYPE
+from lorebook.context.candidates import STANDING
 from lorebook.context.tokens import estimate_tokens
 from lorebook.evals.dataset import FIXTURES
 from lorebook.evals.runner import Setup
 from lorebook.model.filter import Filter
-from lorebook.model.record import Stored
+from lorebook.model.record import Record
 from lorebook.model.record_data import from_data
 from lorebook.sources.corpus import read_jsonl
 from lorebook.store.files import short_digest
+from lorebook.text.display import one_line
 
 _PROJECT = FIXTURES / "ticketing"
 _CORPUS = _PROJECT / "corpus.jsonl"
+_ITEM = re.compile(r"^- \[(\w+)\].*(?:\n  .*)*", re.MULTILINE)
 BUDGET = 1000
 
 
 @dataclass(frozen=True)
 class ContextScore:
+    """All of it is read off the contexts' text."""
+
     tasks: int
     memories: int
     budget: int
     needed: int
     held: float
-    """The share of the needed memories that are in their task's context, if only as a line."""
-    held_in_full: float
-    baseline: float
-    baseline_in_full: float
-    """The same for totem's formula alone, with word overlap as its similarity, through the same packer."""
+    """The share of the needed memories that are in their task's context, if only by their title."""
+    readable: float
+    """The share that are there with their whole statement."""
+    tokens: float
+    """The mean size of a context."""
+    noise: float
+    """The share of the tokens that went to memories which the task does not need, and which do not always show."""
 
 
 def score_context(setup: Setup, budget: int = BUDGET) -> ContextScore:
@@ -45,22 +49,31 @@ def score_context(setup: Setup, budget: int = BUDGET) -> ContextScore:
         return _score(book, _load_memories(book), _rows(_PROJECT / "tasks.jsonl"), budget)
 
 
-def _score(book: Lorebook, memories: Sequence[Stored], tasks: Sequence[dict[str, Any]], budget: int) -> ContextScore:
-    needs = [{_id(key) for key in task["needs"]} for task in tasks]
-    ours = [_shown(book.context(task["text"], tags=task.get("tags"), budget=budget)) for task in tasks]
-    totems = [_by_word_overlap(memories, task["text"], task.get("tags", []), budget) for task in tasks]
-    shares = (*_shares(needs, ours), *_shares(needs, totems))
-    return ContextScore(len(tasks), len(memories), budget, sum(map(len, needs)), *shares)
+def _score(book: Lorebook, memories: Collection[Record], tasks: Sequence[dict[str, Any]], budget: int) -> ContextScore:
+    statements = {record.short_id: one_line(record.statement) for record in memories}
+    standing = {record.short_id for record in memories if any(kind.covers(record) for kind in STANDING)}
+    needed = held = readable = tokens = noise = 0
+    for task in tasks:
+        context = book.context(task["text"], tags=task.get("tags"), budget=budget)
+        items = {match[1]: match[0] for match in _ITEM.finditer(context.text)}
+        needs = {_id(key)[:8] for key in task["needs"]}
+        needed += len(needs)
+        held += len(needs & items.keys())
+        readable += sum(statements[key] in items.get(key, "") for key in needs)
+        tokens += context.tokens
+        noise += sum(estimate_tokens(items[key]) for key in items.keys() - needs - standing)
+    shares = (held / needed, readable / needed, tokens / len(tasks), noise / max(tokens, 1))
+    return ContextScore(len(tasks), len(memories), budget, needed, *shares)
 
 
-def _load_memories(book: Lorebook) -> list[Stored]:
+def _load_memories(book: Lorebook) -> list[Record]:
     with book.views.open() as view, view.change() as change:
         if not view.index.size():
             for row in _rows(_CORPUS):
                 change.add(from_data(_fields(row)))
     book.index()
     with book.views.open() as view:
-        return view.select(Filter(kinds=["memory"]))
+        return [stored.record for stored in view.select(Filter(kinds=["memory"]))]
 
 
 def _rows(path: Path) -> list[dict[str, Any]]:
@@ -83,27 +96,3 @@ def _fields(row: dict[str, Any]) -> dict[str, Any]:
         "metadata": {"severity": about["severity"]} if "severity" in about else {},
         **{key: about[key] for key in ("type", "tags", "importance")},
     }
-
-
-def _shown(context: Context) -> dict[str, bool]:
-    """For each memory in a context, whether it is there in full."""
-    return {choice.id: choice.shown == "full" for choice in context.choices if choice.selected}
-
-
-def _by_word_overlap(memories: Iterable[Stored], task: str, tags: Sequence[str], budget: int) -> dict[str, bool]:
-    wanted, scores = set(task.lower().split()), []
-    for stored in memories:
-        record = stored.record
-        overlap = len(wanted & set(f"{record.title} {record.statement} {record.details}".lower().split()))
-        scores.append((totem_score(record, overlap / len(wanted), tags, None), record.id, stored))
-    items = [
-        replace(Candidate.listed(stored, ""), score=score).item(OF_TYPE[stored.record.type], Group("", ""))
-        for score, _, stored in sorted(scores, reverse=True)[: budget // 10]
-    ]
-    packed = Packer(IN_ORDER, budget, estimate_tokens).pack(items)
-    return {item.key: form == item.forms[0] for item, form in packed.shown.items()}
-
-
-def _shares(needs: Sequence[set[str]], contexts: Sequence[dict[str, bool]]) -> tuple[float, float]:
-    held = [shown.get(key) for needed, shown in zip(needs, contexts, strict=True) for key in needed]
-    return (len(held) - held.count(None)) / len(held), held.count(True) / len(held)

@@ -125,12 +125,10 @@ def _abstention_table(runs: Mapping[str, Run]) -> str:
 
 
 def _context_table(score: ContextScore) -> str:
-    rows = [
-        ["Lorebook", f"{score.held:.1%}", f"{score.held_in_full:.1%}"],
-        ["totem's formula with word overlap", f"{score.baseline:.1%}", f"{score.baseline_in_full:.1%}"],
-    ]
+    row = ["Lorebook", f"{score.readable:.1%}", f"{score.held:.1%}", f"{score.noise:.1%}", f"{score.tokens:,.0f}"]
+    header = [f"Context of {score.budget:,} tokens", "Readable", "Held", "Noise", "Tokens"]
     legend = f"Of the {score.needed} memories that {score.tasks} tasks need, in a store of {score.memories}."
-    return f"{_table([f'Context of {score.budget:,} tokens', 'Held', 'In full'], rows)}\n{legend}"
+    return f"{_table(header, [row])}\n{legend}"
 
 
 def _ablation_text(evaluation: Evaluation) -> str:

@@ -43,7 +43,7 @@ def told(repo, arguments="src/cart.py", name="PreToolUse", **more):
     ],
 )
 def test_each_clients_tool_brings_the_files_memories_once(cart, repo, name, arguments):
-    assert "(gotcha) Totals are in cents" in told(repo, arguments, name)
+    assert ", gotcha) Totals are in cents" in told(repo, arguments, name)
     assert told(repo, arguments, name) == ""
 
 

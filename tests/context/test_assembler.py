@@ -12,6 +12,7 @@ from lorebook.errors import InvalidInput
 from lorebook.evals.dataset import FIXTURES
 from lorebook.memory.types import TYPES
 from lorebook.sources.corpus import read_jsonl
+from lorebook.text.dates import format_day, now
 from tests.support import agent_in_process, new_repository, run, run_json, store, write
 
 TASK = "Add an endpoint that refunds part of an order"
@@ -68,7 +69,10 @@ def test_holds_what_is_relevant_and_what_always_shows_and_nothing_else(book, ids
         "DECISIONS",
         "GOTCHAS",
     ]
-    assert f"[{ids['refund'][:8]}] Refunds go back to the original card: A refund never" in context.text
+    assert (
+        f"[{ids['refund'][:8]}] ({format_day(now())}) Refunds go back to the original card: A refund never"
+        in context.text
+    )
 
 
 def test_an_unrelated_task_gets_only_what_always_shows(book, ids):
@@ -104,13 +108,13 @@ def test_passages_show_their_place_and_user_memories_their_origin(book):
     store(book, {"title": "I like refund endpoints to be idempotent"}, user=True)
     text = book.context(TASK).text
     assert "- [docs/refunds.md:1-3] Refunds\n  | A partial refund" in text
-    assert "(user) I like refund" in text
+    assert ", user) I like refund" in text
 
 
 def test_the_store_in_use_is_not_named_on_every_line():
     with Lorebook(home=True) as home:
         store(home, {"title": "I like refund endpoints to be idempotent"})
-        assert "] I like refund" in home.context(TASK).text
+        assert f"] ({format_day(now())}) I like refund" in home.context(TASK).text
 
 
 def test_retired_settled_and_repeated_memories_stay_out(book):
@@ -133,7 +137,7 @@ def test_conflicts_stale_memories_and_unreadable_records_are_named(book, ids):
     (conflict,) = book.conflicts.open()
     assert context.conflicts[0]["id"] == conflict.id and f"[{conflict.id}]" in context.text
     assert context.stale_ids == (stale,)
-    assert "(STALE) Refund limit" in context.text and "src/refunds.py:1 has changed" in context.text
+    assert ", STALE) Refund limit" in context.text and "src/refunds.py:1 has changed" in context.text
     assert "Unreadable: .lorebook/memories/broken.md" in context.text
     small = book.context(TASK, budget=45).text
     assert all(f"1 {noun}" in small for noun in ("conflict", "blocking ambiguity", "stale warning", "unreadable"))
@@ -181,7 +185,7 @@ def test_many_musts_are_counted_and_leave_room(book, ids):
     store(book, *musts)
     context = book.context(TASK, budget=500)
     counted = int(re.search(r"Not shown: (\d+) must constraints \(`lorebook list", context.text)[1])
-    assert counted + context.text.count("(must)") == 81
+    assert counted + context.text.count("must) Rule") + context.text.count("must) No personal") == 81
     assert {ids["refund"], ids["partial"], ids["unclear"]} <= set(context.selected_ids)
 
 

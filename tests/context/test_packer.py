@@ -1,11 +1,10 @@
-from dataclasses import replace
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lorebook.context.forms import shrinking
-from lorebook.context.packer import Duplicates, Group, Item, Need, Packer, Section
+from lorebook.context.packer import Group, Item, Need, Packer, Section
+from lorebook.context.repeats import Wording
 from lorebook.context.tokens import estimate_tokens
 
 SECTIONS = A, B = Section("A"), Section("B", "b")
@@ -55,11 +54,10 @@ def test_shortens_before_it_omits():
     assert [form == i.forms[0] for i, form in packed.shown.items()] == [True] + [False] * 9
 
 
-def test_leaders_get_more_than_a_line_before_the_rest_get_one():
-    given = [replace(item(f"n{n}", score=-n), gist=f"fact {n}") for n in range(30)]
-    packed = Packer(SECTIONS, 240, len, leaders=2).pack(given)
-    assert [form == i.forms[0] for i, form in packed.shown.items()][:3] == [True, True, False]
-    assert "Not shown" in packed.text
+def test_spare_items_get_room_after_the_wanted_and_before_those_grow():
+    given = [item("spare" * 9, score=9, need=Need.SPARE), item("wanted")]
+    assert list(Packer(SECTIONS, 55, len).pack(given).shown.values()) == ["- wanted"]
+    assert list(Packer(SECTIONS, 100, len).pack(given).shown.values()) == ["- " + "spare" * 9, "- wanted"]
 
 
 def test_what_always_shows_shrinks_to_a_line_and_then_to_a_count():
@@ -83,6 +81,4 @@ def test_what_always_shows_shrinks_to_a_line_and_then_to_a_count():
     ],
 )
 def test_only_true_repeats_are_duplicates(other, repeats):
-    seen = Duplicates()
-    seen.add("first", "Retry a failed payment call for 30 seconds before giving up")
-    assert (seen.add("second", other) == "first") is repeats
+    assert Wording(other).repeats(Wording("Retry a failed payment call for 30 seconds before giving up")) is repeats

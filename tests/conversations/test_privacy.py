@@ -52,13 +52,13 @@ def test_only_the_user_switches_them_on(book, repo, talk):
     assert said(book) == [ASKED, FOUND] and book.search("invoices numbered")[0].kind == "document"
 
 
-def test_nothing_reaches_the_repository_an_export_or_a_context(book, repo, talk):
+def test_nothing_reaches_the_repository_an_export_or_a_quiet_context(book, repo, talk):
     book.remember("note", KEPT)
     commit_all(repo)
     run(repo, "index", "--conversations")
     assert ("conversations", "user") in [(s["name"], s["saved_in"]) for s in run_json(repo, "sources")]
     assert git(repo, "status", "--porcelain") == "" and holding("quokkaville", repo) == []
-    for command in (["export"], ["--home", "export"], ["context", "fix the quokkaville import"]):
+    for command in (["export"], ["--home", "export"], ["context", "--quiet", "fix the quokkaville import"]):
         assert "semicolons" not in run(repo, *command).stdout
 
 
@@ -74,6 +74,7 @@ def test_a_shared_book_shows_no_trace(book, repo, talk, options):
     key = passages(book)[0].key
     assert book.search("quokkavile").query.corrections == {"quokkavile": "quokkaville"}
     with Lorebook(repo, **options) as shared:
+        assert "semicolons" not in shared.context("fix the quokkaville import").text
         assert shared.search("quokkavile").query.corrections == {}
         assert [term.entries for term in shared.search("quokkaville").query.terms] == [0]
         assert "import fail" not in shared.search("invoices", why_not=key).why_not
@@ -85,6 +86,15 @@ def test_a_shared_book_shows_no_trace(book, repo, talk, options):
             with pytest.raises(InvalidInput):
                 call()
     assert said(book) == [ASKED, FOUND]
+
+
+def test_a_context_quotes_a_strong_match_last_with_its_date_and_a_label(book, talk):
+    book.remember("note", "The quokkaville import runs nightly.")
+    book.index(conversations=True)
+    text = book.context("fix the quokkaville import").text
+    assert text.index("runs nightly") < text.index("FROM EARLIER CONVERSATIONS") < text.index("semicolons")
+    assert "(2026-03-04, a transcript, not a decision)" in text
+    assert "semicolons" not in book.context("import the customers from the old billing system").text
 
 
 @pytest.mark.parametrize(("command", "shown"), [(["serve", "--http"], False), (["ui", "--no-browser"], True)])
