@@ -204,7 +204,8 @@ class ContextAssembler:
         if answered or not quiet:
             notes.add_unreadable(problems)
         items = {
-            _item(c, leads=c.id in chosen.leaders, disputed=quiet or c.id in notes.disputed): c for c in candidates
+            _item(c, leads=c.id in chosen.leaders, disputed=quiet or c.id in notes.disputed or c.id in chosen.newer): c
+            for c in candidates
         }
         far = [item for item, c in items.items() if c.standing is INVARIANTS and not (c.similarity or c.asked)]
         waiting = set(far[max(budget // _TOKENS_PER_INVARIANT, 1) :])

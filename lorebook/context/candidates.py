@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lorebook.context.excerpts import Focus
@@ -95,6 +96,11 @@ class Selection:
     left_out: list[tuple[Candidate, str, str]]
     """With a word for what became of each, and the reason."""
 
+    @cached_property
+    def newer(self) -> set[str]:
+        """Those that stand beside an older one."""
+        return {candidate.newer for candidate in self.chosen}
+
     @property
     def lapsed(self) -> int:
         return sum(fate == "temporary" for _, fate, _ in self.left_out)
@@ -108,17 +114,18 @@ def select(view: View, candidates: Iterable[Candidate], tags: Sequence[str], mos
     lapsed = {c.id for c in distinct if has_lapsed(c.record)}
     left_out = [(c, "temporary", "reads as temporary, and is weeks old") for c in distinct if c.id in lapsed]
     ranked = _scored(view, [c for c in distinct if c.id not in lapsed], tags)
+    own = {candidate.id: turn for turn, candidate in enumerate(ranked)}
     far = {c.id for c in [c for c in ranked if c.similarity][_MOST_WEAK:] if c.weak and not (c.asked or c.standing)}
     left_out += [(c, "irrelevant", f"{c.reason}; too many are better") for c in ranked if c.id in far]
     ranked, repeats = _each_fact_once(view, _with_newer(view, [c for c in ranked if c.id not in far]))
     left_out += [(c, "duplicate", f"says the same as {twin.record.short_id}") for c, twin in repeats]
-    hits = [c for c in ranked if c.similarity][:most]
+    hits = sorted((c for c in ranked if c.similarity), key=lambda c: min(own[k] for k in (c.id, *c.alike)))[:most]
     leaders = {c.id for at, c in enumerate(hits) if at < _MOST_WEAK_LEADERS or not c.weak}
     leaders |= {c.id for c in ranked if c.asked or c.similarity >= _CLOSE_SHARE}
     for at, candidate in [(at, c) for at, c in enumerate(ranked) if c.asked][: max(most // 4, 1)]:
         if hits:  # However many hits there are, the first few that were asked for by name get in with the best.
             ranked[at] = replace(candidate, score=max(candidate.score, hits[-1].score + 0.001))
-    return Selection(ranked, leaders | {c.newer for c in ranked if c.id in leaders and c.newer}, left_out)
+    return Selection(ranked, leaders | {c.newer for c in hits[:1] if c.newer}, left_out)
 
 
 def _distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -149,8 +156,7 @@ def _with_newer(view: View, ranked: list[Candidate]) -> list[Candidate]:
 
     def place(candidate: Candidate) -> None:
         if (newer := known.get(candidate.newer)) and newer.id not in placed:
-            similarity = max(newer.similarity, candidate.similarity)
-            place(replace(newer, score=candidate.score, similarity=similarity, focus=candidate.focus))
+            place(replace(newer, score=candidate.score, focus=candidate.focus))
         placed.setdefault(candidate.id, candidate)
 
     for candidate in ranked:

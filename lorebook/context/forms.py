@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from lorebook.retrieval.results import Hit
 
 _BLOCK_MARK = re.compile(r"[#><]|[-+*]\s|\d+[.)]\s|```|~~~")
-_FULL, _SHORT, _OPENING, _LINE = 1500, 320, 220, 100
+_FULL, _SHORT, _LINE = 1500, 320, 100
 _BARE_TITLE = 24  # A title shorter than this says too little alone.
 _TELLING_STATEMENT = 50
 _PLACES = 3
@@ -79,7 +79,7 @@ def memory_forms(
     @cache
     def cut(text: str) -> str:
         if not focus:
-            return one_line(text[: 4 * _OPENING], _OPENING)
+            return one_line(text[: 4 * _SHORT], _SHORT)
         return focus.excerpt(text, _SHORT) if len(text) > _SHORT else one_line(text)
 
     def fits(text: str) -> bool:

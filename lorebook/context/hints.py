@@ -155,5 +155,5 @@ def _passage_lines(hits: Sequence[Hit], focus: Focus) -> list[str]:
 
 
 def _fitting(forms: Sequence[str], characters: int) -> str:
-    """The longest form that fits, or else the shortest."""
-    return next((form for form in forms if len(form) <= characters), forms[-1])
+    """The longest form that fits, or else the shortest, cut."""
+    return next((form for form in forms if len(form) <= characters), one_line(forms[-1], characters))

@@ -206,7 +206,8 @@ class WorkPackages:
             notes.add_notices([last.about_vectors])
         untold = (c for c in chosen.chosen if c.record.statement not in told)
         return [
-            c.item(_MEMORY, _MORE_MEMORY, leads=c.id in chosen.leaders, disputed=c.id in notes.disputed) for c in untold
+            c.item(_MEMORY, _MORE_MEMORY, leads=c.id in chosen.leaders, disputed=c.id in notes.disputed | chosen.newer)
+            for c in untold
         ]
 
 

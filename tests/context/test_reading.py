@@ -108,3 +108,25 @@ def test_a_skipped_file_is_named(book, repo):
     (repo / "guide.md").write_bytes("# Refunds\n\nRefunds need a reason.\n".encode("utf-16"))
     context = book.context("what do refunds need?")
     assert "Not searched: guide.md" in context.text and "guide.md" in context.warnings[0]
+
+
+def test_a_newer_memory_on_the_subject_stands_beside_the_older(book):
+    old, new, _ = store(
+        book,
+        aged(150, "The session cache keeps entries for 15 minutes."),
+        aged(20, "The session cache keeps entries for 2 minutes."),
+        aged(60, "The logo is teal."),
+    )
+    book.index()
+    first, second = items(book.context("how long does the session cache keep entries?").text)[-2:]
+    assert new.record.short_id in first[:12] and ago(20) in first
+    assert old.record.short_id in second[:12] and f"{ago(150)}, see the newer {new.record.short_id}" in second
+
+
+def test_a_replacement_says_what_it_replaced(book):
+    (old,) = store(book, aged(90, "Open pull requests against the master branch."))
+    (new,) = store(book, aged(2, "All new work targets v1; master is frozen."))
+    book.review.settle(new.record.id, "replaces", old.record.id)
+    context = book.context("which branch do I open pull requests against?")
+    assert context.selected_ids == [new.record.id]
+    assert f"Replaced [{old.record.short_id}], which no longer holds: Open pull requests" in context.text
