@@ -7,7 +7,6 @@ Run `python -m benchmarks.conversations CLONE` on a clone of github.com/entireio
 import json
 import os
 import re
-import resource
 import shutil
 import subprocess
 import sys
@@ -19,7 +18,6 @@ from pathlib import Path
 import click
 
 from lorebook import Lorebook
-from lorebook.model.filter import Filter
 from lorebook.sources.conversations.archive import Archive
 from lorebook.store.project import Folders
 
@@ -61,12 +59,16 @@ def lay_out(clone: Path, work: Path) -> None:
 
 
 def use(work: Path, name: str) -> None:
-    """No client's real folder is read."""
+    """No client's real folder is read, and conversations are the only source."""
+    (work / name / "home").mkdir(exist_ok=True)
+    (work / name / "home/config.yaml").write_text("code: false\ndocuments: false\ngit_log: false\n")
     os.environ.update(dict.fromkeys(("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"), str(work / name)))
     os.environ.update(LOREBOOK_HOME=str(work / name / "home"), LOREBOOK_CACHE=str(work / name / "cache"))
 
 
 def speed(work: Path) -> None:
+    for name in ("home", "cache"):
+        shutil.rmtree(work / "copies" / name, ignore_errors=True)
     use(work, "copies")
     files, start = list((work / "copies").glob("projects/*/*.jsonl")), time.process_time()
     for path in files:
@@ -77,49 +79,69 @@ def speed(work: Path) -> None:
                 except ValueError:
                     continue
     bare = time.process_time() - start
-    for name in ("home", "cache"):
-        shutil.rmtree(work / "copies" / name, ignore_errors=True)
-    (work / "copies/home").mkdir()
-    (work / "copies/home/config.yaml").write_text("code: false\ndocuments: false\ngit_log: false\n")
     with Lorebook(work / "project") as book:
         book.sources.follow_conversations()
     size = sum(path.stat().st_size for path in files)
     print(f"{len(files)} transcripts, {size / 1e6:.0f} MB; a bare JSON parse takes {bare:.1f} s of CPU")
     command = [sys.executable, "-m", "lorebook", "--project", work / "project", "--json", "search", "shadow branch"]
     for name in ("first", "second"):
-        with subprocess.Popen(command, env=os.environ | {"LOREBOOK_OFF": ",".join(KEYWORD_ONLY)}, stdout=-1) as search:
+        with subprocess.Popen(
+            command, env=os.environ | {"LOREBOOK_OFF": ",".join(KEYWORD_ONLY)}, stdout=subprocess.PIPE
+        ) as search:
             assert search.stdout and b'"conversation"' in search.stdout.read()
-            used: resource.struct_rusage = os.wait4(search.pid, 0)[2]
+            used = os.wait4(search.pid, 0)[2]
         seconds, peak = used.ru_utime + used.ru_stime, used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
         print(f"the {name} keyword search: {seconds:.1f} s of CPU ({seconds / bare:.1f} times that), {peak:.0f} MB")
 
 
+def labelled_subjects(clone: Path, work: Path) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
+    """For each subject on the main branch that has a transcript: its sessions, and the files that it changed."""
+    known = json.loads((work / "sessions.json").read_text())
+    shown = "--format=%x00%s%x00%(trailers:key=Entire-Checkpoint,valueonly)%x00"
+    parts = iter(git(clone, "log", "main", "--no-merges", "--name-only", shown).decode().split("\0")[1:])
+    sessions, files = defaultdict(set), defaultdict(set)
+    for subject, checkpoints, names in zip(parts, parts, parts, strict=True):
+        for session in (session for checkpoint in checkpoints.split() for session in known.get(checkpoint, ())):
+            sessions[subject].add(session)
+            files[subject].update(names.split())
+    return sessions, files
+
+
+def commit_commands(transcript: Path) -> str:
+    """The lines in which the agent calls `git commit`."""
+    with transcript.open("rb") as file:
+        return b"".join(line for line in file if b'"name":"Bash"' in line and b"git commit" in line).decode()
+
+
 def finding(clone: Path, work: Path, vectors: bool) -> None:
     use(work, "sessions")
-    sessions = json.loads((work / "sessions.json").read_text())
-    log = git(clone, "log", "main", "--no-merges", "--format=%s%x00%(trailers:key=Entire-Checkpoint,valueonly)%x00")
-    parts = iter(log.decode().split("\0"))
-    wanted: dict[str, set[str]] = defaultdict(set)
-    for subject, checkpoints in zip(parts, parts, strict=False):
-        for session in (session for checkpoint in checkpoints.split() for session in sessions.get(checkpoint, ())):
-            wanted[subject.strip()].add(session)
-    (work / "sessions/home").mkdir(exist_ok=True)
-    (work / "sessions/home/config.yaml").write_text("code: false\ndocuments: false\ngit_log: false\n")
+    wanted, changed = labelled_subjects(clone, work)
     with Lorebook(work / "project", off=() if vectors else KEYWORD_ONLY) as book:
         book.sources.follow_conversations()
         book.index() if vectors else book.sources.add([])
         archive = Archive(book.project.folders, book.project.key)
-        session_of = {name: Path(archive.load(name).transcript).stem for name in archive.names()}
-        with book.views.open() as view:
-            text = "\n".join(entry.body for entry in view.index.entries(Filter(kinds=["conversation"]))).lower()
+        kept = {name: archive.load(name) for name in archive.names()}
+        paths = {name: Path(conversation.transcript) for name, conversation in kept.items()}
         found = {
-            subject: any(session_of[hit.entry.path] in right for hit in book.search(subject, 3, kinds=["conversation"]))
-            for subject, right in wanted.items()
+            subject: any(paths[hit.entry.path].stem in sessions for hit in book.search(subject, 3))
+            for subject, sessions in wanted.items()
         }
-    print(f"{len(session_of)} conversations, searched {'with vectors' if vectors else 'by keyword'}")
-    unquoted = [hit for subject, hit in found.items() if subject.lower() not in text]
-    for name, hits in (("all subjects", list(found.values())), ("those that no passage quotes", unquoted)):
-        print(f"in the first three hits, of {name}: {sum(hits)} of {len(hits)}, {sum(hits) / len(hits):.1%}")
+    text = "\n".join(message.text for conversation in kept.values() for message in conversation.messages).lower()
+    edited = {paths[name].stem: {f for m in kept[name].messages for f in m.files} for name in kept}
+    commands = {path.stem: commit_commands(path) for path in paths.values()}
+    by_agent = [s for s in wanted if any(json.dumps(s, ensure_ascii=False)[1:-1] in commands[k] for k in wanted[s])]
+    groups = {
+        "all": list(wanted),
+        "the conversation edited one of its files": [
+            s for s in wanted if any(changed[s] & edited[k] for k in wanted[s])
+        ],
+        "the agent made the commit": by_agent,
+        "the agent made it, and no message quotes the subject": [s for s in by_agent if s.lower() not in text],
+    }
+    print(f"{len(kept)} conversations {'with vectors' if vectors else 'by keyword'}; found in the first three hits:")
+    for name, subjects in groups.items():
+        right = sum(found[subject] for subject in subjects)
+        print(f"  {right / len(subjects):6.1%} {right:4} of {len(subjects):<4} {name}")
 
 
 @click.command()
