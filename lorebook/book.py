@@ -382,7 +382,10 @@ class Lorebook:
         from lorebook.projects import AllProjects
 
         def open_other(root: Path, embedding_seconds: float) -> Lorebook:
-            return Lorebook(root, folders=self.project.folders, read_only=True, embedding_seconds=embedding_seconds)
+            folders, shown = self.project.folders, self.project.reads_conversations
+            return Lorebook(
+                root, folders=folders, conversations=shown, read_only=True, embedding_seconds=embedding_seconds
+            )
 
         return AllProjects(self, open_other)
 

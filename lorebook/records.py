@@ -204,6 +204,9 @@ def _entry(view: View, entry: Entry) -> Answer:
     cut = f"\n… cut at {limits.ANSWER_CHARACTERS:,} characters." if entry.body[limits.ANSWER_CHARACTERS :] else ""
     parts = [one_line(f"{entry.key} [{about}] {heading}"), shown + cut]
     more: dict[str, Any] = {"time": time, "tags": list(entry.tags), "text": entry.body}
+    if entry.kind == "conversation":
+        more |= {"type": entry.type, "files": list(entry.files)}
+        parts.append(one_line(f"From: {entry.type}." + f" Edited: {', '.join(entry.files)}" * bool(entry.files)))
     if entry.kind == "commit":
         from lorebook.sources.git_log import changed_files
 

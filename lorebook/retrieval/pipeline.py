@@ -16,6 +16,7 @@ from lorebook.retrieval.results import Hit
 from lorebook.retrieval.retrievers import retrieve
 
 _PER_FILE = 2
+_SPOKEN = "\0"  # Marks a conversation, which is listed once: it says the same thing in many turns.
 _FURTHER = 3
 
 
@@ -70,7 +71,7 @@ class Ranked:
 def file_of(entry: Entry) -> str:
     """The file that an entry folds by. Records and rows do not fold."""
     if entry.kind == CONVERSATION:
-        return entry.path
+        return f"{_SPOKEN}{entry.path}"
     if entry.kind == ISSUE:
         return entry.thread
     return f"{entry.repository}:{entry.file}" if entry.kind in ("code", "document") else ""
@@ -82,7 +83,7 @@ def fold(files: Mapping[int, str], limit: int) -> dict[int, list[int]]:
     folded: dict[int, list[int]] = {}
     shown: dict[str, list[int]] = {}
     for at, file in files.items():
-        if folds and file and len(shown.get(file, ())) == _PER_FILE:
+        if folds and file and len(shown.get(file, ())) == (1 if file.startswith(_SPOKEN) else _PER_FILE):
             folded[shown[file][0]].append(at)
         elif len(folded) < limit:
             folded[at] = []

@@ -49,7 +49,7 @@ def _hit_lines(rank: int, hit: Hit, paint: Paint) -> list[str]:
     record = hit.record
     labels = (
         hit.type if hit.kind == "memory" else hit.kind,
-        hit.type if hit.kind == "code" else "",
+        hit.type if hit.kind in ("code", "conversation") else "",
         UNTRUSTED if hit.untrusted else "",
         record.handle if record else "",
         hit.entry.status if hit.entry.status != "active" else "",
@@ -78,7 +78,9 @@ def _matter(hit: Hit, paint: Paint) -> list[str]:
     if hit.kind == "commit" and (files := hit.files):
         rest = f" and {len(files) - _FILES_NAMED} more" if files[_FILES_NAMED:] else ""
         lines.append(paint(one_line(f"files: {', '.join(files[:_FILES_NAMED])}", 400) + rest, "dim"))
-    if hit.also:
+    if hit.also and hit.kind == "conversation":
+        lines.append(paint(f"also in this conversation: {', '.join(other.id for other in hit.also)}", "dim"))
+    elif hit.also:
         places = (f"{one_line(other.title, 60)} {other.location.removeprefix(hit.path)}" for other in hit.also)
         lines.append(paint(one_line(f"also in this file: {'; '.join(places)}"), "dim"))
     return lines + _age(hit, paint)

@@ -2,17 +2,19 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import apsw
+import httpx2
 import pytest
 
 from lorebook import Lorebook
 from lorebook.admin.purge import purge
 from lorebook.errors import InvalidInput, LorebookError, NotFound
 from tests.conversations.clients import Claude, passages, said
-from tests.support import COMMAND, agent_in_process, commit_all, git, run, run_json, write
+from tests.support import COMMAND, agent_in_process, commit_all, git, new_repository, run, run_json, write
 
 ASKED = "Why did the quokkaville import fail?"
 FOUND = "The quokkaville export has semicolons, so the parser saw one column."
@@ -99,10 +101,6 @@ def test_a_context_quotes_a_strong_match_last_with_its_date_and_a_label(book, ta
 
 @pytest.mark.parametrize(("command", "shown"), [(["serve", "--http"], False), (["ui", "--no-browser"], True)])
 def test_only_the_inspector_serves_them(following, repo, talk, command, shown):
-    import re
-
-    import httpx2
-
     token = run(repo, "serve", "--print-token").stdout.strip()
     arguments = [*COMMAND, "--project", str(repo), *command, "--user-store", "--port", "0"]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
@@ -180,3 +178,20 @@ def test_they_rank_below_memories_and_code(following, repo):
     hits = following.search("retry delay after a failed delivery")
     assert {hit.kind for hit in hits[:2]} == {"memory", "code"} and hits[2].parts["hearsay"] < 0
     assert "hearsay" in run(repo, "--text", "search", "retry delay", "--explain").stdout
+
+
+def test_a_conversation_is_listed_once_with_its_further_matches(following, repo, talk):
+    Claude(repo).user("Is the quokkaville import quick enough?")
+    following.index()
+    hits = following.search("quokkaville import")
+    [(first, second)] = [(hit, *hit.also) for hit in hits if hit.also]
+    assert len(hits) == 2 and {first.text, second.text} == {ASKED, FOUND}
+    assert f"also in this conversation: {second.id}" in run(repo, "--text", "search", "quokkaville import").stdout
+    assert run_json(repo, "get", second.id)["type"] == second.type
+
+
+def test_other_projects_conversations_stay_hidden_too(following, tmp_path, talk):
+    following.index()
+    for shown in (True, False):
+        with Lorebook(new_repository(tmp_path / str(shown)), conversations=shown) as other:
+            assert bool(other.all_projects.search("quokkaville")) == shown

@@ -109,7 +109,7 @@ def test_a_rollout_that_is_archived_and_compressed_stays_one_conversation(follow
     assert said(following) == [ASKED, FOUND]
     write(packed, b"not compressed at all")
     assert said(following) == [ASKED, FOUND]
-    assert "cannot be read" in " ".join(following.search("refunds").notices)
+    assert "cannot be read" in " ".join(following.index().problems)
 
 
 def test_gemini_is_replayed(following, repo):
@@ -210,7 +210,7 @@ def test_limits_are_named_and_the_rest_is_read(following, repo, monkeypatch):
     Claude(repo).user(ASKED).tool("Read", "x" * 250_000).agent(FOUND).user("word " * 15_000)
     texts = said(following)
     assert texts[:2] == [ASKED, FOUND] and texts[-1].endswith("[cut at 50,000 characters]")
-    assert "longer than 100,000 bytes" in " ".join(following.search("refunds").notices)
+    assert "longer than 100,000 bytes" in " ".join(following.index().problems)
 
 
 KEYS = """type message content text uuid parentUuid cwd gitBranch timestamp name input file_path plan payload role git

@@ -86,9 +86,8 @@ def _take_prompt(line: Line, recorder: Recorder) -> None:
     if text := "\n\n".join(filter(None, (_typed(text_of(p, "text")) for p in parts if p.get("type") == "text"))):
         own, follows = _id(line, text), text_of(line, "parentUuid")[:100]
         # Two prompts that follow the same line are a rewind: the second replaces the first, and all that came of it.
-        for earlier in recorder.conversation.messages if follows else ():
-            if earlier.follows == follows and earlier.id != own:
-                recorder.go_back(earlier.id)
+        if follows and (earlier := recorder.prompts_after.get(follows, own)) != own:
+            recorder.go_back(earlier)
         recorder.withdraw(short_digest(text))
         recorder.say(USER, own, text, follows)
 
@@ -133,7 +132,7 @@ class ClaudeMemory(Client):
                     yield from user_path(named).glob("*.md") if user_path(named).is_absolute() else ()
 
     def folder(self, path: Path, places: Places) -> str | None:
-        return places.roots[-1]
+        return places.main_root
 
     def identity(self, path: Path) -> str:
         return str(path)

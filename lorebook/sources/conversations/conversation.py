@@ -133,7 +133,7 @@ class Recorder:
         """A message whose id is known replaces that message's text. One without text counts only with `blank`."""
         if not ((text := self._cleaned(text, limits.MESSAGE_CHARACTERS)) or blank):
             return
-        conversation = self.conversation
+        conversation, self.prompts_after[follows] = self.conversation, id
         if known := self._by_id.get(id):
             known.text, known.undone = known.text if known.purged else text, False
         elif len(conversation.messages) >= limits.CONVERSATION_MESSAGES:
@@ -167,6 +167,11 @@ class Recorder:
                 message.undone = True
                 if message is known:
                     break
+
+    @cached_property
+    def prompts_after(self) -> dict[str, str]:
+        """The id of the latest prompt that follows each line."""
+        return {message.follows: message.id for message in self.conversation.messages}
 
     @cached_property
     def _by_id(self) -> dict[str, Message]:

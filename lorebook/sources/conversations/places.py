@@ -16,6 +16,7 @@ class Places:
         self._project, roots = project, {project.root}
         if checkout := project.checkout:
             roots |= {sibling.root / project.root.relative_to(checkout.root) for sibling in checkout.siblings()}
+        self.main_root = str(project.main_root)
         self.roots = sorted(map(str, roots), key=len, reverse=True)
         """The project in each worktree. One that lies inside another comes first."""
 
