@@ -43,7 +43,7 @@ DEFAULT_BUDGET = 2000
 _DEFAULT_KINDS = ("memory", "code", "document", "commit", "row", "conversation")
 """Named one by one, so that what strangers wrote, as in issues, comes only when it is asked for."""
 _LINE_TOKENS = 25  # About what an item's title takes.
-_FEWEST_HITS, _MOST_HITS = 40, 200
+_FEWEST_HITS, _MOST_HITS = 60, 200
 _TOKENS_PER_LEADER = 110  # A statement with its title and date takes about 65.
 _TOKENS_PER_FILE = 600
 _TOKENS_PER_INVARIANT = 400  # Those beyond one for so many, unless they bear on the task, wait for the hits.

@@ -28,8 +28,8 @@ _FEW = 3  # A task of so few words says too little to bring more weak hits than 
 _LATER = timedelta(days=1)
 _FULL_SCORE = 1.5  # A hit that names what the task names scores far more, which makes the others no worse.
 
-_SIMILARITY, _IMPORTANCE, _CONFIDENCE, _TAGS, _RECENCY = 0.5, 0.2, 0.15, 0.1, 0.05
-_BINDING, _BINDING_TYPES = 1.03, ("invariant", "constraint", "ambiguity")
+_SIMILARITY, _IMPORTANCE, _CONFIDENCE, _TAGS, _RECENCY = 0.5, 0.2, 0.15, 0.15, 0.05
+_BINDING, _BINDING_TYPES = 1.005, ("invariant", "constraint", "ambiguity")
 _STALE = 0.5
 _HALF_LIFE_DAYS = 730
 _MOST_WEAK, _MOST_WEAK_LEADERS = 22, 10  # Weak hits beyond these are padding, however large the budget is.
