@@ -21,6 +21,8 @@ from lorebook.text.display import one_line
 _FETCH_SECONDS = 1800
 _WAIT_SECONDS = 60
 _BRANCH = "refs/lorebook/default"
+_DAMAGE = ("corrupt", "bad object", "not a git repository")
+"""What a fetch says when it is the mirror that is at fault."""
 _CONFIG = f"""[core]
     hooksPath = {os.devnull}
     symlinks = false
@@ -169,7 +171,7 @@ class Mirror:
                     os.killpg(git.pid, signal.SIGKILL)
         if git.returncode:
             said = "its default branch has no commit" if "remote ref HEAD" in said else without_credentials(said, url)
-            damaged = any(word in said for word in ("corrupt", "bad object", "not a git repository (or"))
+            damaged = "remote" not in said and any(sign in said for sign in _DAMAGE)
             cause = f"{self._repository.name} cannot be fetched: {one_line(said, 300)}"
             raise (GitError if damaged else StoreError)(cause)
 
