@@ -46,8 +46,8 @@ class Session:
 
 @contextmanager
 def begin(connect: Connect, *, write: bool) -> Iterator[Session]:
-    """A reader sees one moment. A writer sees what others commit meanwhile."""
-    mode = "READ COMMITTED" if write else "REPEATABLE READ READ ONLY"
+    """A reader sees one moment, and no query of its runs on without end. A writer sees what others commit meanwhile."""
+    mode = "READ COMMITTED" if write else "REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = '30s'"
     with connect() as connection:
         try:
             connection.execute(f"BEGIN ISOLATION LEVEL {mode}; {_SETTINGS}")
