@@ -7,6 +7,7 @@ import pytest
 
 from lorebook.errors import InvalidInput, NotFound
 from lorebook.model.filter import Filter
+from lorebook.sources.github.api import Server
 from tests.github.server import FakeGitHub
 from tests.support import git, run, run_json, write
 
@@ -200,3 +201,20 @@ def test_what_is_hidden_secret_or_by_a_bot_is_not_kept(book, repo, hub):
     assert not any(words in kept for words in ("hunter2", "Agent:", "Coverage", "Unsent", "the-users-token"))
     entry = indexed(book)["acme/shop#1"]
     assert entry.body.startswith("@ghost: Fails. Use `<!-- x -->`.\nDB_") and entry.tags == ("needs-triage",)
+
+
+@pytest.mark.parametrize("address", ["http://code.example/api/v3", "code.example", "https://user:secret@code.example"])
+def test_an_address_that_could_leak_a_token_is_refused(address, monkeypatch):
+    monkeypatch.setenv("GITHUB_API_URL", address)
+    with pytest.raises(InvalidInput, match="GITHUB_API_URL must"):
+        Server.from_environment()
+
+
+def test_a_token_for_the_public_server_is_not_chosen_for_an_enterprises(hub, repo, monkeypatch):
+    monkeypatch.delenv("GITHUB_API_URL")
+    monkeypatch.setenv("PATH", "")
+    assert Server.from_environment().token(repo) == "the-users-token"
+    monkeypatch.setenv("GH_HOST", "code.example")
+    assert (server := Server.from_environment()).api == "https://code.example/api/v3" and server.token(repo) == ""
+    monkeypatch.setenv("GH_ENTERPRISE_TOKEN", "another")
+    assert server.token(repo) == "another"
