@@ -71,4 +71,5 @@ def indexed(view: View, kinds: Sequence[str]) -> list[str]:
     if not kinds:
         return []
     view.include_sources()
-    return [kind for kind in view.index.read(lambda reader: reader.kinds(), None) if kind in kinds]
+    held = view.index.read(lambda reader: [*reader.kinds(), *["conversation"] * bool(reader.spoken())], None)
+    return [kind for kind in held if kind in kinds]

@@ -116,6 +116,9 @@ class Reader(Protocol):
     def kinds(self) -> list[str]:
         """The kinds of entry that there are."""
 
+    def spoken(self) -> Reader | None:
+        """The conversations, if any, with a size and frequencies of their own. No other reader has them."""
+
     def cards(self) -> Reader:
         """The cards of the files that the entries lie in. Its `keyword` searches those files whole."""
 

@@ -163,6 +163,8 @@ class Entry:
             # Code puts every identifier on show, and is about those that it defines.
             name = [NAME_TOPIC + self.key.removeprefix(f"{CARD}:").rpartition("/")[2].lower()] * (self.kind == CARD)
             return [*self.topics, *name]
+        if self.kind == CONVERSATION:
+            return [FILE_TOPIC + path for path in self.files]  # Its names must not join or dilute others' topics.
         shown = " ".join([self.title, *_CODE_SPAN.findall(self.body)]) if "`" in self.body else self.title
         names = [name.lower() for name in identifiers(shown)[:_NAMES_PER_ENTRY]]
         files = [FILE_TOPIC + " ".join(path.split("\n")) for path in self.files]

@@ -12,6 +12,7 @@ from lorebook.index.interface import Reader, Vectors
 from lorebook.index.vector_sync import embed_entries, fill_vectors
 from lorebook.model.entry import Entry
 from lorebook.retrieval.age import Ages
+from lorebook.retrieval.hearsay import with_conversations
 from lorebook.retrieval.inquiry import Inquiry, Stopwatch
 from lorebook.retrieval.meaning import Meaning
 from lorebook.retrieval.pipeline import Ranked, rank
@@ -111,8 +112,9 @@ class Search:
             return time.monotonic() >= deadline
 
         def likely(reader: Reader) -> list[int]:
-            best = reader.within(self.request.filter).keyword(self._analyse(reader).words, CANDIDATES)
-            return [entry for entry, _ in best]
+            parts = filter(None, (reader, self._spoken(reader)))
+            best = (part.within(self.request.filter).keyword(self._analyse(part).words, CANDIDATES) for part in parts)
+            return [entry for ranking in best for entry, _ in ranking]
 
         if pending > CANDIDATES:
             embed_entries(index, model, vectors.pending(CANDIDATES, index.read(likely)), late)
@@ -142,7 +144,22 @@ class Search:
             if meaning:
                 meaning.finish()
 
+    def _spoken(self, reader: Reader) -> Reader | None:
+        """The conversations, unless the filter leaves none."""
+        spoken = reader.spoken()
+        return spoken if spoken and (self.request.why_not or spoken.within(self.request.filter).count()) else None
+
     def _answer(self, reader: Reader) -> Results:
+        written = self._answer_from(reader)
+        if (spoken := self._spoken(reader)) is None:
+            return written
+        said = replace(self, _meaning=None)._answer_from(spoken)
+        why = written.why_not
+        if (name := self.request.why_not) and any(spoken.holds(entry.number) for entry in self.view.entries(name)):
+            why = f"{said.why_not} Conversations are ranked among themselves, and then slotted in."
+        return replace(with_conversations(written, said, self.request.limit), why_not=why)
+
+    def _answer_from(self, reader: Reader) -> Results:
         request, calibration = self.request, profile_of(self.view.settings.model).calibration
         ages = Ages(self.view, self.ranked(reader), self._vectors, calibration)
         ranked, hits = ages.ranked, ages.hits()

@@ -195,3 +195,19 @@ def test_other_projects_conversations_stay_hidden_too(following, tmp_path, talk)
     for shown in (True, False):
         with Lorebook(new_repository(tmp_path / str(shown)), conversations=shown) as other:
             assert bool(other.all_projects.search("quokkaville")) == shown
+
+
+def test_they_change_no_other_hit(following, repo):
+    for fact in (KEPT, "The import runs at night.", "Invoices that fail are retried.", "The parser reads CSV."):
+        following.remember("note", fact)
+
+    def scores():
+        hits = following.search("why did the invoice import fail", now="2030-01-01", kinds=["memory", "conversation"])
+        return [(hit.id, hit.score, hit.weak) for hit in hits if hit.kind == "memory"]
+
+    before = scores()
+    for number in range(3):
+        Claude(repo).user(f"The import failed again, for time number {number}.").agent(FOUND)
+    assert len(passages(following)) == 6 and len(before) > 1 and scores() == before
+    assert following.search("semicolons in the quokkaville export")[0].text == FOUND
+    assert "among themselves" in following.search("import", why_not=passages(following)[0].key).why_not

@@ -105,6 +105,9 @@ class PostgresReader:
             return sorted(self._kinds)
         return sorted(kind for kind in self._kinds if self.within(Filter(kinds=[kind]))._select("1", "LIMIT 1"))
 
+    def spoken(self) -> None:
+        """Conversations never reach the hub."""
+
     def cards(self) -> "PostgresReader":
         cards = copy(self)
         cards._kinds, cards._of_cards, cards._where, cards._held = [CARD], True, Condition(), {}

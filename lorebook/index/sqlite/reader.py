@@ -71,6 +71,13 @@ class SqliteReader:
     def kinds(self) -> list[str]:
         return self._snapshot.kinds_in(self._allowed)
 
+    def spoken(self) -> "SqliteReader | None":
+        if not self._snapshot.spoken.any():
+            return None
+        spoken = self._only(self._snapshot.spoken)
+        spoken._table, spoken._counts, spoken.size = "spoken_keywords", {}, spoken.count()
+        return spoken
+
     def cards(self) -> "SqliteReader":
         snapshot, mask = self._snapshot, np.zeros_like(self._allowed)
         mask[snapshot.cards[snapshot.units[self._allowed]]] = True
@@ -110,7 +117,7 @@ class SqliteReader:
         """Where very many entries hold some word, only those that hold one of the rarer words are scored."""
         if not words:
             return []
-        rare, common = map(_any_word, self._by_rarity(words, limit) if self._table == "keywords" else (words, []))
+        rare, common = map(_any_word, self._by_rarity(words, limit) if self._table != "file_keywords" else (words, []))
         if common and len(found := dict(self._match(rare, limit))) == limit:
             # FTS5 scores only the words that it is given, so entries that hold common ones too are asked for again.
             found |= self._match(f"({rare}) AND ({common})", limit)
@@ -205,6 +212,10 @@ class SqliteReader:
         return edges
 
     def frequency(self, stem: str) -> int:
+        if self._table == "spoken_keywords":
+            if stem not in self._counts:
+                self._counts[stem] = self._db.value("SELECT doc FROM spoken_counts WHERE term = ?", stem) or 0
+            return self._counts[stem]
         if (count := self._counts.get(stem, self._snapshot.statistics.get(stem))) is None:
             count = self._db.value("SELECT doc FROM keyword_counts WHERE term = ?", stem) or 0
             (self._snapshot.statistics if count > _COMMON else self._counts)[stem] = count

@@ -7,7 +7,7 @@ from typing import Any
 
 from lorebook.index.interface import Change, Changed
 from lorebook.index.sqlite.database import IN_LIST, Database, listed
-from lorebook.model.entry import CARD, FILE_TOPIC, Entry
+from lorebook.model.entry import CARD, CONVERSATION, FILE_TOPIC, Entry
 from lorebook.model.record import EXPIRED, LIVE, Stored
 from lorebook.model.record_data import from_checked_data, to_data
 from lorebook.store.files import digest
@@ -75,6 +75,7 @@ def _record_row(unit: int, stored: Stored, expired: bool) -> tuple[Any, ...]:
 
 def _add_entries(db: Database, added: Iterable[tuple[int, Entry]]) -> None:
     entries, texts, topics, links, pending, keywords, cards = [], [], [], [], [], [], []
+    spoken: list[tuple[Any, ...]] = []
     for number, (unit, e) in enumerate(added, db.last_id("entries") + 1):
         time = e.time.timestamp() if e.time else None
         place = digest(f"{unit} {e.thread}") if e.thread else None, e.position, e.line, e.body_line
@@ -87,7 +88,7 @@ def _add_entries(db: Database, added: Iterable[tuple[int, Entry]]) -> None:
         if e.kind == CARD:
             cards.append((number, searchable(e.labels), searchable(e.whole), searchable(e.title)))
         else:
-            keywords.append(keyword_row(*texts[-1]))
+            (spoken if e.kind == CONVERSATION else keywords).append(keyword_row(*texts[-1]))
     db.run_many("INSERT INTO entries VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", entries)
     db.run_many("INSERT INTO texts VALUES (?,?,?,?,?,?,?)", texts)
     db.run_many("INSERT INTO topics VALUES (?,?,?)", sorted(topics))
@@ -95,7 +96,8 @@ def _add_entries(db: Database, added: Iterable[tuple[int, Entry]]) -> None:
     db.run_many("INSERT INTO pending VALUES (?,?)", pending)
     db.run_many("INSERT INTO file_keywords(rowid, title, body, labels) VALUES (?,?,?,?)", cards)
     db.run_many("INSERT INTO keywords(rowid, title, body, labels) VALUES (?,?,?,?)", keywords)
-    words = spellings(" ".join(text for row in keywords for text in row[1:]))
+    db.run_many("INSERT INTO spoken_keywords(rowid, title, body, labels) VALUES (?,?,?,?)", spoken)
+    words = spellings(" ".join(text for row in (*keywords, *spoken) for text in row[1:]))
     sql = "INSERT OR IGNORE INTO spellings SELECT substr(value, 1, 1), length(value), value FROM json_each(?)"
     db.rows(sql, listed(sorted(words)))
 
@@ -113,10 +115,12 @@ def _remove_entries(db: Database, numbers: list[int]) -> None:
     for start in range(0, len(numbers), _BATCH):
         batch = listed(sorted(numbers[start : start + _BATCH]))
         texts = db.rows(f"SELECT * FROM texts WHERE entry {IN_LIST}", batch)
-        cards = set(db.column(f"SELECT id FROM entries WHERE id {IN_LIST} AND +kind = ?", batch, CARD))
+        of_kind = f"SELECT id FROM entries WHERE id {IN_LIST} AND +kind = ?"
+        cards, spoken = (set(db.column(of_kind, batch, kind)) for kind in (CARD, CONVERSATION))
         db.run_many("DELETE FROM file_keywords WHERE rowid = ?", ((card,) for card in cards))
-        sql = "INSERT INTO keywords(keywords, rowid, title, body, labels) VALUES ('delete',?,?,?,?)"
-        db.run_many(sql, (keyword_row(*row) for row in texts if row[0] not in cards))
+        for words, held in (("keywords", {row[0] for row in texts} - cards - spoken), ("spoken_keywords", spoken)):
+            sql = f"INSERT INTO {words}({words}, rowid, title, body, labels) VALUES ('delete',?,?,?,?)"
+            db.run_many(sql, (keyword_row(*row) for row in texts if row[0] in held))
         topics = ((name, row[0]) for row in texts for name in row[2].split("\n"))
         db.run_many("DELETE FROM topics WHERE topic = ? AND entry = ?", topics)
         for table in ("texts", "links", "pending", "passages"):

@@ -52,6 +52,9 @@ CREATE VIRTUAL TABLE file_keywords USING fts5(
     title, body, labels, content='', contentless_delete=1, tokenize='{" ".join(TOKENIZER)}'
 );
 CREATE VIRTUAL TABLE keyword_counts USING fts5vocab(keywords, row);
+-- The same two for conversations, whose words must not make any other entry's common or rare.
+CREATE VIRTUAL TABLE spoken_keywords USING fts5(title, body, labels, content='', tokenize='{" ".join(TOKENIZER)}');
+CREATE VIRTUAL TABLE spoken_counts USING fts5vocab(spoken_keywords, row);
 CREATE TABLE spellings(initial TEXT, length INTEGER, word TEXT, PRIMARY KEY(initial, length, word)) WITHOUT ROWID;
 CREATE TABLE topics(topic TEXT, entry INTEGER, is_tag INTEGER NOT NULL, PRIMARY KEY(topic, entry)) WITHOUT ROWID;
 CREATE TABLE links(entry INTEGER, target TEXT, kind TEXT, PRIMARY KEY(entry, target, kind)) WITHOUT ROWID;

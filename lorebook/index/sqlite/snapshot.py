@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lorebook.index.sqlite.database import Database
-from lorebook.model.entry import CARD
+from lorebook.model.entry import CARD, CONVERSATION
 from lorebook.model.filter import Filter
 from lorebook.text.dates import clock_seconds
 
@@ -49,7 +49,8 @@ class Snapshot:
         # By entry.
         self.alive: Mask = np.zeros(1, np.bool_)
         self.searchable: Mask = self.alive
-        """Those that are alive, and are no cards."""
+        """Those that are alive, and are neither cards nor passages of conversations."""
+        self.spoken: Mask = self.alive
         self.units: NDArray[np.int32] = np.zeros(1, np.int32)
         self.cards: NDArray[np.int64] = np.zeros(1, np.int64)
         """By unit: the number of its card, or 0."""
@@ -84,7 +85,8 @@ class Snapshot:
         cards = np.flatnonzero(self.alive & self.of_kinds([CARD]))
         self.cards = np.zeros(self.units.max() + 1, np.int64)
         self.cards[self.units[cards]] = cards
-        self.searchable = self.alive.copy()
+        self.spoken = self.alive & self.of_kinds([CONVERSATION])
+        self.searchable = self.alive & ~self.spoken
         self.searchable[cards] = False
         self.size = int(np.count_nonzero(self.searchable))
         self._changes += now.entries - self._read.entries + len(removed)

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lorebook.model.entry import CONVERSATION, ISSUE, Entry
+from lorebook.model.entry import ISSUE, Entry
 from lorebook.retrieval.meaning import Column
 from lorebook.retrieval.periods import asks_when, says_when
 from lorebook.retrieval.pool import Pool
@@ -69,9 +69,9 @@ def _words(pool: Pool) -> Features:
 def _kind(pool: Pool) -> Features:
     if "record" in pool.inquiry.groups and len(pool.inquiry.groups) > 1:
         yield "record", pool.column(lambda entry: entry.is_record)
-    if pool.inquiry.groups.keys() & {CONVERSATION, ISSUE} and len(pool.inquiry.groups) > 1:
+    if ISSUE in pool.inquiry.groups and len(pool.inquiry.groups) > 1:
         # What was said once may have been wrong, or been overtaken by what is written down and in the code now.
-        yield "hearsay", pool.column(lambda entry: entry.kind in (CONVERSATION, ISSUE))
+        yield "hearsay", pool.column(lambda entry: entry.kind == ISSUE)
     yield "stub", pool.column(lambda entry: entry.kind == "document" and _is_stub(entry.body))
 
 

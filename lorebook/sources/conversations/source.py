@@ -50,7 +50,8 @@ class Conversations(Source):
             for client, path in reversed(found[:most])
         }
         beyond = f"transcripts before the newest {most:,} are past the limit" if found[most:] else ""
-        return Listing(list(dict.fromkeys((*self._files, *self._archive.names()))), beyond=beyond)
+        watched = {path.parent for _, path in found}
+        return Listing(list(dict.fromkeys((*self._files, *self._archive.names()))), watched, beyond)
 
     def version(self, unit: str) -> int | None:
         transcript = signature_of(self._files[unit][1]) if unit in self._files else None
