@@ -148,6 +148,7 @@ def _scored(view: View, candidates: Sequence[Candidate], tags: Sequence[str]) ->
 def _with_newer(view: View, ranked: list[Candidate]) -> list[Candidate]:
     """A later memory on a candidate's subject goes just before it, even if it is no hit itself."""
     later = {c.id: newer for c in ranked if c.hit and (newer := c.hit.newer) and not has_lapsed(newer)}
+    later = {c.id: later[c.id] for c in ranked if c.id in later and not _repeats(later[c.id], c.record)}
     known = {candidate.id: candidate for candidate in ranked}
     missing = view.by_id({record.id for record in later.values()} - known.keys()).values()
     known |= {c.id: c for c in _scored(view, [listed(s, "newer than a hit on its subject") for s in missing], ())}
@@ -162,6 +163,10 @@ def _with_newer(view: View, ranked: list[Candidate]) -> list[Candidate]:
     for candidate in ranked:
         place(known[candidate.id])
     return list(placed.values())
+
+
+def _repeats(one: Record, other: Record) -> bool:
+    return Wording(gist(one)).repeats(Wording(gist(other)))
 
 
 def _each_fact_once(view: View, ranked: list[Candidate]) -> tuple[list[Candidate], list[tuple[Candidate, Candidate]]]:

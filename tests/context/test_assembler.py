@@ -260,7 +260,7 @@ def test_the_best_matches_tags_lift_their_area_in_a_context_and_not_in_a_search(
     titles = ("Refunds go back to the card", "An order is refunded in parts", "Orders are listed by date")
     near = {"title": "An order keeps its currency", "tags": ["payments"]}
     far = {"title": "An order keeps its language", "tags": ["locale"]}
-    store(book, *({"title": title, "tags": ["payments"]} for title in titles[:2]), {"title": titles[2]}, near, far)
+    store(book, *({"title": title, "tags": ["payments"]} for title in titles[:2]), {"title": titles[2]}, far, near)
     scores = {choice.title: choice.score for choice in book.context(TASK, explain=True).choices}
     assert scores[near["title"]] > scores[far["title"]] + 0.05
     assert not any("area" in hit.parts for hit in book.search(TASK))
