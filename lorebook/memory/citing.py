@@ -24,7 +24,7 @@ def citing(view: View, name: str, statement: str, fields: dict[str, Any]) -> tup
     passage = view.lookup(name)
     if not isinstance(passage, Entry) or passage.kind != CONVERSATION:
         raise InvalidInput(f"cites: {one_line(name, 80)} is not a passage of a conversation; use `links` or `evidence`")
-    said = ", ".join(filter(None, (passage.key, passage.context, passage.time and format_day(passage.time))))
+    said = ", ".join(filter(None, (passage.key, passage.context, format_day(passage.time) if passage.time else "")))
     added: dict[str, Any] = {"event_at": passage.time}
     if not fields.get("user") and len(passage.files) <= _MOST_FILES:
         added["files"] = [file for file, path in open_paths(view.project, passage.files).items() if path.is_file()]

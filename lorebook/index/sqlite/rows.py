@@ -74,7 +74,8 @@ def _record_row(unit: int, stored: Stored, expired: bool) -> tuple[Any, ...]:
 
 
 def _add_entries(db: Database, added: Iterable[tuple[int, Entry]]) -> None:
-    entries, texts, topics, links, pending, keywords, cards = [], [], [], [], [], [], []
+    entries, texts, topics, links, pending, cards = [], [], [], [], [], []
+    keywords: list[tuple[Any, ...]] = []
     spoken: list[tuple[Any, ...]] = []
     for number, (unit, e) in enumerate(added, db.last_id("entries") + 1):
         time = e.time.timestamp() if e.time else None
