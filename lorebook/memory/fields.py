@@ -31,7 +31,7 @@ PLAIN_FIELDS = (
     *("title", "statement", "details", "tags", "topics", "scope", "importance", "confidence"),
     *("board", "handle", "event_at", "created", "files", "expires"),
 )
-_RESHAPED = ("title", "tags", "topics")
+_RESHAPED = ("title", "tags", "topics", "files")
 _PROSE = ("title", "statement", "details")
 _EVIDENCE_KEYS = {"startline": "start", "endline": "end", "contenthash": "hash", "capturedat": "captured"}
 _SHA256 = re.compile("[0-9a-f]{64}")

@@ -1,6 +1,7 @@
 """Text that is cut, split or lower-cased on its way in is masked first, and every kind of write says so."""
 
 import json
+import re
 
 import pytest
 
@@ -8,6 +9,7 @@ from tests.faults.test_leaks import FILL, SECRETS, everything_under
 from tests.support import run, write
 
 PRIVATE_KEY = SECRETS[0]
+PASSWORD = "Tr0ub" + "4dor-x9Kq"
 TOKENS = [f"eyJ{FILL}.eyJ{FILL}.{FILL}", f"curl -H 'Authorization: Bearer {FILL}'", f"glpat-{FILL}"]
 
 
@@ -44,3 +46,45 @@ def test_the_reason_for_resolving_reopening_or_undoing(book, repo, form):
     resolve = ("resolve", conflict, "--keep", "both")
     for command in (resolve, ("resolve", conflict, "--undo"), resolve, ("undo", old), ("undo", old)):
         assert_masked(repo, *command, "--reason", TOKENS[0], form)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        '\x1b[34m"password"\x1b[0m: \x1b[32m"¤"\x1b[0m',
+        "&quot;password&quot;:&quot;¤&quot;",
+        r"password\u003d¤",
+        r"db.password\=¤",
+        'password = """¤"""',
+        'password <- "¤"',
+        "password: !!str ¤",
+        "passwords:\n  - ¤",
+        "TOTP_SEED=¤",
+        "net user bob ¤ /add",
+        r"net use Z: \\files\share ¤ /user:bob",
+        "rabbitmqctl add_user app ¤",
+        "SET PASSWORD FOR 'app'@'%' = '¤';",
+    ],
+)
+def test_escaped_and_less_common_spellings(book, form):
+    written = book.memories.create("note", "Setup", f"Use this:\n{form.replace('¤', PASSWORD)}")
+    assert re.sub(r"\[masked-[\w-]+\]", "¤", book.record(written.id).record.statement) == f"Use this:\n{form}"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"metadata": {"db": {"password": [PASSWORD]}}},
+        {"metadata": {"env": [{"name": "DB_PASSWORD", "value": PASSWORD}]}},
+        {"title": "Staging database password", "statement": PASSWORD},
+        {"files": [f"https://bob:{PASSWORD}@example.org/x"]},
+    ],
+)
+def test_a_label_and_its_value_in_separate_fields(book, repo, fields):
+    assert "Masked before storing" in book.remember("note", **{"statement": "For staging"} | fields).words
+    assert PASSWORD.encode() not in everything_under(repo / ".lorebook")
+
+
+def test_lists_of_names_and_plain_statements_stay(book):
+    for title, statement in (("Compose", "secrets:\n  - tls_cert_2031"), ("Reset password", "Broken")):
+        assert book.record(book.memories.create("note", title, statement).id).record.statement == statement

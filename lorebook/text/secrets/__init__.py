@@ -18,11 +18,14 @@ from lorebook.text.secrets.guesses import generated, nearby
 from lorebook.text.secrets.labels import labelled, names_credential
 from lorebook.text.secrets.places import placed
 from lorebook.text.secrets.shapes import long_runs, shaped
-from lorebook.text.secrets.values import Span, is_random
+from lorebook.text.secrets.values import Span, is_random, is_unlike_words
 
 _SHORTEST = 7
 _SHORT = 200
 _WORD = r"[^\s\"'`,;:=()<>]{8,}(?<!\.)"
+# What a terminal, a web page, JSON or a properties file puts in place of a plain sign, or between signs.
+_ESCAPES = {"&quot;": '"', "&#34;": '"', "&#39;": "'", "&#x27;": "'", r"\u0022": '"', r"\u003d": "=", r"\=": "="}
+_ESCAPE = "|".join((r"\x1b\[[\d;]{0,30}+[mK]", *map(re.escape, _ESCAPES)))
 
 
 def mask_secrets(value: Any, found: set[str]) -> Any:
@@ -31,7 +34,10 @@ def mask_secrets(value: Any, found: set[str]) -> Any:
     Every line keeps its number, and masked text is not changed by masking it again.
     """
     if isinstance(value, dict):
-        return {mask_secrets(key, found): _masked_under(str(key), item, found) for key, item in value.items()}
+        return {
+            mask_secrets(key, found): _masked_under(_label(value, str(key), item), item, found)
+            for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
         return [mask_secrets(item, found) for item in value]
     if not isinstance(value, str):
@@ -49,6 +55,28 @@ def find_secrets(text: str) -> list[Span]:
     """Where the credentials are, in order. Those that overlap are joined."""
     if len(text) < _SHORTEST:
         return []
+    if not re.search(_ESCAPE, text):
+        return _find_in_plain(text)
+    plain, starts, ends = _unescaped(text)
+    return [Span(starts[start], ends[end - 1], kind) for start, end, kind in _find_in_plain(plain)]
+
+
+def _unescaped(text: str) -> tuple[str, list[int], list[int]]:
+    """The text as a person would see it, and where each of its characters starts and ends in the original."""
+    parts: list[str] = []
+    starts: list[int] = []
+    ends: list[int] = []
+    done = 0
+    for escape in re.finditer(rf"{_ESCAPE}|\Z", text):
+        sign = _ESCAPES.get(escape[0], "")
+        parts += [text[done : escape.start()], sign]
+        starts += [*range(done, escape.start()), *[escape.start()] * len(sign)]
+        ends += [*range(done + 1, escape.start() + 1), *[escape.end()] * len(sign)]
+        done = escape.end()
+    return "".join(parts), starts, ends
+
+
+def _find_in_plain(text: str) -> list[Span]:
     lowered = text.encode("ascii", "replace").decode().lower()  # `lower` alone could change the length.
     runs = long_runs(lowered)
     spans = [*shaped(text, lowered, runs), *placed(text, lowered), *passed(text, lowered), *labelled(text, lowered)]
@@ -81,8 +109,19 @@ def _masked(text: str, spans: list[Span], found: set[str]) -> str:
     return "".join([*parts, text[done:]])
 
 
+def _label(mapping: dict[Any, Any], key: str, value: Any) -> str:
+    """What names a mapping's value: its key, the `name` beside a `value`, or the title of a one-word statement."""
+    if key.lower() == "value":
+        return next((str(name) for field, name in mapping.items() if str(field).lower() in ("name", "key")), key)
+    if key == "statement" and isinstance(value, str) and len(value.split()) == 1 and is_unlike_words(value):
+        return "_".join(str(mapping.get("title", "")).split())
+    return key
+
+
 def _masked_under(key: str, value: Any, found: set[str]) -> Any:
-    """A mapping's value, for which its key is a label."""
+    """A mapping's value, or each item of it, for which the key is a label."""
+    if isinstance(value, list | tuple) and names_credential(key):
+        return [_masked_under(key, item, found) for item in value]
     if type(value) not in (str, int) or not names_credential(key):
         return mask_secrets(value, found)
     text = str(value)

@@ -26,7 +26,9 @@ from lorebook.text.secrets.values import (
 # Quoted in a command, where no caption or message would stand, even a sentence is one.
 EVEN_PROSE, ANY, UNLIKE_WORDS, RANDOM = range(4)
 
-_CUES = "pass|pw|secret|token|key|auth|cred|psk|salt|pepper|pat|pin|mnemonic|phrase|sess|cookie|bearer|hmac|community"
+_CUES = (
+    "pass|pw|secret|token|key|auth|cred|psk|salt|pepper|pat|pin|mnemonic|phrase|sess|cookie|bearer|hmac|community|seed"
+)
 _PASSWORDS = word_set("pass pwd pw psw pswd passcode psk bindpw rootpw creds")
 _PASSWORD_ENDS = tuple(
     word_set(
@@ -58,7 +60,7 @@ _ABOUT = word_set(
 
 _BARE = r"[^\s\"'`]"
 _VALUE = (
-    r"(?:(?:[bruN@]|SecretStr\(|\[\]byte\()?(?P<quote>\\?[\"']|`)"
+    r"(?:(?:[bruN@]|SecretStr\(|\[\]byte\()?(?P<quote>\"{3}|'{3}|\\?[\"']|`)"
     r"(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n])|(?<=\w)''(?=\w)){0,8000}+)(?P=quote)"
     r"|[“‘](?P<curly>[^\n”’]{1,200}+)[”’]"
     rf"|[\"']?(?P<bare>{_BARE}{{1,300}}+))"
@@ -66,7 +68,7 @@ _VALUE = (
 _CLOSE = r"(?:\\?[\"'`]\]?|\]|\*\*?|\.{3,40})?"
 _GAP = r"[ \t]{0,80}+"
 _ASIDE = r"(?: \d| \[[\w*]{0,30}\]| \([\w ]{1,30}\))"
-_OPERATOR = r"(?:=>|[:?|]{0,2}=(?![=~])|:-(?=[^\s}]{1,200}+\})|:(?!:)|：)"
+_OPERATOR = r"(?:=>|<-(?= [\"'])|: !!(?:str|binary)|[:?|]{0,2}=(?![=~])|:-(?=[^\s}]{1,200}+\})|:(?!:)|：)"
 _FILLER = r"(?: (?:for|of|on|to|in|at|from|I|we|you)(?: [\w./@'`-]{1,40}+){1,6}?| \([^()\n]{1,40}\))"
 # What can stand between a label and its value, and the least that the value must then look like.
 _LINKS = {
@@ -85,6 +87,7 @@ _LINKS = {
         rf"{_CLOSE}{_GAP}[:=]\s{{1,80}}+(?:```\w{{0,9}}\s{{1,9}})?(?=\S{{1,300}}+{_GAP}(?:\r?\n|$))",
         UNLIKE_WORDS,
     ),
+    "item": (rf"{_CLOSE}:{_GAP}\r?\n{_GAP}- (?=\S{{1,300}}+{_GAP}(?:\r?\n|$))", UNLIKE_WORDS),
     "argument": (
         r"(?:[\"'], ?(?:default=)?|\(|[\"']\)? (?:\|\||\?\?|or) | (?:\|\||\?\?|===?) )"
         r"(?=[\"'][^\"'\n]{1,300}+[\"'](?!,))",
@@ -129,6 +132,8 @@ def label_of(name: str) -> Label | None:
 def _label_ending_in(last: str, before: str, capitals: bool) -> Label | None:
     if last.endswith(_PASSWORD_ENDS) or (last == "phrase" and before in ("seed", "recovery", "pass")):
         return Label("password", ANY)
+    if last == "seed" and before in ("totp", "otp", "mfa"):
+        return Label("secret", UNLIKE_WORDS)
     if last == "mnemonic":
         return Label("password", ANY if capitals or before else RANDOM)
     if before in _NO_SECRET:
@@ -186,6 +191,8 @@ def _value_after(text: str, start: int, end: int, label: Label) -> Span | None:
             continue
         if not (value := re.compile(_VALUE).match(text, joint.end())):
             continue
+        if link == "item" and label.kind != "password" and name.lower() != "passwords":
+            least = RANDOM  # Under `secrets`, a list has the names of secrets.
         if link == "spaced" and _is_command(name, lead):
             link, least = "flag", ANY
         asks = max(label.asks, least)

@@ -69,6 +69,15 @@ _PLACES = (
         r"(?P<value>(?(quote)(?:(?!(?P=quote)).){1,200}+|[^\s\"'`]{1,200}+))",
     ),
     ("API key", "curl", RANDOM, r"(?:-u|--user) [\"']?(?P<value>[\w-]{16,200}+):(?:[Xx]|api_token)?(?![^\s\"'])"),
+    (
+        "password",
+        "net use|rabbitmqctl",
+        UNLIKE_WORDS,
+        r"\b(?:net user \S{1,99}+|net use (?:\S{1,2}+ )?\\\S{1,200}+(?: /\S{1,99}+){0,3}"
+        rf"|rabbitmqctl (?:add_user|change_password) \S{{1,99}}+) (?!/){_ARGUMENT}",
+    ),
+    ("password", "set password", ANY, rf"(?i:set password for) \S{{1,200}}+ ?= ?(?i:password\()?{_STRING}"),
+    ("token", "sonar.login", RANDOM, rf"sonar\.login ?[=:] ?{_ARGUMENT}"),
     ("password", "sshpass", ANY, rf"\bsshpass -p ?{_ARGUMENT}"),
     ("password", "bundle config", ANY, r"bundle config (?:\S{1,99}+ ){1,3}?[\w.@-]{1,99}+:(?P<value>[^\s/]{1,200}+)"),
     ("password", " on >", ANY, r"(?i:user) \S{1,60}+ on >(?P<value>\S{1,200}+)"),
