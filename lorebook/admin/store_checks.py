@@ -18,7 +18,7 @@ from lorebook.model.record import Stored
 from lorebook.model.record_data import to_data
 from lorebook.names import next_handles
 from lorebook.store import journal
-from lorebook.store.changeset import masked_history, name_holds_secret
+from lorebook.store.changeset import masked_comments, masked_history, name_holds_secret
 from lorebook.store.copies import keep_copies, lacks_copy, lost_copies, restore
 from lorebook.store.files import name_within, read_text
 from lorebook.store.git import Checkout, GitError, run_git
@@ -213,6 +213,7 @@ def check_secrets(view: View) -> Checkup:
         in_text: set[str] = set()
         in_history: set[str] = set()
         mask_secrets(to_data(record) | {"links": []}, in_text)
+        masked_comments(read_text(stored.path, limits.RECORD_BYTES), in_text)
         masked_history(history, in_history)
         in_name = name_holds_secret(stored.path.name, record.title, history)
         places = {"text": in_text, "history": in_history, "file name": in_name}

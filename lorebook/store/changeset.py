@@ -1,6 +1,7 @@
 """A changeset: records, their history and other files, written together or not at all, and without credentials."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -18,6 +19,7 @@ from lorebook.store.merge import merge_records
 from lorebook.store.project import CONFIG, Origin, Project
 from lorebook.store.record_file import file_name, parse_record, render_record, slug_of
 from lorebook.text.dates import now
+from lorebook.text.markdown import split_front_matter
 from lorebook.text.secrets import mask_secrets
 
 _NEW_STORE = {
@@ -96,6 +98,7 @@ class Changeset:
         record = self.cleaned(merged)
         if changes := changes_between(dated, record):
             text = render_record(record, stored.path, (text, current))
+        text = masked_comments(text, self.masked)
         stored = self._put(replace(stored, record=record), text, [replace(event, changes=changes)])
         return self.mask_traces(stored, current.title) if self.masked else stored
 
@@ -177,6 +180,13 @@ def _with_lines(text: str | None, lines: str) -> str:
 
 def _too_large() -> InvalidInput:
     return InvalidInput(f"a record is limited to {limits.RECORD_BYTES:,} bytes; index long text as a source instead")
+
+
+def masked_comments(text: str, found: set[str]) -> str:
+    """A record file's text with credentials masked in the comments of its front matter, which no field holds."""
+    if not (header := split_front_matter(text)[0]) or "#" not in header:
+        return text
+    return text.replace(header, re.sub(r"(?<!\S)#.*", lambda comment: mask_secrets(comment[0], found), header), 1)
 
 
 def masked_history(text: str, found: set[str]) -> str:

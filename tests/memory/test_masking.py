@@ -86,5 +86,14 @@ def test_a_label_and_its_value_in_separate_fields(book, repo, fields):
 
 
 def test_lists_of_names_and_plain_statements_stay(book):
-    for title, statement in (("Compose", "secrets:\n  - tls_cert_2031"), ("Reset password", "Broken")):
+    for title, statement in (("Compose", "secrets:\n  - tls_cert_2031"), ("Signing key", "ed25519")):
         assert book.record(book.memories.create("note", title, statement).id).record.statement == statement
+
+
+def test_doctor_masks_a_comment_in_front_matter(book, repo):
+    book.create_store()
+    path = repo / ".lorebook/memories/db.md"
+    write(path, f"\ufeff---\r\ntitle: Database\r\n# password: {PASSWORD}\r\n---\r\nIt is shared.\r\n")
+    run(repo, "doctor", "--fix")
+    assert "# password: [masked-password]" in path.read_text()
+    assert PASSWORD.encode() not in everything_under(repo / ".lorebook")

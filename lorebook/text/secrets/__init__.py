@@ -14,7 +14,7 @@ from functools import lru_cache
 from typing import Any
 
 from lorebook.text.secrets.calls import passed
-from lorebook.text.secrets.guesses import generated, nearby
+from lorebook.text.secrets.guesses import generated, is_technical, nearby
 from lorebook.text.secrets.labels import labelled, names_credential
 from lorebook.text.secrets.places import placed
 from lorebook.text.secrets.shapes import long_runs, shaped
@@ -113,14 +113,16 @@ def _label(mapping: dict[Any, Any], key: str, value: Any) -> str:
     """What names a mapping's value: its key, the `name` beside a `value`, or the title of a one-word statement."""
     if key.lower() == "value":
         return next((str(name) for field, name in mapping.items() if str(field).lower() in ("name", "key")), key)
-    if key == "statement" and isinstance(value, str) and len(value.split()) == 1 and is_unlike_words(value):
+    is_one_word = key == "statement" and isinstance(value, str) and len(value.split()) == 1
+    if is_one_word and is_unlike_words(value) and not is_technical(value):
         return "_".join(str(mapping.get("title", "")).split())
     return key
 
 
 def _masked_under(key: str, value: Any, found: set[str]) -> Any:
     """A mapping's value, or each item of it, for which the key is a label."""
-    if isinstance(value, list | tuple) and names_credential(key):
+    lists_names = key.lower().endswith("secrets")
+    if isinstance(value, list | tuple) and names_credential(key) and not lists_names:
         return [_masked_under(key, item, found) for item in value]
     if type(value) not in (str, int) or not names_credential(key):
         return mask_secrets(value, found)

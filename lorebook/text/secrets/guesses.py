@@ -177,7 +177,7 @@ def _looks_like_password(value: str) -> bool:
         and is_scrambled(value)
     ):
         return True
-    if _is_technical(value):
+    if is_technical(value):
         return False
     value = re.sub(r"^([A-Za-z]{3,})[_.](?=[A-Za-z]{0,12}\d{2,4}!?$)", r"\1", value)
     if not re.fullmatch(r"(?=.*[a-z])(?=.*(?:\d|\w[!@#$%&*]\w))[A-Za-z\d][A-Za-z\d!@#$%^&*+?~-]{6,39}", value):
@@ -191,7 +191,7 @@ def _looks_like_password(value: str) -> bool:
     return not (is_name or re.fullmatch(f"{shapes}|{_NUMBERED}", value))
 
 
-def _is_technical(value: str) -> bool:
+def is_technical(value: str) -> bool:
     """Whether its number is part of a term such as SHA256 or OAuth2."""
     starts = re.finditer(r"(?<![A-Za-z])[A-Za-z]|(?<=[a-z])[A-Z]", value)
     return any(re.compile(_TECHNICAL).match(value, start.start()) for start in starts)
