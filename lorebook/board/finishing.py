@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lorebook.board.display import bounded, change_text, conflict_line, label, needs_text, some, task_json, task_line
+from lorebook.board.ledger import Ledger
 from lorebook.board.moves import Mover, cancel_twins, check_move, without_blanks
 from lorebook.board.state import BoardState
 from lorebook.board.task import Task
-from lorebook.board.work import Work, work_since
+from lorebook.board.work import Trace, Work, last_commit_trace, work_since
 from lorebook.memory.conflicts import Conflicts
 from lorebook.memory.fragments import strip_fragments
 from lorebook.memory.learnings import Learnings
@@ -123,10 +124,24 @@ def finish(view: View, task: Task, report: Report, agent: str, *, from_git: bool
 
 
 def _work(project: Project, task: Task, named: tuple[str, ...]) -> Work:
-    """Counted from the claim. A task that was never claimed has no commits that are known to be its own."""
+    """Counted from the claim. A task that was never claimed has no commits that are known to be its own.
+
+    If it shows no work, it is followed by the commit just before its finish, though that is not credited to it.
+    """
     if task.claim and task.claim.at:
         return work_since(project, task.claim.at, task.claim.commit, named)
-    return work_since(project, task.record.created or task.updated, None, named)
+    start = task.record.created or task.updated
+    work = work_since(project, start, None, named)
+    if work.trace or not (trace := last_commit_trace(project, start)) or _is_taken(project, trace):
+        return work
+    return replace(work, trace=trace)
+
+
+def _is_taken(project: Project, trace: Trace) -> bool:
+    """Whether the commit has the work of another finished task."""
+    ledger = Ledger(project)
+    others = (Trace.from_data(note.trace) for key in ledger.closed_ids() if (note := ledger.get(key)))
+    return any(other and not set(other.marks).isdisjoint(trace.marks) for other in others)
 
 
 def _outcome(project: Project, task: Task, report: Report, work: Work, files: tuple[str, ...]) -> dict[str, Any]:

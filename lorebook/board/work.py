@@ -101,10 +101,19 @@ class Trace:
         said = bool(_TAKES_BACK.match(commit.message))
         takes = list(opposite(opposite(self.marks) & marks))
         # Later work may rewrite any line. Only a revert takes the work back.
-        if takes and not said and _digest(opposite(marks)) != self.digest:
+        if takes and not said and not self._is_reversed_by(change):
             takes = []
         record = 1 if record > 0 else -1 if record and (said or not self.marks) else 0
         return Effect(brings, takes, record, bool(takes) and not said) if brings or takes or record else None
+
+    def _is_reversed_by(self, change: Change) -> bool:
+        """Whether it is the work's exact reverse.
+
+        It may change other files too if it puts back what the work replaced. Else the lines may just have moved there.
+        """
+        names = change.files.keys() & self.files if self.replaced else change.files.keys()
+        own = {mark for name in names for mark in change.marks(name)}
+        return self.digest in (_digest(opposite(own)), _digest(opposite(change.marks())))
 
     def _copies_it(self, commit: Commit, change: Change, record: int) -> bool:
         """Whether it is all the task's commits rebased or squashed, though conflicts may have changed every line."""
@@ -173,6 +182,29 @@ def work_since(project: Project, start: datetime, commit: str | None, named: Seq
         subjects = [short_digest(made.subject) for made in commits]
         trace = replace(trace, commits=own, subjects=subjects, others=sorted(set(recent) - set(ids)))
     return Work(tuple(sorted(files)), ids, tuple(made.subject for made in commits), head, trace)
+
+
+def last_commit_trace(project: Project, start: datetime) -> Trace | None:
+    """The trace of the commit that is checked out, if it was made here since `start` and no other branch has it."""
+    root, since = project.root, int(start.timestamp())
+    if not project.checkout or not (head := head_commit(root)):
+        return None
+    last = _log(root, "--no-walk", head)
+    if not last or last[0].written < since or not _written_here(root, since, last[0]):
+        return None
+    if len(run_git(root, "for-each-ref", "--format=%(refname)", "--contains", head, "refs/heads").split()) > 1:
+        return None
+    for _, change in committed_changes(root, {head: ""}):
+        if trace := Trace.of(change, last[0].written, head):
+            own, subject = {head: short_digest(last[0].authorship)}, short_digest(last[0].subject)
+            return replace(trace, commits=own, subjects=[subject])
+    return None
+
+
+def _written_here(root: Path, since: int, made: _Commit) -> bool:
+    """A repository's first commit is the start of all work, and not one task's."""
+    steps = (step for step in _reflog(root, since, "") if _MAKES.match(step.action) and step.before)
+    return any(step.authorship == made.authorship for step in steps)
 
 
 def files_since(project: Project, start: datetime, commit: str) -> list[str]:

@@ -156,6 +156,9 @@ REST = "- [ ] Paint the hull\n- [ ] Hire a cook\n- [ ] Buy rope\n"
     [
         ("Migrate the users table", "Migrate the orders table"),
         ("Show the cart", "Show the card"),
+        ("Add the shopping page", "Add the shipping page"),
+        ("Add the tracer", "Add the tracker"),
+        ("Migrate\n  - Drop the old table", "Migrate\n  - Do not drop the old table"),
         ("Show the cart", "Show the chart"),
         ("Add the contact page", "Add the contract page"),
         ("Add a sync client", "Add an async client"),
@@ -305,3 +308,13 @@ def test_the_words_of_a_block_do_not_finish_a_task(book, repo):
     book.tasks.update("item-001", status="blocked", reason="removed from its plan")
     book.tasks.ingest("plan.md")
     assert book.tasks.get("item-001").status == "blocked"
+
+
+def test_a_title_in_front_matter_tells_two_features_apart(book, repo):
+    template = "---\ntitle: {}\n---\n- [ ] Write the model\n- [ ] Write the view\n"
+    write(repo / "plan.md", template.format("Login"))
+    book.tasks.ingest(repo / "plan.md")
+    finish_all(book)
+    write(repo / "plan.md", template.format("Billing"))
+    book.tasks.ingest(repo / "plan.md")
+    assert pending(book) == ["Write the model", "Write the view"]

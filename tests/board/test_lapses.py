@@ -342,3 +342,32 @@ def test_a_damaged_cache_is_worked_out_again(board, repo):
     for path in (*board.project.cache.glob("*.lapses"), *board.project.cache.glob("*.effects")):
         write(path, "{")
     assert_gone(board, "reverted")
+
+
+@pytest.mark.parametrize("fate", ["deleted", "reverted", "squashed"])
+def test_work_that_was_committed_without_a_claim_is_followed(board, repo, fate):
+    git(repo, "switch", "-qc", "cart")
+    write(repo / "app.py", CART)
+    code = commit_code(repo, "Add the cart")
+    board.tasks.finish("item-001")
+    assert_done(board)
+    if fate == "reverted":
+        git(repo, "revert", "--no-edit", code)
+    else:
+        git(repo, "switch", "-q", "-")
+        if fate == "squashed":
+            git(repo, "merge", "--squash", "cart")
+            commit_code(repo, "Carts")
+        git(repo, "branch", "-D", "cart")
+    if fate == "squashed":
+        assert_done(board)
+    else:
+        assert_gone(board, fate)
+
+
+def test_a_revert_of_several_commits_under_another_name(board, repo):
+    code = work(repo)
+    write(repo / "other.py", "other = 1\n")
+    git(repo, "revert", "--no-commit", commit_code(repo, "Other work"), code)
+    commit_code(repo, "Take out the broken features")
+    assert_gone(board, "reverted")

@@ -37,6 +37,7 @@ _ROUTINE = re.compile(
     r"|failing|final|fix|full|implement|implementation|integration|it|lint|linter|merge|open|pass|pr|production|pull"
     r"|push|readme(?:\.md)?|refactor|release|request|review|run|ship|staging|suite|tests?|to|unit|up|update|verify|write"
 )
+_NEGATIONS = frozenset(("not", "no", "never", "don", "without", "except", "instead"))
 _MAKING = frozenset(("add", "create", "implement", "build", "write", "make"))
 # Real words that are a slip of the finger apart. A change from one of them to another is no typo.
 _LOOKALIKE_TEXT = """
@@ -52,8 +53,8 @@ police policy polling pooling pose post poster print pulse quiet quite rack rate
 resent reset rest root route router sack sage sale scale score seating seed setting shore short shot side sight sign
 signed sing singed site sitting slack slate slide slit slot snack sore sort sped speed spit split sport spot sprint
 stack stage stale staring starting state steam sting store stream string suit suite super supper table tack tale test
-tests text them theme thread threat ticker tier timing timings tire track tracking trail tread treat trial trucking
-unit unite united unity untied vendor word world
+tests text them theme thread threat ticker tier timing timings tire tracer tracing track tracker tracking trail tread
+treat trial trucking unit unite united unity untied vendor word world
 """
 _LOOKALIKES = frozenset(_LOOKALIKE_TEXT.split())
 
@@ -145,6 +146,8 @@ def same_work(before: Sketch, after: Sketch) -> bool:
         slips = [(a, b) for a in removed for b in added if _is_typo(a, b)] if len(removed) * len(added) < 400 else []
         removed, added = removed - {a for a, _ in slips}, added - {b for _, b in slips}
         is_notes = at == 0
+        if (removed | added) & _NEGATIONS and _is_negated(first, second):
+            return False
         if (added and (removed or not is_notes)) or len(_BOXES.findall(new)) > len(_BOXES.findall(old)):
             return False
         if first != second and sorted(first) == sorted(second) and "\n" not in new.strip():
@@ -243,6 +246,15 @@ class _Matcher:
         return same_text and SequenceMatcher(None, first, second).ratio() < 0.5
 
 
+def _is_negated(first: Words, second: Words) -> bool:
+    """Whether a word such as `not` came or went in front of text that stayed. A remark at the end changes nothing."""
+    shorter, longer = sorted((first, second), key=len)
+    return any(
+        step == "insert" and at < len(shorter) and end - start <= 3 and _NEGATIONS.intersection(longer[start:end])
+        for step, at, _, start, end in SequenceMatcher(None, shorter, longer).get_opcodes()
+    )
+
+
 def _is_within(shorter: Words, longer: Iterable[str]) -> bool:
     rest = iter(longer)
     return all(word in rest for word in shorter)
@@ -288,7 +300,8 @@ def _is_typo(first: str, second: str) -> bool:
         if short[at:] == long[at + 1 : at + 2] + long[at : at + 1] + long[at + 2 :]:
             return True
         vowels = {*short[at : at + 1], *long[at : at + 1]} <= set("aeiou")
-        return len(long) >= 7 and 0 < at < len(long) - 1 and vowels and short[at + 1 :] == long[at + 1 :]
+        is_later = bool(re.search("[aeiou][^aeiou]", long[:at]))  # The first vowel tells `shipping` from `shopping`.
+        return len(long) >= 7 and is_later and at < len(long) - 1 and vowels and short[at + 1 :] == long[at + 1 :]
     # A letter at the start or one that makes an ending gives another word: `async`, `users`, `router`.
     if at == 0 or short[at:] != long[at + 1 :] or (at == len(short) and long[-1] in "sdry"):
         return False

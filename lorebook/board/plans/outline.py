@@ -89,6 +89,7 @@ class Block:
 class Outline:
     def __init__(self, text: str) -> None:
         rest = split_front_matter(text)[2]
+        self.front_matter = text[: len(text) - len(rest)]
         self.lines = ("\n" * text.count("\n", 0, len(text) - len(rest)) + rest).replace("\0", " ").split("\n")
         self.headings: list[Heading] = []
         self.items: dict[int, Item] = {}

@@ -97,6 +97,7 @@ def parse_plan(text: str, name: str = "", masked: Callable[[str], str] = str) ->
     if len(tasks) > limits.PLAN_TASKS:
         raise InvalidFile(name, f"holds {len(tasks):,} tasks, and a plan is limited to {limits.PLAN_TASKS:,}")
     goal = next((found[1] for line in outline.lines[: tasks[0].block.start] if (found := _GOAL.match(line))), "")
+    goal = goal or _front_matter_title(outline.front_matter)
     for task in tasks:
         above = task.block if isinstance(task.block, Heading) else task.block.heading
         top = above.trail[0].text if above and above.trail[0].level == 1 else ""
@@ -106,6 +107,11 @@ def parse_plan(text: str, name: str = "", masked: Callable[[str], str] = str) ->
             task.body.fields.setdefault("constraints", []).extend(shared)
     warnings = [*_swallowed(outline, tasks), *_stray_boxes(outline, tasks), *Order(name, outline, tasks).wire()]
     return Plan(name, tasks, warnings)
+
+
+def _front_matter_title(front_matter: str) -> str:
+    found = re.search(r"(?im)^(?:title|name|feature|goal):(.*)", front_matter)
+    return found[1].strip(" \r\"'") if found else ""
 
 
 def _global_constraints(outline: Outline) -> list[str]:
