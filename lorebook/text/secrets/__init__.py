@@ -114,7 +114,7 @@ def _label(mapping: dict[Any, Any], key: str, value: Any) -> str:
     if key.lower() == "value":
         return next((str(name) for field, name in mapping.items() if str(field).lower() in ("name", "key")), key)
     is_one_word = key == "statement" and isinstance(value, str) and len(value.split()) == 1
-    if is_one_word and is_unlike_words(value) and not is_technical(value):
+    if is_one_word and is_unlike_words(value) and not (value.isalnum() and is_technical(value)):
         return "_".join(str(mapping.get("title", "")).split())
     return key
 
