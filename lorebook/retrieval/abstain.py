@@ -33,9 +33,7 @@ def levels(entries: int, terms: int, scale: Calibration) -> Levels:
 
 def worth_showing(pool: Pool, levels: Levels) -> list[int]:
     """The places of those that hold a word of the query or are close in meaning, and of those reached from them."""
-    holds = np.array(["keyword" in found or "files" in found for found in pool.signals], bool) | (
-        pool.literal + pool.latest > 0
-    )
+    holds = pool.found_by("keyword").rank + pool.found_by("files").rank + pool.literal + pool.latest > 0
     confidence = np.nan_to_num(pool.closeness.confidence, nan=np.inf)
     if not (holds | (confidence >= levels.nothing)).any():
         return []
@@ -48,7 +46,10 @@ def is_weak(pool: Pool, at: int, levels: Levels) -> bool:
     if pool.latest.item(at):
         return False
     closeness, literal, terms = pool.closeness, pool.literal.item(at), pool.inquiry.query.terms
-    if math.isnan(confidence := closeness.confidence.item(at)):
+    confidence = closeness.confidence.item(at)
+    if pool.rescored and pool.entries[at].type == "merge":
+        confidence = 0.0  # It never gets vectors, so only its words can speak for it.
+    if math.isnan(confidence):
         if math.isnan(closeness.cosine.item(at)) and not pool.inquiry.query.is_latin:
             return literal < 0.5 and _share_held(pool, at) < _TELLING_SHARE
         # Without token vectors a cosine has no known scale, so all that can be said is that no entry has the words.
@@ -68,11 +69,12 @@ def _share_held(pool: Pool, at: int) -> float:
 def _holds_every_term(pool: Pool, at: int) -> bool:
     """In one passage or its file's names, for a query of several words. One word may be there in another sense."""
     terms = pool.inquiry.query.terms
-    if len(terms) < 2 or "keyword" not in pool.signals[at] or not all(term.entries for term in terms):
+    if len(terms) < 2 or not pool.found_by("keyword").rank[at] or not all(term.entries for term in terms):
         return False
     entry = pool.entries[at]
+    whole = f"{entry.labels} {entry.heading} {entry.body}".lower()
+    if whole.isascii() and not entry.inherited and not all(term.stem[:-1] in whole for term in terms):
+        return False  # Much quicker than cutting and stemming the passage.
     passages = [entry.body] if entry.kind == "code" else entry.passages() or [entry.title]
     passage = f"{entry.labels} {passages[pool.closeness.passages[at] or 0]}"
-    if (lowered := passage.lower()).isascii() and not all(term.stem[:-1] in lowered for term in terms):
-        return False  # Much quicker than stemming the passage.
     return {term.stem for term in terms} <= set(map(stem, words(passage)))

@@ -48,7 +48,7 @@ class Ranked:
             weak=inquiry.uses("abstain") and abstain.is_weak(pool, at, self.levels),
             stale=pool.stale[at],
             parts=parts,
-            signals=pool.signals[at],
+            signals=pool.retrieved.fusion.signals(entry.number),
             confidence=None if math.isnan(confidence) else confidence,
             via=self._graph_path(entry),
             pairs=paired.pairs(entry.passages()[passage or 0]) if paired else (),

@@ -1,21 +1,30 @@
 """The candidates of one search, with the measurements that several features share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from lorebook.model.entry import Entry
 from lorebook.retrieval.inquiry import Inquiry
 from lorebook.retrieval.meaning import Closeness, Column
-from lorebook.retrieval.retrievers import K, Retrieved, Signal
+from lorebook.retrieval.retrievers import K, Retrieved
 
 _LEAST_VECTOR = 0.2
 _MOST_VECTOR = 0.9
 _KEYWORD = 0.1  # Of what the vector leaves. Late interaction has the rest.
 _RUNNER_UP = 20
 _FEW = 0.3  # The flatness assumed where there are too few matches to measure it.
+
+
+class Found(NamedTuple):
+    """Each candidate's place in one retriever's ranking. All three are 0 for one that it did not find."""
+
+    rank: Column
+    score: Column
+    share: Column
 
 
 @dataclass
@@ -25,6 +34,7 @@ class Pool:
     entries: list[Entry]
     closeness: Closeness
     stale: Sequence[bool]
+    _found: dict[str, Found] = field(default_factory=dict)
 
     def column(self, value: Callable[[Entry], float]) -> Column:
         return np.fromiter(map(value, self.entries), np.float64, len(self.entries))
@@ -40,9 +50,10 @@ class Pool:
         kinds = np.array([entry.kind for entry in self.entries])
         return {kind: (kinds == kind).astype(float) for kind in dict.fromkeys(entry.kind for entry in self.entries)}
 
-    @cached_property
-    def signals(self) -> list[dict[str, Signal]]:
-        return [self.retrieved.fusion.signals(entry.number) for entry in self.entries]
+    def found_by(self, retriever: str) -> Found:
+        if retriever not in self._found:
+            self._found[retriever] = Found(*np.reshape(self.retrieved.fusion.places(retriever, self.places), (-1, 3)).T)
+        return self._found[retriever]
 
     @cached_property
     def weights(self) -> dict[str, float]:
@@ -51,9 +62,14 @@ class Pool:
         total = sum(term.idf for term in terms)
         return {term.stem: term.idf / total for term in terms}
 
+    def holding(self, phrases: Sequence[str]) -> Column:
+        """A row for each entry, with 1 for each of the lower-case phrases that its start holds."""
+        return np.array([phrase in text for text in self._texts for phrase in phrases], float).reshape(
+            len(self._texts), -1
+        )
+
     @cached_property
-    def texts(self) -> list[str]:
-        """The start of each entry, in lower case."""
+    def _texts(self) -> list[str]:
         return [f"{entry.title} {entry.context} {entry.body[:4000]}".lower() for entry in self.entries]
 
     @cached_property
@@ -90,7 +106,7 @@ class Pool:
 
     @cached_property
     def _raw(self) -> Column:
-        keyword = np.array([found["keyword"].score if "keyword" in found else 0.0 for found in self.signals])
+        keyword = self.found_by("keyword").score
         scores = np.column_stack((keyword / (keyword.max() or 1), self.closeness.cosine, self.closeness.late)).clip(0)
         # An entry that has no vectors yet is taken to stand as high by them as it does by keyword.
         return np.where(np.isnan(scores), scores[:, :1] * np.nanmax(scores, axis=0), scores)
@@ -102,7 +118,7 @@ class Pool:
             return {name: column * weight for (name, weight), column in zip(self.mix.items(), self._raw.T, strict=True)}
         # Two first places make 1.
         return {
-            f"{name}.rank": np.array([s[name].share if name in s else 0.0 for s in self.signals]) * (K + 1) / 2
+            f"{name}.rank": self.found_by(name).share * (K + 1) / 2
             for name, ranking in self.retrieved.fusion.rankings.items()
             if ranking
         }

@@ -1,6 +1,6 @@
 """Retrievers propose candidates, each by one kind of evidence. Reciprocal rank fusion decides which go on."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -49,6 +49,11 @@ class Fusion:
     def order(self) -> list[int]:
         """Every entry that some retriever ranked, best first."""
         return sorted(self.scores, key=self.scores.__getitem__, reverse=True)
+
+    def places(self, name: str, entries: Iterable[int]) -> list[tuple[int, float, float]]:
+        """The rank, score and share of each of the entries in one ranking; zeros where it is not there."""
+        places = self._places.get(name, {})
+        return [places.get(entry, (0, 0.0, 0.0)) for entry in entries]
 
     def signals(self, entry: int) -> dict[str, Signal]:
         return {name: Signal(*place) for name, places in self._places.items() if (place := places.get(entry))}

@@ -31,7 +31,7 @@ def _match(pool: Pool) -> Features:
     yield "literal.long" if pool.inquiry.query.form == "long" else "literal", pool.literal.clip(max=1) ** 4
     yield "stale", pool.match * pool.stale
     if pool.inquiry.request.files:
-        yield "files", np.array(["files" in signals for signals in pool.signals], float)
+        yield "files", np.sign(pool.found_by("files").rank)
 
 
 def _tokens(pool: Pool) -> Features:
@@ -48,7 +48,7 @@ def _tokens(pool: Pool) -> Features:
         filled = np.where(known, view, view[known].mean())
         yield name, filled / (filled.max() or 1) - 1
     for name in ("keyword", "vector"):
-        shares = np.array([found[name].share if name in found else 0.0 for found in pool.signals])
+        shares = pool.found_by(name).share
         yield f"{name}.place", (shares - shares.max()) * (K + 1)
 
 
@@ -61,9 +61,9 @@ def stems_of(text: str) -> frozenset[str]:
 def _words(pool: Pool) -> Features:
     """How much of the query a title holds, by the rarity of its words, and how many pairs of them the text has."""
     weights, query = pool.weights, pool.inquiry.query
-    yield "title.held", pool.column(lambda entry: sum(weights[stem] for stem in stems_of(entry.title) & weights.keys()))
+    yield "title.held", pool.column(lambda entry: sum(map(weights.__getitem__, stems_of(entry.title) & weights.keys())))
     if pairs := [f"{a} {b[:-1]}" for a, b in pairwise(WORD.findall(query.text.lower())[:40]) if b not in STOP_WORDS]:
-        yield "words.adjacent", np.array([sum(pair in text for pair in pairs) for text in pool.texts]) / len(pairs)
+        yield "words.adjacent", pool.holding(pairs).mean(axis=1)
 
 
 def _kind(pool: Pool) -> Features:

@@ -34,7 +34,7 @@ def _of_best(values: Column) -> Column:
 
 
 def _by_file(pool: Pool, values: Mapping[str, float]) -> Column:
-    return pool.column(lambda entry: values.get(entry.path, 0.0))
+    return np.array([values.get(entry.path, 0.0) for entry in pool.entries])
 
 
 def _roles(pool: Pool) -> Features:
@@ -61,12 +61,11 @@ def _wording(pool: Pool) -> Features:
     weights = pool.weights
     yield "title.asked", pool.column(lambda entry: _share_asked(stems_of(entry.title), weights))
     # A word holds all but the end of its stem, and looking for that is much quicker than stemming the text.
-    starts = [(stem[:-1] if len(stem) > 4 else stem, weight) for stem, weight in weights.items()]
-    yield "words.held", np.array([sum(by for start, by in starts if start in text) for text in pool.texts], float)
+    if starts := [stem[:-1] if len(stem) > 4 else stem for stem in weights]:
+        yield "words.held", pool.holding(starts) @ list(weights.values())
     yield "words.length", np.log1p(pool.column(lambda entry: len(entry.body)) / 200) / 3
     if pool.inquiry.query.headline:
-        scores = np.array([found["headline"].score if "headline" in found else 0.0 for found in pool.signals])
-        yield "keyword.headline", _of_best(scores)
+        yield "keyword.headline", _of_best(pool.found_by("headline").score)
 
 
 def _files(pool: Pool) -> Features:
@@ -81,12 +80,11 @@ def _files(pool: Pool) -> Features:
     for name, ranking in rankings.items():
         scores = dict(ranking)
         yield name, _of_best(np.array([scores.get(card, 0.0) for card in cards]))
-    if inquiry.meaning and inquiry.uses("vector") and (distinct := list(set(cards) - {0})):
-        closeness = inquiry.meaning.compare(inquiry.cards, distinct)
-        for name, column in (("file.vector", closeness.cosine), ("file.late", closeness.late)):
-            if not np.isnan(column).all():
-                scores = dict(zip(distinct, np.nan_to_num(column, nan=float(np.nanmean(column))).tolist(), strict=True))
-                yield name, _of_best(np.array([scores.get(card, 0.0) for card in cards]).clip(0))
+    if inquiry.meaning and inquiry.uses("vector"):
+        found = inquiry.cards.passages(list(set(cards) - {0}), inquiry.meaning.vector)
+        cosines = {0: 0.0} | {card: max(passages[0].cosine, 0) for card, passages in found.items()}
+        pending = sum(cosines.values()) / len(cosines)
+        yield "file.vector", _of_best(np.array([cosines.get(card, pending) for card in cards]))
     best: dict[str, float] = {}
     mass: Counter[str] = Counter()
     for entry, match in zip(entries, pool.match.tolist(), strict=True):
@@ -176,12 +174,10 @@ def _neighbours(pool: Pool) -> Features:
     users = importers(inquiry.everything, {entry.path for entry, _ in code})
     yield "graph.imported", _by_file(pool, {path: math.log1p(len(cards)) / 4 for path, cards in users.items()})
     yield "graph.history", _of_best(_by_file(pool, inquiry.history))
-    if inquiry.query.form == "long":  # A fault is most often where the work has been.
-        changes = inquiry.everything.members([FILE_TOPIC + path for path in users], _BUSY)
-        yield (
-            "graph.busy",
-            _by_file(pool, {path: len(changes.get(FILE_TOPIC + path, ())) / _BUSY for path in users}) ** 0.5,
-        )
+    if inquiry.query.form != "long":
+        return  # The rest helps to place a fault, and would only slow a question down.
+    changes = inquiry.everything.members([FILE_TOPIC + path for path in users], _BUSY)
+    yield "graph.busy", np.sqrt(_by_file(pool, {p: len(changes.get(FILE_TOPIC + p, ())) / _BUSY for p in users}))
     leader = max(code, key=lambda pair: pair[1])[0].path
     partners = votes((commit, 1.0) for commit in latest_commits(inquiry.everything, [leader], _PARTNERS))
     del partners[leader]
