@@ -1,6 +1,6 @@
 """Sizes well above real use. Input past one of them is refused before it is processed."""
 
-QUERY_CHARACTERS = 20_000
+QUERY_CHARACTERS = 100_000
 HITS = 1_000
 ANSWER_CHARACTERS = 20_000  # Of hits or of one entry as text, which agents' clients pass on uncut.
 TITLE_CHARACTERS = 500

@@ -64,9 +64,8 @@ class Pool:
 
     def holding(self, phrases: Sequence[str]) -> Column:
         """A row for each entry, with 1 for each of the lower-case phrases that its start holds."""
-        return np.array([phrase in text for text in self._texts for phrase in phrases], float).reshape(
-            len(self._texts), -1
-        )
+        held = [phrase in text for text in self._texts for phrase in phrases]
+        return np.array(held, float).reshape(-1, len(phrases))
 
     @cached_property
     def _texts(self) -> list[str]:

@@ -71,7 +71,7 @@ def test_with_no_qrels_every_query_is_kept(tmp_path):
             "",
             "queries.jsonl:1: .* month first",
         ),
-        ('{"_id": 1, "text": "' + "x" * 20_001 + '"}', "", "queries.jsonl:1: .* limit of 20,000"),
+        ('{"_id": 1, "text": "' + "x" * 100_001 + '"}', "", "queries.jsonl:1: .* limit of 100,000"),
         ("\n", QRELS, "queries.jsonl: holds no queries"),
         (QUERIES, "q1,a,1", "test.tsv:1: .* separated by tabs"),
         (QUERIES, "q1\ta\tyes", "test.tsv:1: .* whole-number score"),

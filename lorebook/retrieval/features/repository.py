@@ -19,7 +19,7 @@ from lorebook.text.file_rules import is_side_path
 
 _LEADERS = 8
 _PARTNERS = 20
-_ASKED_FOR = 2.5  # The latest change says more than a date in a period does: it is the answer.
+_ASKED_FOR = 7.5  # The latest change says more than a date in a period does: it is the answer.
 _BUSY = 300
 _MONTH = 30 * 86400
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w{3,}", re.ASCII)
