@@ -114,6 +114,8 @@ def _descend(examples: Sequence[Example], start: Weights, stage: _Stage) -> Weig
     tables = sorted({table for _, _, wanted in parts for table in wanted})
     change, first, second = np.zeros((3, len(tables), len(names)))
     expected = np.array([[stage.expected(table, name) for name in names] for table in tables])
+    for row, table in zip(expected, tables, strict=True):  # A feature that a kind never has gets no weight there.
+        row *= np.any([block.any(axis=0) for _, block, wanted in parts if table in wanted], axis=0)
     floor = np.array([0 if name.startswith(stage.evidence) else -np.inf for name in names])
     slope = _Loss(examples).slope
     for step in range(1, _STEPS + 1):

@@ -57,8 +57,8 @@ class Pool:
 
     @cached_property
     def weights(self) -> dict[str, float]:
-        """The query's stems by their rarity. They add up to 1."""
-        terms = [term for term in self.inquiry.query.terms if term.entries]
+        """Each stem's share of the query, by its rarity. One that no entry holds has a share too."""
+        terms = self.inquiry.query.terms
         total = sum(term.idf for term in terms)
         return {term.stem: term.idf / total for term in terms}
 

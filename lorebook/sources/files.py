@@ -27,7 +27,7 @@ from lorebook.text.file_rules import (
 )
 
 if TYPE_CHECKING:
-    from pathspec import PathSpec
+    from pathspec import GitIgnoreSpec
 
 _CAUSES = {
     "encoding": "not UTF-8 text; save it as UTF-8",
@@ -105,7 +105,7 @@ class Files(FileSource):
         return posixpath.basename(unit) if self._taken_back and self._taken_back.match_file(unit) else unit
 
     @cached_property
-    def _taken_back(self) -> "PathSpec | None":
+    def _taken_back(self) -> "GitIgnoreSpec | None":
         globs = [glob[1:] for glob in self.settings.exclude if glob.startswith("!")]
         return glob_rules(globs) if globs else None
 
