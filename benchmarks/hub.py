@@ -8,17 +8,22 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 import apsw
 import click
+import numpy as np
 
 from benchmarks.stores import Bench, family_of, git, record_of
 from benchmarks.timing import ratio, table, times
 from lorebook import Lorebook
+from lorebook.embedding.embedder import Embedding, OnnxModel
 from lorebook.embedding.profiles import profile_of
 from lorebook.evals.dataset import Dataset, Query, fixture_folders, read_datasets
 from lorebook.evals.results import Outcome, Run
@@ -30,6 +35,7 @@ from lorebook.hub.search import Shelf
 from lorebook.hub.sync import Worker
 from lorebook.model.record_data import from_data
 from lorebook.retrieval.results import Results
+from lorebook.store.files import digest
 
 _REPOSITORIES, _RECORDS = 100, 500
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
@@ -184,6 +190,72 @@ def all_projects(bench: Bench, python: str, donor: Path, folders: list[Path]) ->
     return median(elapsed), sum(processor) / len(processor)
 
 
+@main.command()
+@click.option("--entries", type=click.IntRange(_REPOSITORIES), default=1_000_000, show_default=True)
+@click.pass_obj
+def large(setup: tuple[Bench, Database], entries: int) -> None:
+    """Rows of `pile` with stand-in vectors, as 100 repositories and as one local index."""
+    bench, database = setup
+    rows, each = bench.pile(entries), entries // _REPOSITORIES
+    folders = [bench.work / f"large-{entries}/part-{number}" for number in range(_REPOSITORIES)]
+    for number, folder in enumerate(folders):
+        if not (folder / ".git").exists():
+            own = ((at, rows[at % len(rows)]) for at in range(number * each, (number + 1) * each))
+            # The number makes each text new, and so gives it a vector of its own.
+            lines = (json.dumps(row | {"_id": str(at), "title": f"{row['title']} {at}"}) + "\n" for at, row in own)
+            (folder / ".lorebook").mkdir(parents=True, exist_ok=True)
+            (folder / ".lorebook/config.yaml").write_text("git_log: false\nsources: [rows.jsonl]\n")
+            (folder / "rows.jsonl").write_text("".join(lines))
+            _commit(folder)
+    with patch.object(OnnxModel, "embed", _stand_in):
+        with Lorebook(home=True) as book:
+            book.index(*(folder / "rows.jsonl" for folder in folders))
+        _load_in_bulk(database, folders)
+    names, queries, warming = [folder.name for folder in folders], bench.queries[:200], bench.other_queries[:20]
+    found = {}
+    for label, chosen in (("Local", []), ("Hub, all", names), ("Hub, a hundredth", names[:1])):
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            found[label] = fresh.submit(_searches, chosen, warming, queries).result()
+    local = found["Local"]
+    header = ("", "Median ms", "Mean ms of processor", "MB of memory", "Median ÷ local", "Processor ÷ local")
+    lines = ([name, *own, ratio(own[0], local[0], 2), ratio(own[1], local[1], 2)] for name, own in found.items())
+    table(f"{entries:,} entries", header, lines)
+
+
+def _stand_in(model: OnnxModel, text: str, *, query: bool = False) -> Embedding:
+    tokens = np.random.default_rng(abs(digest(text))).random((16, 384), np.float32) - 0.5
+    return Embedding(tokens[0], tokens)
+
+
+def _load_in_bulk(database: Database, folders: list[Path]) -> None:
+    """The HNSW index is much quicker to build at the end."""
+    repositories = Repositories(database)
+    synced = {repository.name for repository in repositories.all() if repository.commit}
+    if not (new := [folder for folder in folders if folder.name not in synced]):
+        return
+    [(definition,)] = database.rows("SELECT pg_get_indexdef('passages_by_signs'::regclass)")
+    database.rows("DROP INDEX passages_by_signs")
+    try:
+        _sync(database, [repositories.add(str(folder)).name for folder in new])
+    finally:
+        with database.transaction() as connection:
+            connection.execute(f"SET LOCAL maintenance_work_mem = '2GB'; {definition}")
+    database.rows("VACUUM ANALYZE")
+
+
+def _searches(names: list[str], warming: list[str], queries: list[str]) -> tuple[float, float, float]:
+    """Of these repositories, or with none of the local index: the median time, mean processor time, and memory."""
+    import psutil
+
+    with open_database() as database, Lorebook(home=True) as book:
+        search = partial(Shelf(database).search, names) if names else book.search
+        times(search, warming)
+        start = _processor_seconds(database)
+        middle = median(times(search, queries))
+        processor = (_processor_seconds(database) - start) * 1000 / len(queries)
+        return middle, processor, psutil.Process().memory_info().rss / 1e6
+
+
 def _processor_seconds(database: Database) -> float:
     """Of this process and of its connections' servers, which must be on this machine."""
     import psutil
@@ -210,7 +282,11 @@ def _add(database: Database, folder: Path, vectors_from: Lorebook) -> None:
                 SELECT %s, %s, digest, pooled FROM given RETURNING id, digest)
             INSERT INTO token_vectors SELECT id, bits FROM added JOIN given USING (digest)"""
         database.rows(sql, *map(list, zip(*rows, strict=True)), own, space)
-    for done in Worker(database).once([folder.name]):
+    _sync(database, [folder.name])
+
+
+def _sync(database: Database, names: list[str]) -> None:
+    for done in Worker(database).once(names):
         if done.problem:
             raise click.ClickException(done.text())
 
