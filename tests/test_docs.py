@@ -21,7 +21,7 @@ from tests.support import commit_all, run, store, write
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted(ROOT.glob("docs/*.md"))]
 # These install, benchmark, or need another program or a running server; other tests cover what they show.
-NOT_RUN = re.compile(r"uv (?!run lorebook)|cd |claude |curl |python -m |lorebook eval (#|.*DATA|--ablate)")
+NOT_RUN = re.compile(r"uv (?!run lorebook)|cd |claude |curl |python -m |lorebook (fit|eval (#|.*DATA|--ablate))")
 
 
 def blocks(page, language):
@@ -44,6 +44,7 @@ def example(book, repo, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"])
     for name in ("notes/a.txt", "handbook.txt", "docs/releasing.md", "src/cart.py", "src/refunds.py"):
         write(repo / name, "A line.\n" * 10)
+    write(repo / "questions.jsonl", '{"text": "a line", "relevant": ["src/cart.py:1-2"]}')
     write(repo / "docs/plan.md", "## Task 1: Refunds\n")
     write(repo / "issues.jsonl.gz", gzip.compress(json.dumps({"_id": "1", "text": "A bug."}).encode()))
     write(home / ".agendum/projects/shop/board/item-001.md", "---\nid: item-001\ntitle: Cart\n---\n")
@@ -73,6 +74,25 @@ def test_the_example_files_are_read(book, repo):
     write(repo / ".lorebook/config.yaml", blocks(ROOT / "docs/search.md", "yaml")[0])
     assert book.search("duplicate webhook events")[0].record.details == "Seen in production after a timeout."
     assert book.views.settings.off == {"graph"}
+
+
+def test_the_architecture_shows_all_that_a_source_a_feature_and_an_operation_need(repo):
+    write(repo / "TODO.list", "Water the office plants\n")
+    listed_and_used = """
+from lorebook import Lorebook
+from lorebook.retrieval import features, ranker
+from lorebook.sources import registry
+registry.SOURCES += (Todos,)
+features.common.FEATURES += (("", _brevity),)
+ranker.shipped_weights()["all"]["words.few"] = 5
+[hit] = Lorebook().search("who waters the plants?")
+assert (hit.kind, hit.location, round(hit.parts["words"])) == ("todo", "TODO.list:1", 5)
+assert [operation.required for operation in TABLE if operation.name == "brief"] == [["name"]]
+assert "TODO.list" in brief(Lorebook(), "TODO.list").text()
+"""
+    program = "\n".join([*blocks(ROOT / "ARCHITECTURE.md", "python"), listed_and_used])
+    done = subprocess.run([sys.executable, "-c", program], cwd=repo, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_the_reference_is_current():
