@@ -82,13 +82,13 @@ def test_the_architecture_shows_all_that_a_source_a_feature_and_an_operation_nee
 from lorebook import Lorebook
 from lorebook.retrieval import features, ranker
 from lorebook.sources import registry
-registry.SOURCES += (Todos,)
+registry.SOURCES = (Todos, *registry.SOURCES)
 features.common.FEATURES += (("", _brevity),)
 ranker.shipped_weights()["all"]["words.few"] = 5
 [hit] = Lorebook().search("who waters the plants?")
-assert (hit.kind, hit.location, round(hit.parts["words"])) == ("todo", "TODO.list:1", 5)
+assert (hit.kind, hit.location, round(hit.parts["words"])) == ("todo", "TODO.list:1", 5), hit.parts
 assert [operation.required for operation in TABLE if operation.name == "brief"] == [["name"]]
-assert "TODO.list" in brief(Lorebook(), "TODO.list").text()
+assert "TODO.list" in (said := brief(Lorebook(), "TODO.list").text()), said
 """
     program = "\n".join([*blocks(ROOT / "ARCHITECTURE.md", "python"), listed_and_used])
     done = subprocess.run([sys.executable, "-c", program], cwd=repo, capture_output=True, text=True)
