@@ -12,6 +12,7 @@ from lorebook.index.interface import Summary
 from lorebook.model.entry import Entry
 from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.model.record import Stored, normalise_tag
+from lorebook.model.record_data import LOCATION
 from lorebook.store.access import relative_name
 from lorebook.store.files import short_digest
 from lorebook.store.git import COMMIT
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from lorebook.store.changeset import Changeset
     from lorebook.view import View
 
-_LOCATION = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:[-–]L?\d+)?")
 _COMMIT = re.compile(f"(?:commit[ :] ?)?({COMMIT.pattern})")
 _CHOICES = 10
 
@@ -82,7 +82,7 @@ def is_key_of_source(view: View, name: str) -> bool:
 
 def paths_and_line(view: View, name: str) -> tuple[list[str], int | None]:
     """The files that a name could mean, and the line that it gives."""
-    located = _LOCATION.fullmatch(name)
+    located = LOCATION.fullmatch(name)
     path = located[1] if located else name
     return list(dict.fromkeys((name, path, relative_name(view.project, path[:4096])))), located and int(located[2])
 

@@ -21,6 +21,7 @@ from lorebook.text.code import Symbol
 from lorebook.text.file_rules import is_side_path, is_source_path, is_test_path
 from lorebook.text.languages import language_of
 from lorebook.text.terms import WORD
+from lorebook.text.wording import shared_start
 from lorebook.view import View
 
 _MOST_PIECES = 600
@@ -76,7 +77,7 @@ def users_of(view: View, subject: Subject) -> list[User]:
         user.places.sort()
 
     def closeness(user: User) -> tuple[object, ...]:
-        near = _shared(user.path.split("/"), subject.path.split("/"))
+        near = shared_start(user.path.split("/"), subject.path.split("/"))
         is_weak = user.is_doubtful or bool(subject.symbols and not user.places)
         return is_weak, not user.is_namesake, is_side_path(user.path), -len(user.places), -near, user.path
 
@@ -87,11 +88,6 @@ def _family(path: str) -> str:
     suffix = posixpath.splitext(path)[1]
     name = language.name if (language := language_of(path)) else suffix.removesuffix("s")
     return "javascript" if suffix in (".vue", ".svelte", ".astro") else _FAMILIES.get(name, name)
-
-
-def _shared(one: Sequence[str], other: Sequence[str]) -> int:
-    """How many parts the two start with alike."""
-    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
 def _namesakes(view: View, path: str) -> list[str]:
@@ -174,7 +170,7 @@ def _means(root: Path, importer: str, module: str, target: str, rivals: Sequence
             return False
 
     def fit(path: str) -> tuple[int, int]:
-        return _shared(given, _parts(path)[::-1]), _shared(importer.split("/"), path.split("/"))
+        return shared_start(given, _parts(path)[::-1]), shared_start(importer.split("/"), path.split("/"))
 
     # A file at the top has no folder to agree on, and Rust would write `crate::` before its name.
     enough = min(len(given), 2 if family == "rust" else len(wanted), 2)

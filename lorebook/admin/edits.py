@@ -15,6 +15,7 @@ from lorebook.errors import InvalidFile, StoreError
 from lorebook.replacing import remove_file
 from lorebook.store.files import is_plain_path, read_if_there, read_text, replace_text, short_digest
 from lorebook.store.project import Project
+from lorebook.text.wording import shared_start
 
 _BOM = "\ufeff"
 _OWN_FILE = "Written by `lorebook init`."
@@ -166,14 +167,10 @@ def keep_receipts(project: Project, edits: Iterable[Edit]) -> None:
 
 
 def _difference(text: str, wanted: str) -> dict[str, Any]:
-    start = _shared_start(text, wanted)
-    tail = _shared_start(text[start:][::-1], wanted[start:][::-1])
+    start = shared_start(text, wanted)
+    tail = shared_start(text[start:][::-1], wanted[start:][::-1])
     lost = wanted[start : len(wanted) - tail]
     return {"digest": short_digest(text), "from": start, "to": len(text) - tail, "text": lost}
-
-
-def _shared_start(one: str, other: str) -> int:
-    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
 def _receipts(project: Project) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from lorebook.model.values import as_choice, as_fraction, as_list, as_mapping, a
 from lorebook.text.dates import format_time, parse_time
 
 _ID = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
-_LOCATION = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:[-–]L?(\d{1,9}))?")
+LOCATION = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:[-–]L?(\d{1,9}))?")
 _EVIDENCE_KINDS = {"documentation": "doc", "configuration": "config"}
 _EVIDENCE_KEYS = ("path", "start", "end", "hash", "kind", "commit", "captured")
 
@@ -73,7 +73,7 @@ def from_checked_data(data: dict[str, Any]) -> Record:
 
 def parse_location(text: str) -> tuple[str, int, int]:
     """Read `src/cart.py:10-24` or `src/cart.py:10`."""
-    if (match := _LOCATION.fullmatch(text.strip())) is None:
+    if (match := LOCATION.fullmatch(text.strip())) is None:
         raise InvalidInput(f"{text!r} names no lines; write it like src/cart.py:10-24 or src/cart.py::total")
     return match[1], int(match[2]), int(match[3] or match[2])
 
@@ -136,7 +136,7 @@ def _links(value: Any) -> tuple[Link, ...]:
 
 
 def _evidence(item: Any) -> Evidence:
-    if isinstance(item, str) and "::" in item and not _LOCATION.fullmatch(item.strip()):
+    if isinstance(item, str) and "::" in item and not LOCATION.fullmatch(item.strip()):
         item = {"path": item}
     elif isinstance(item, str):
         item = dict(zip(("path", "start", "end"), parse_location(item), strict=True))

@@ -1,6 +1,7 @@
 """Whether two texts say the same. Letter case and spacing count wherever they can change the meaning."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 # Code keeps its spacing. Any other token ends at a space.
@@ -24,6 +25,11 @@ class _Token(NamedTuple):
 def plain(text: str) -> str:
     """Without letter case, spacing or a final full stop."""
     return " ".join(text.casefold().split()).removesuffix(".")
+
+
+def shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    """How many characters, or parts of a list, the two start with alike."""
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
 def same_wording(one: str, other: str) -> bool:
