@@ -61,7 +61,7 @@ def _preferred(view: View, rows: list[Summary]) -> list[Summary]:
 
 
 def entries(view: View, name: str) -> list[Entry]:
-    """By a source's own id; else by a record's name; else by path or `path:line`; else by a commit's short hash."""
+    """By a source's own id; else by a record's name; else by a place in a file; else by a commit's short hash."""
     name, index = bare(name), view.index
     if (keyed := index.entries(Filter(ids=[name]), _CHOICES)) and keyed[0].path != name:
         return keyed
@@ -71,8 +71,21 @@ def entries(view: View, name: str) -> list[Entry]:
     for path in paths:
         if found := index.entries_in(path, None if path == name else line, 10_000):
             return found
+    if defining := _defining(view, name):
+        return defining
     commit = _COMMIT.fullmatch(name.lower())
     return index.entries(Filter(id_prefix=commit[1], kinds=["commit"]), _CHOICES) if commit else []
+
+
+def _defining(view: View, name: str) -> list[Entry]:
+    """The piece of code that holds `path::symbol`, where the symbol is not the piece's whole name."""
+    path, _, symbol = name.partition("::")
+    if not symbol or not view.index.entries_in(path := relative_name(view.project, path[:4096]), None, 1):
+        return []
+    from lorebook.text.code import outline
+
+    found = outline(path, "".join(view.tree.lines(path) or ())).find(symbol.removesuffix("()"))
+    return view.index.entries_in(path, found[0].line) if len({it.name for it in found}) == 1 else []
 
 
 def is_key_of_source(view: View, name: str) -> bool:

@@ -58,6 +58,14 @@ def test_a_symbol_has_its_commits_tests_and_users(book, shop, name):
     assert paths(answer, "users") == ["shop/checkout.py"]
 
 
+@pytest.mark.parametrize("name", ["shop/cart.py::total", "./shop/cart.py::Cart::total", "shop/cart.py::total()"])
+def test_a_symbol_is_named_alike_wherever_a_name_is_taken(book, shop, name):
+    assert book.about(name).text().startswith("About shop/cart.py:2-4")
+    assert book.get(name).to_json()["id"] == "shop/cart.py::Cart.total"
+    assert book.search("sum the lines", paths="shop/", why_not=name).why_not.startswith("found:")
+    assert "shop/cart.py::Cart.total" in (book.expect("sum the lines", [name]) / "qrels/test.tsv").read_text("utf-8")
+
+
 def test_a_file_is_told_from_its_namesake(book, shop):
     ours, theirs = book.about("shop/cart.py"), book.about("other/cart.py")
     assert (paths(ours, "users"), paths(theirs, "users")) == (["shop/checkout.py"], ["other/use.py"])
