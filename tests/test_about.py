@@ -66,6 +66,15 @@ def test_a_symbol_is_named_alike_wherever_a_name_is_taken(book, shop, name):
     assert "shop/cart.py::Cart.total" in (book.expect("sum the lines", [name]) / "qrels/test.tsv").read_text("utf-8")
 
 
+def test_the_id_of_a_section_names_its_lines_and_other_ids_lead_to_get(book, shop):
+    write(shop / "guide.md", "# Guide\n\nPrices are in cents.\n\n## Refunds\n\nThey take five days.\n")
+    assert book.about("guide.md#refunds").text().startswith("About guide.md:5-7")
+    memory = book.remember("note", "Deploys run on Tuesdays.").value.id[:8]
+    for kind, name in (("memory", memory), ("commit", book.search("start the shop", kinds="commit")[0].id[:10])):
+        with pytest.raises(NotFound, match=f"`get` shows that {kind}"):
+            book.about(name)
+
+
 def test_a_file_is_told_from_its_namesake(book, shop):
     ours, theirs = book.about("shop/cart.py"), book.about("other/cart.py")
     assert (paths(ours, "users"), paths(theirs, "users")) == (["shop/checkout.py"], ["other/use.py"])

@@ -138,6 +138,9 @@ def brief_named(view: View, name: str) -> Brief:
     """For a name as a user gives it. A file that was renamed is followed."""
     view.include_sources()
     subject = subject_named(view, name)
+    named = [] if subject.exists else view.entries(name)
+    if len(named) == 1 and named[0].kind == "document":
+        subject = subject_at(view, named[0].path, named[0].lines())
     if not subject.exists:
         (seen,) = view.tree.check([Evidence(subject.path, 0, 0)])
         if seen.state == "moved" and showable(view, [seen.path]):
@@ -147,5 +150,7 @@ def brief_named(view: View, name: str) -> Brief:
             subject = replace(renamed, notes=(f"{one_line(subject.path)} was renamed to this.",))
     found = Brief(view, subject)
     if not subject.exists and not found.history.commits and all(it.by == "folder" for it in found.memories):
+        if named:
+            raise Unknown(f"{one_line(name, 80)!r} is no file or symbol; `get` shows that {named[0].kind}")
         raise Unknown(f"no file, folder or symbol is named {one_line(name, 80)!r}; `search` finds what is like it")
     return found
