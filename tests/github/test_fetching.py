@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from lorebook.errors import InvalidInput, NotFound
+from lorebook.errors import InvalidInput, LorebookError, NotFound
 from lorebook.model.filter import Filter
 from lorebook.sources.github.api import Server
 from tests.github.server import FakeGitHub
@@ -33,7 +33,7 @@ def test_every_page_of_every_list_is_read_with_the_users_token(book, repo, hub, 
     total = fill(hub)
     assert run_json(repo, "index", "--github")["problems"] == []
     assert len(indexed(book)) == total
-    assert {token for _, token in hub.requests} == {"token the-users-token"}
+    assert {token for _, token in hub.requests} == {"Bearer the-users-token"}
     assert git(repo, "status", "--porcelain", "--ignored") == ""
 
 
@@ -169,6 +169,21 @@ def test_no_remote_link_or_committed_setting_takes_the_token_elsewhere(book, rep
         assert other.requests == []
 
 
+def test_no_proxy_sees_a_token_that_travels_without_tls(book, hub, monkeypatch):
+    hub.issue("Problem")
+    with closing(FakeGitHub()) as proxy:
+        for name in ("NO_PROXY", "no_proxy"):
+            monkeypatch.setenv(name, "")
+        monkeypatch.setenv("http_proxy", proxy.url)
+        assert book.sources.fetch_github() == "" and proxy.requests == []
+
+
+def test_a_server_that_stays_down_is_named(book, hub):
+    hub.close()
+    with pytest.raises(LorebookError, match=f"{hub.url} cannot be read"):
+        book.sources.fetch_github()
+
+
 def test_a_renamed_repository_is_followed(book, hub):
     hub.issue("Problem")
 
@@ -188,7 +203,7 @@ def test_without_a_variable_the_login_of_gh_is_used(book, hub, monkeypatch, tmp_
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.delenv("GH_TOKEN")
     book.index(github=True)
-    assert {token for _, token in hub.requests} == {"token token-for-127.0.0.1"}
+    assert {token for _, token in hub.requests} == {"Bearer token-for-127.0.0.1"}
 
 
 def test_what_is_hidden_secret_or_by_a_bot_is_not_kept(book, repo, hub):

@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-import github
-from urllib3 import Retry
+import httpx2
 
 from lorebook.errors import InvalidInput, LorebookError, NotFound
 from lorebook.store.programs import find_program
@@ -23,10 +22,9 @@ from lorebook.text.dates import format_minute
 from lorebook.text.display import one_line
 
 PUBLIC = "github.com"
-_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
-_NEXT = re.compile(r'<([^>]+)>; *rel="next"')
+_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28", "User-Agent": "lorebook"}
 _LOOPBACK = ("localhost", "127.0.0.1")
-_LONGEST_WAIT, _WAITS = 120, 3
+_LONGEST_WAIT, _RETRIES, _PAUSE = 120, 3, 0.5
 _LOG_IN = "run `gh auth login`, or set GH_TOKEN"
 
 
@@ -78,37 +76,29 @@ class Page(NamedTuple):
 
 
 class Api:
-    """One request at a time, as GitHub asks. The client sends every request to its own server, whatever a link says."""
+    """One request at a time, as GitHub asks. Each goes to the one server, whatever a link or a redirect says."""
 
     def __init__(self, server: Server, token: str) -> None:
         self._server, self._has_token = server, bool(token)
-        retry = Retry(2, status_forcelist=(500, 502, 503, 504), backoff_factor=0.5, respect_retry_after_header=False)
-        self._client = github.Github(
-            auth=github.Auth.Token(token) if token else None,
+        self._client = httpx2.Client(
             base_url=server.api,
-            user_agent="lorebook",
+            headers=_HEADERS | ({"Authorization": f"Bearer {token}"} if token else {}),
             timeout=30,
-            retry=retry,
-            seconds_between_requests=None,
+            follow_redirects=True,
+            event_hooks={"request": [self._refuse_other_servers]},
+            trust_env=server.api.startswith("https:"),  # Without TLS, a proxy could read the token.
         )
 
     def close(self) -> None:
         self._client.close()
 
     def page(self, path: str) -> Page:
-        for waits_left in range(_WAITS, -1, -1):
-            try:
-                headers, items = self._client.requester.requestJsonAndCheck("GET", path, headers=dict(_HEADERS))
-                break
-            except github.GithubException as error:
-                self._wait_or_raise(error, may_wait=waits_left > 0)
-            except (OSError, RuntimeError, ValueError) as error:
-                raise Interrupted(f"{self._server.api} cannot be read ({one_line(str(error), 200)})") from error
-        if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        answer = self._get(path)
+        if not isinstance(items := _body(answer), list) or not all(isinstance(item, dict) for item in items):
             raise Interrupted(f"{self._server.api} does not answer as GitHub does")
         # Links name the repository by its number, and only their query differs from one page to the next.
-        link = _NEXT.search(headers.get("link", ""))
-        following = f"{path.partition('?')[0]}?{urlsplit(link[1]).query}" if link and items else ""
+        link = answer.links.get("next")
+        following = f"{path.partition('?')[0]}?{urlsplit(link['url']).query}" if link and items else ""
         return Page(items, "" if following == path else following)
 
     def items(self, path: str) -> Iterator[dict[str, Any]]:
@@ -116,24 +106,51 @@ class Api:
             items, path = self.page(path)
             yield from items
 
-    def _wait_or_raise(self, error: github.GithubException, *, may_wait: bool) -> None:
-        message = one_line(str(error.data.get("message", "") if isinstance(error.data, dict) else ""), 200)
-        if (seconds := _seconds_to_wait(error.status, error.headers or {}, message)) is not None:
-            if may_wait and seconds <= _LONGEST_WAIT:
-                time.sleep(seconds)
-                return
+    def _refuse_other_servers(self, request: httpx2.Request) -> None:
+        ours = self._client.base_url
+        if (request.url.scheme, request.url.netloc) != (ours.scheme, ours.netloc):
+            raise Interrupted(f"{self._server.api} redirected to another server")
+
+    def _get(self, path: str, retries: int = _RETRIES) -> httpx2.Response:
+        try:
+            if (answer := self._client.get(path)).is_success:
+                return answer
+            time.sleep(self._pause_after(answer, may_retry=retries > 0))
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            if not retries:
+                raise Interrupted(f"{self._server.api} cannot be read ({one_line(str(error), 200)})") from error
+            time.sleep(_PAUSE)
+        return self._get(path, retries - 1)
+
+    def _pause_after(self, refusal: httpx2.Response, *, may_retry: bool) -> float:
+        """The seconds until the next try. It raises if there is to be none."""
+        status, body = refusal.status_code, _body(refusal)
+        message = one_line(str(body.get("message", "") if isinstance(body, dict) else ""), 200)
+        if (seconds := _seconds_to_wait(status, refusal.headers, message)) is not None:
+            if may_retry and seconds <= _LONGEST_WAIT:
+                return seconds
             until = format_minute(datetime.fromtimestamp(time.time() + min(seconds, 86400), UTC))
             more = "" if self._has_token else f"; for a higher one, {_LOG_IN}"
             raise Interrupted(f"GitHub's rate limit is used up until {until}{more}")
-        if error.status in (404, 410):
+        if may_retry and refusal.is_server_error:
+            return _PAUSE
+        if status in (404, 410):
             raise NotFound("your login cannot see it" if self._has_token else f"it is private; {_LOG_IN}")
-        hint = f"; {_LOG_IN}" if error.status == 401 else ""
-        raise Interrupted(f"{self._server.api} answered {error.status} {message}".rstrip() + hint)
+        hint = f"; {_LOG_IN}" if status == 401 else ""
+        raise Interrupted(f"{self._server.api} answered {status} {message}".rstrip() + hint)
 
 
-def _seconds_to_wait(status: int, headers: Mapping[str, Any], message: str) -> float | None:
+def _body(answer: httpx2.Response) -> Any:
+    """None unless it is JSON."""
+    try:
+        return answer.json()
+    except (ValueError, RecursionError):
+        return None
+
+
+def _seconds_to_wait(status: int, headers: Mapping[str, str], message: str) -> float | None:
     """None unless the refusal is for a rate limit."""
-    after, reset = (str(headers.get(name, "")) for name in ("retry-after", "x-ratelimit-reset"))
+    after, reset = (headers.get(name, "") for name in ("retry-after", "x-ratelimit-reset"))
     if status not in (403, 429):
         return None
     if after.isdecimal():
