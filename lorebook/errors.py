@@ -7,6 +7,7 @@ LorebookError
 ├── NoProject           a project is needed and there is none
 ├── StoreError          the files could not be read or written; nothing was changed
 │   ├── EditConflict    a file changed while Lorebook was editing it
+│   ├── HubError        the hub that the user has joined cannot be reached or used
 │   └── DatabaseError   the hub's PostgreSQL cannot be reached or used
 └── ModelUnavailable    the embedding model cannot be downloaded or loaded
 """
@@ -45,6 +46,10 @@ class StoreError(LorebookError):
 
 class EditConflict(StoreError):
     """A file changed between Lorebook's read and its write."""
+
+
+class HubError(StoreError):
+    """The hub that the user has joined cannot be reached or used."""
 
 
 class DatabaseError(StoreError):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from lorebook.errors import InvalidInput, NotFound
+from lorebook.errors import HubError, InvalidInput, NotFound
 from lorebook.index.changes import Problem
 from lorebook.index.interface import Summary
 from lorebook.model.entry import Entry
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from lorebook.view import View
 
 _COMMIT = re.compile(f"(?:commit[ :] ?)?({COMMIT.pattern})")
+_NUMBERED_HERE = "The hub gave no handle, so another clone may take the same; `lorebook doctor --fix` then renumbers."
 _CHOICES = 10
 
 
@@ -125,6 +126,21 @@ def _describe(stored: Stored) -> str:
     return f"{record.short_id} {one_line(record.title, 50)}" + (f" ({place})" if place else "")
 
 
+def _last_in_team(view: View, change: Changeset, prefix: str, board: str, last: int, count: int) -> int:
+    """With a hub, numbers come from there. A task needs one, but a learning is not lost for want of it."""
+    from lorebook.store.hub_client import SharedLedger, has_joined, working_locally
+
+    if working_locally.get() or not has_joined(view.project.folders) or _NUMBERED_HERE in change.notices:
+        return last
+    try:
+        return SharedLedger(view.project).last_handle(prefix, board, last, count)
+    except HubError:
+        if prefix != "learning":
+            raise
+        change.notices.append(_NUMBERED_HERE)
+        return last
+
+
 def next_handles(
     view: View, change: Changeset, prefix: str, board: str = "", count: int = 1, *, user: bool = False
 ) -> list[str]:
@@ -141,5 +157,7 @@ def next_handles(
         view.index.highest_handle(f"{prefix}-", board),
         *(int(number) if number.isdecimal() and len(number) < 10 else 0 for number in (counted, *added)),
     )
+    if count and view.project.checkout and not (user or change.dry_run):
+        last = _last_in_team(view, change, prefix, board, last, count)
     change.write(root, name, f"{last + count}\n")
     return [f"{prefix}-{number:03}" for number in range(last + 1, last + count + 1)]

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from lorebook.errors import InvalidInput, LorebookError
+from lorebook.store.hub_client import Hub, clone_addresses, has_joined
+from lorebook.store.project import Project
 from lorebook.store.settings import known_projects
 from lorebook.text.display import counted, one_line
 
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
     from lorebook.board.tasks import Tasks
     from lorebook.index.changes import Problem
     from lorebook.retrieval.results import Hit, Results
-    from lorebook.store.project import Project
+    from lorebook.view import Views
 
 T = TypeVar("T")
 _EMBEDDING_SECONDS = 3.0
@@ -46,6 +48,7 @@ class Book(Protocol):
     """What is asked of each project."""
 
     project: Project
+    views: Views
 
     @property
     def tasks(self) -> Tasks: ...
@@ -68,7 +71,7 @@ class AllProjects:
         self._book, self._open_other = book, open_other
 
     def search(self, query: str, limit: int = 10, **options: Any) -> Results:
-        """As `Lorebook.search`. Each hit's `repository` names its project."""
+        """As `Lorebook.search`. Each hit's `repository` names its project, by its root or its name in the hub."""
         from lorebook.model.values import as_names
         from lorebook.retrieval.results import verdict
 
@@ -84,8 +87,12 @@ class AllProjects:
             return book.search(query, limit, **options)
 
         problems: list[str] = []
-        found = {self._book.project.root: own} | (dict(self._others(search, problems, deadline)) if origins else {})
-        hits = [hit for root, results in found.items() for hit in _comparable(results, root)]
+        team, covered = (
+            self._in_hub(own, {"query": query, "limit": limit, **options}, problems) if origins else ([], {})
+        )
+        others = dict(self._others(search, problems, deadline, covered.values())) if origins else {}
+        found = {self._book.project.root: own} | others
+        hits = [hit for root, results in found.items() for hit in _comparable(results, root)] + team
         best = tuple(sorted(hits, key=lambda hit: -hit.score)[:limit])
         pending = sum(results.pending for results in found.values())
         if pending:
@@ -94,16 +101,42 @@ class AllProjects:
         notices = [*verdict(best), *problems[:_NOTICES]]
         return replace(own, hits=best, notices=tuple(notices), pending=pending)
 
+    def _in_hub(self, own: Results, asked: dict[str, Any], problems: list[str]) -> tuple[list[Hit], dict[str, str]]:
+        """The hub's hits, and the address of each repository that it searched. This clone's own copy of a hit wins."""
+        from lorebook.retrieval.results import hits_from_data, verdict
+
+        if not has_joined((project := self._book.project).folders):
+            return [], {}
+        try:
+            given = {name: value for name, value in asked.items() if name != "log_as"}
+            answer = Hub.joined(project.folders).ask("search", given, patient=False)
+            hits, covered = hits_from_data(answer["hits"]), dict(answer["addresses"])
+        except (LorebookError, ValueError, KeyError) as error:
+            cause = error if isinstance(error, LorebookError) else "the hub's answer is from another version"
+            problems.append(f"Only this machine's projects were searched: {cause}.")
+            return [], {}
+        problems += [f"Hub: {notice}" for notice in answer.get("notices", ()) if notice not in verdict(hits)]
+        addresses = clone_addresses(project)
+        same = {name for name, address in covered.items() if address in addresses}
+        with self._book.views.open() as view:
+            here = {*view.by_id([hit.id for hit in hits]), *(each.id for hit in own for each in (hit, *hit.also))}
+        return [hit for hit in hits if not (hit.repository in same and hit.id in here)], covered
+
     def status(self) -> Overview:
         problems: list[str] = []
         own = [] if self._book.project.is_user_store else [self._book.tasks.status()]
         statuses = own + [status for _, status in self._others(lambda book: book.tasks.status(), problems)]
         return Overview(sorted(statuses, key=lambda status: (not status.active, not status.next)), problems)
 
-    def _others(self, work: Callable[[Book], T], problems: list[str], deadline: float = 0) -> Iterator[tuple[Path, T]]:
+    def _others(
+        self, work: Callable[[Book], T], problems: list[str], deadline: float = 0, covered: Collection[str] = ()
+    ) -> Iterator[tuple[Path, T]]:
+        """Clones of the `covered` addresses are left out."""
         project, seen = self._book.project, {self._book.project.key}
         for root in sorted(filter(Path.is_dir, known_projects(project.folders).values())):
             try:
+                if covered and any(a in covered for a in clone_addresses(Project.open(root, project.folders))):
+                    continue
                 seconds = max(deadline - time.monotonic(), 0)
                 with closing(self._open_other(root, seconds)) as book:
                     if book.project.key not in seen:

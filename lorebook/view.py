@@ -291,7 +291,9 @@ class View:
 
         project, masked, self._masked = self.project, self._masked, set()
         if dry_run:
-            yield Changeset(project, masked=masked)
+            changeset = Changeset(project, masked=masked)
+            changeset.dry_run = True
+            yield changeset
             return
         if self.options.read_only:
             raise InvalidInput("the store is open read-only here; nothing was changed")
@@ -316,5 +318,7 @@ class View:
                 yield changeset
             finally:
                 self._masked = set()
+            for step in changeset.before_commit:
+                step()
             if changeset.files:
                 self.views.sync.commit(changeset)

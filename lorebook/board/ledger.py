@@ -2,7 +2,8 @@
 
 Task files travel with branches, so a stash, a checkout or a second worktree can show `pending` for a task that is
 taken or done. The ledger lies outside every branch. It is a small file for each task, so that no step reads it all.
-A note counts only while git has the work that it records; `lapses.py` sees to that.
+A note counts only while git has the work that it records; `lapses.py` sees to that. `team.py` shares notes
+with other clones through a hub.
 """
 
 from __future__ import annotations
@@ -37,6 +38,23 @@ class Note:
     voids: tuple[str, ...] = ()
     """The times of earlier finishes that no longer count, though a copy of the file may still show one."""
 
+    @classmethod
+    def from_data(cls, data: Any) -> Note | None:
+        with suppress(ValueError, TypeError, KeyError):
+            if data["status"] in TASK_STATUSES and (at := datetime.fromisoformat(data["at"])).tzinfo:
+                state = {key: data[key] for key in STATE_KEYS if key in data}
+                return cls(data["status"], at, state, data.get("trace"), tuple(map(str, data.get("voids", ()))))
+        return None
+
+    def to_data(self) -> dict[str, Any]:
+        more = {key: value for key, value in (("trace", self.trace), ("voids", list(self.voids))) if value}
+        return {"status": self.status, "at": self.at.isoformat(), **self.state, **more}
+
+    def shown(self, record: Record) -> Record:
+        """The record with the noted status."""
+        metadata = {key: value for key, value in record.metadata.items() if key not in STATE_KEYS} | self.state
+        return replace(record, status=self.status, metadata=metadata)
+
     def overrides(self, stored: Stored) -> bool:
         """Whether the note counts, and not the task's file.
 
@@ -69,12 +87,10 @@ class Ledger:
 
     def get(self, task_id: str) -> Note | None:
         for folder in (_OPEN, _CLOSED):
-            with suppress(OSError, ValueError, TypeError, KeyError):
-                with open(f"{self._state}/{folder}/{task_id}", encoding="utf-8") as file:  # noqa: PTH123 (a hot path)
-                    data = json.load(file)
-                if data["status"] in TASK_STATUSES and (at := datetime.fromisoformat(data["at"])).tzinfo:
-                    state = {key: data[key] for key in STATE_KEYS if key in data}
-                    return Note(data["status"], at, state, data.get("trace"), tuple(data.get("voids", ())))
+            path = f"{self._state}/{folder}/{task_id}"
+            with suppress(OSError, ValueError), open(path, encoding="utf-8") as file:  # noqa: PTH123 (a hot path)
+                if note := Note.from_data(json.load(file)):
+                    return note
         return None
 
     def noted(self, stored: Stored) -> Task:
@@ -83,8 +99,7 @@ class Ledger:
         note = self.get(record.id) if record.status in (*OPEN, "done") else None
         if note is None or not note.overrides(stored):
             return Task(record, stored, (), stored.updated)
-        metadata = {key: value for key, value in record.metadata.items() if key not in STATE_KEYS} | note.state
-        return Task(replace(record, status=note.status, metadata=metadata), stored, (), max(stored.updated, note.at))
+        return Task(note.shown(record), stored, (), max(stored.updated, note.at))
 
     def handover(self, task_id: str) -> Handover | None:
         with suppress(OSError, ValueError, TypeError, KeyError):
@@ -113,16 +128,14 @@ class Ledger:
         except OSError:
             return []
 
-    def write(self, change: Changeset, record: Record, at: datetime, trace: Any = None, voids: str = "") -> None:
+    def write(self, change: Changeset, record: Record, at: datetime, trace: Any = None, voids: str = "") -> Note:
         """`voids` is the time of a finish that this change undoes."""
         earlier = note.voids if (note := self.get(record.id)) else ()
-        more = {"trace": trace, "voids": list(dict.fromkeys(filter(None, (*earlier, voids))))}
         state = {key: record.metadata[key] for key in STATE_KEYS if key in record.metadata}
-        text = json.dumps(
-            {"status": record.status, "at": at.isoformat(), **state, **{k: v for k, v in more.items() if v}}
-        )
+        note = Note(record.status, at, state, trace, tuple(dict.fromkeys(filter(None, (*earlier, voids)))))
         folder, other = (_OPEN, _CLOSED) if record.status in OPEN else (_CLOSED, _OPEN)
-        change.write(self._state, f"{folder}/{record.id}", text)
+        change.write(self._state, f"{folder}/{record.id}", json.dumps(note.to_data()))
         change.write(self._state, f"{other}/{record.id}", None)
         if record.status not in OPEN and self.handover(record.id):
             change.write(self._state, f"{HANDOVERS}/{record.id}", None)
+        return note

@@ -6,6 +6,7 @@ Each is written to the task's file, its progress log and the clone's ledger toge
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import asdict, replace
 from datetime import datetime
@@ -16,6 +17,7 @@ from lorebook.board.edits import with_needs
 from lorebook.board.ledger import Ledger, finished_at
 from lorebook.board.state import DUPLICATE, BoardState, handle_order
 from lorebook.board.task import OPEN, QUIET_AFTER, STATUSES, Next, Task
+from lorebook.board.team import Overtaken, Team
 from lorebook.board.work import Trace
 from lorebook.errors import InvalidInput
 from lorebook.model.record import STATE_KEYS, Record, Stored, short_id
@@ -68,6 +70,8 @@ def check_move(task: Task, action: str) -> None:
         now = ", ".join(filter(None, (words(task.status), state_text(task))))
         instead = "release it first" if task.status == "in_progress" else "claim it"
         raise InvalidInput(f"only a quiet claim can be taken over, and {task.name} is {now}; {instead} instead")
+    if action == "finish" and task.status == "in_progress" and task.away:
+        raise InvalidInput(f"{task.name} is held by {task.holder} in another clone; release it first")
     if task.status in sources:
         return
     already = "already " if task.status == target else ""
@@ -104,18 +108,23 @@ def without_blanks(**values: Any) -> dict[str, Any]:
 class Mover:
     def __init__(self, view: View, change: Changeset, agent: str = "") -> None:
         self._ledger, self._change, self.agent = Ledger(view.project), change, agent_name(view, agent)
+        self._team = Team(view)
 
     def claim(self, task: Task, place: dict[str, str], note: str = "", edited: Record | None = None) -> Stored:
         at = dates.now()
         claim = without_blanks(agent=self.agent, at=dates.format_time(at), **place)
-        if task.claim and self.agent in ("", task.claim.agent):
+        if task.claim and not task.away and self.agent in ("", task.claim.agent):
             claim = task.record.metadata["claim"]  # Work that goes on after a block or a review counts from its start.
         return self.move(task, "claim", note, {"claim": claim}, edited, at)
 
     def take_over(self, task: Task, place: dict[str, str], note: str = "", edited: Record | None = None) -> Stored:
         """In the same worktree the work so far is still there, so it counts from the first claim."""
         at, former = dates.now(), task.record.metadata["claim"] if task.claim else {}
-        start = former if former.get("worktree") == place["worktree"] else {"at": dates.format_time(at), **place}
+        start = (
+            former
+            if former.get("worktree") == place["worktree"] and not task.away
+            else {"at": dates.format_time(at), **place}
+        )
         claim = without_blanks(**start | {"agent": self.agent})
         said = "; ".join(filter(None, (task.holder and f"from {task.holder}", note)))
         return self.move(task, "take_over", said, {"claim": claim}, edited, at)
@@ -144,19 +153,27 @@ class Mover:
             message = f"{message.rstrip('.')}. It was {task.lapse}."
         data = {"remark": True} if action == "claim" and (reason or task.lapse) else {}
         event = Event(action, message=message, agent=self.agent, data=data, at=at or dates.now())
-        record = replace(record, status=status, metadata=metadata | (state or {}))
+        metadata |= state or {}
+        if status == "in_progress" and (member := self._team.member):
+            metadata["claim"] = {"agent": member} | metadata["claim"] | {"member": member}
+        record = replace(record, status=status, metadata=metadata)
         stored = self._change.update(task.stored, record, event)
         voids = finished_at(task.record.metadata) if task.status == "done" or task.lapse else ""
-        self._ledger.write(self._change, stored.record, event.at, trace and asdict(trace), voids)
+        note = self._ledger.write(self._change, stored.record, event.at, trace and asdict(trace), voids)
+        self._team.tell(self._change, task, note)
         return stored
 
 
 def hand_out(view: View, board: str, agent: str, *, peek: bool) -> Next:
     """Claim the next task that is ready, or say why there is none."""
-    warnings = [] if peek else cancel_twins(view)
-    found = _offer(view, board, agent)
-    if found.task and not (peek or found.resumed):
-        found = _claim_next(view, board, agent)
+    warnings = Team(view).catch_up(needed=not peek)
+    while True:
+        with suppress(Overtaken):  # The refusal has brought the others' claims, so the next turn picks another task.
+            warnings += [] if peek else cancel_twins(view)
+            found = _offer(view, board, agent)
+            if found.task and not (peek or found.resumed):
+                found = _claim_next(view, board, agent)
+            break
     if not found.task:
         found = _why_none(view, board)
     return replace(found, warnings=(*warnings, *found.warnings, *_quiet_claims(view, board, found.task)))
@@ -184,7 +201,7 @@ def _offer(view: View, board: str, agent: str) -> Next:
     state = BoardState(view)
     if name := agent and agent_name(view, agent):
         for task in state.load(row.id for row in state.begun(board) if row.status == "in_progress"):
-            if task.holder == name:
+            if task.holder == name and not task.away:
                 return Next(task, claimed=True, resumed=True)
     return Next(next(state.ready(board), None))
 

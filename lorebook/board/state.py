@@ -17,6 +17,7 @@ from typing import Any
 from lorebook.board.lapses import find_lapses
 from lorebook.board.ledger import Ledger
 from lorebook.board.task import ACTIVE, OPEN, STATUSES, Need, Task, task_name
+from lorebook.board.team import Team
 from lorebook.errors import InvalidInput, NotFound
 from lorebook.index.interface import Summary
 from lorebook.model.filter import Filter
@@ -37,7 +38,7 @@ class BoardState:
     def __init__(self, view: View, *, with_twins: bool = False) -> None:
         """A spare twin shows as cancelled, unless `with_twins` asks for it as it is."""
         self.view, self._index, self._with_twins = view, view.index, with_twins
-        self._ledger = Ledger(view.project)
+        self._ledger, self._team = Ledger(view.project), Team(view)
 
     # Statuses
 
@@ -45,7 +46,11 @@ class BoardState:
         """The task with the status that holds, without its dependencies.
 
         The ledger corrects the file. After that, a spare twin is cancelled, and a task whose work is gone is pending.
+        Last comes what the hub knows of other clones.
         """
+        return self._team.noted(self._settled_here(stored))
+
+    def _settled_here(self, stored: Stored) -> Task:
         task = self._ledger.noted(stored)
         if keeper := self.keepers.get(task.id):
             metadata = task.record.metadata | {"reason": DUPLICATE + short_id(keeper)}
@@ -60,6 +65,8 @@ class BoardState:
         def in_doubt(row: Summary) -> bool:
             if row.id in self.keepers or (row.status != "pending" and row.id in self.lapses):
                 return True
+            if self._team.statuses.get(row.id, row.status) != row.status:
+                return True
             note = self._ledger.get(row.id)
             return note is not None and note.status != row.status
 
@@ -69,9 +76,13 @@ class BoardState:
     @cached_property
     def _corrected(self) -> list[tuple[Summary, str]]:
         """The rows whose files have the wrong status, each with the right one."""
-        noted = self._with_ids(self._ledger.closed_ids(), OPEN)
-        rows = list({*noted, *self._with_ids([*self._ledger.open_ids(), *self.lapses, *self.keepers])})
+        noted = self._with_ids([*self._ledger.closed_ids(), *self._team.statuses], OPEN)
+        rows = list({*noted, *self._with_ids([*self._open_ids(), *self.lapses, *self.keepers])})
         return [(row, now.status) for row, now in zip(rows, self._settle(rows), strict=True) if now != row]
+
+    def _open_ids(self) -> list[str]:
+        """The tasks that this clone or another has noted as open."""
+        return [*self._ledger.open_ids(), *(key for key, status in self._team.statuses.items() if status in OPEN)]
 
     def corrections(self) -> dict[str, str]:
         """By id, the statuses that differ from the files'."""
@@ -79,7 +90,7 @@ class BoardState:
 
     def basis(self) -> str:
         """Stands for all that the corrections rest on, apart from the store."""
-        return repr(sorted(self.lapses))
+        return repr((sorted(self.lapses), self._team.version))
 
     @cached_property
     def lapses(self) -> dict[str, str]:
@@ -163,9 +174,15 @@ class BoardState:
             if len(rows) != 1:
                 return Need(name, short_id(name), "ambiguous" if rows else "missing")
             row, place = rows[0], "" if rows[0].board == board else f"{rows[0].board}/"
-            return Need(row.id, place + task_name(row.id, row.handle), row.status)
+            status = "done_elsewhere" if row.status == "done" and self._is_away(row.id) else row.status
+            return Need(row.id, place + task_name(row.id, row.handle), status)
 
         return {key: tuple(dict.fromkeys(need(n, board) for n in names)) for key, (board, names) in written.items()}
+
+    def _is_away(self, task_id: str) -> bool:
+        """Work that another clone finished frees nothing here until git brings it."""
+        found = self.view.by_id([task_id] if task_id in self._team.statuses else [])
+        return any(self._settled(stored).away for stored in found.values())
 
     def _needs_of(self, rows: Sequence[Summary]) -> dict[str, tuple[Need, ...]]:
         return self._needs({row.id: (row.board, written_needs(row)) for row in rows})
@@ -237,7 +254,7 @@ class BoardState:
 
     def begun(self, board: str) -> list[Summary]:
         """Tasks that are in progress, blocked or in review, or that some copy of their file shows so."""
-        noted = [row for row in self._with_ids(self._ledger.open_ids()) if board in ("", row.board)]
+        noted = [row for row in self._with_ids(self._open_ids()) if board in ("", row.board)]
         return self._settle(list(dict.fromkeys((*self._index.summaries(self._on(board, ACTIVE)), *noted))))
 
     def latest(self, board: str, limit: int) -> list[Task]:

@@ -82,6 +82,10 @@ class Task:
     lapse: str = ""
     """Why it is pending again, if it was finished or claimed and that work is gone."""
     handover: Handover | None = None
+    away: str = ""
+    """Who gave it its status in another clone, as the hub tells, if that work is not here."""
+    seen: int = 0
+    """The version of the hub's note on it."""
 
     @property
     def id(self) -> str:

@@ -27,6 +27,7 @@ from lorebook.board.display import change_text
 from lorebook.board.edits import Sentences, as_paths, as_sentences, refuse_cycles, with_fields, with_needs
 from lorebook.board.state import BoardState
 from lorebook.board.task import STATUSES, TYPES, Changed, Next, Task
+from lorebook.board.team import Team
 from lorebook.errors import InvalidInput
 from lorebook.model.record import DEFAULT_BOARD, TASK_STATUSES, Record, board_name, new_id, normalise_tag
 from lorebook.model.values import as_choice, as_names, as_text, as_word
@@ -67,6 +68,7 @@ class Tasks:
         if limit is not None and limit < 0:
             raise InvalidInput(f"limit cannot be negative, as {limit} is")
         with self._views.open() as view:
+            Team(view).catch_up(needed=False)
             state = BoardState(view)
             rows = state.rows(
                 self.boards.existing(state, board),
@@ -138,7 +140,7 @@ class Tasks:
         with self._views.open() as view:
             fields = view.masked(fields)
             place = moves.claim_place(view.project) if wanted in ("in_progress", "claim", "take_over") else {}
-            folded = moves.cancel_twins(view) if wanted else []
+            folded = [*Team(view).catch_up(), *moves.cancel_twins(view)] if wanted else []
             with view.change() as change:
                 state, mover = BoardState(view), moves.Mover(view, change, agent or "")
                 task = state.get(name, board)
@@ -199,7 +201,9 @@ class Tasks:
                 topics=as_names(view.masked(topics)),
                 event_at=event_at,
             )
-            return finish(view, BoardState(view).get(name, board), report, agent or "", from_git=from_git)
+            notices = Team(view).catch_up()
+            done = finish(view, BoardState(view).get(name, board), report, agent or "", from_git=from_git)
+            return replace(done, warnings=(*done.warnings, *notices))
 
     def ingest(
         self, path: AnyPath | None = None, board: str | None = None, *, text: str | None = None, preview: bool = False
@@ -211,6 +215,7 @@ class Tasks:
         if bool(path) == bool(text):
             raise InvalidInput("give either the plan's path or its text")
         with self._views.open() as view:
+            Team(view).catch_up(needed=False)
             text, name = read_plan(view.project, os.fspath(path)) if path else (text or "", "")
             return ingest(
                 view, parse_plan(text, name, view.masked), board_name(board or DEFAULT_BOARD), preview=preview
@@ -221,6 +226,7 @@ class Tasks:
         from lorebook.board.status import read_status
 
         with self._views.open() as view:
+            Team(view).catch_up(needed=False)
             return read_status(view, board)
 
 

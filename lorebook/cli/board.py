@@ -41,8 +41,16 @@ def _remember_board(ctx: click.Context, option: click.Parameter, name: str | Non
     return name or ctx.meta["board"]
 
 
+def _work_locally(ctx: click.Context, option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from lorebook.store.hub_client import locally
+
+        ctx.with_resource(locally())
+
+
+_local = click.option("--local", is_flag=True, expose_value=False, callback=_work_locally, help="Do without the hub.")
 _common = _options(
-    click.option("-b", "--board", metavar="NAME", callback=_remember_board, help="The board."), shared_options
+    click.option("-b", "--board", metavar="NAME", callback=_remember_board, help="The board."), _local, shared_options
 )
 _agent = click.option("--agent", metavar="NAME", envvar="LOREBOOK_AGENT", help="Who does this.")
 _filters = _options(

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from lorebook.cli.common import emit, shared_options, show, wants_json, warn
+from lorebook.cli.common import emit, names_option, shared_options, show, wants_json, warn
 from lorebook.hub import open_database
 
 if TYPE_CHECKING:
     from lorebook.hub.database import Database
     from lorebook.hub.repositories import Repositories
     from lorebook.hub.sync import Worker
+    from lorebook.hub.tokens import Tokens
 
 
 def database() -> Database:
@@ -32,7 +33,7 @@ def _repositories() -> Repositories:
 def hub_command() -> None:
     """Run one service for a team's repositories, on PostgreSQL.
 
-    LOREBOOK_DATABASE names the database.
+    LOREBOOK_DATABASE names the database, which `join` and `leave` do not need.
     """
 
 
@@ -106,3 +107,86 @@ def _work(worker: Worker, every: int) -> None:
             warn([f"Waiting: {event}"])
         else:
             click.echo(json_text(event.to_json()) if wants_json() else printable(event.text()))
+
+
+@hub_command.command("serve")
+@click.option("--port", type=click.IntRange(0, 65535), default=5674, show_default=True, help="0 picks a free one.")
+@click.option("--host", default="127.0.0.1", show_default=True, metavar="ADDRESS", help="Where to listen.")
+@click.option("--rate", type=click.IntRange(1), default=100, show_default=True, help="Requests a second for a token.")
+@shared_options
+def serve_replica(port: int, host: str, rate: int) -> None:
+    """Serve MCP, the API and the inspector. Any number of replicas can run."""
+    opened = database()
+    from lorebook.hub.replica import serve
+
+    serve(opened, host, port, rate)
+
+
+def _tokens() -> Tokens:
+    opened = database()
+    from lorebook.hub.tokens import Tokens
+
+    return Tokens(opened)
+
+
+@hub_command.group("token")
+def token_command() -> None:
+    """Say who may use the hub, and for which repositories."""
+
+
+@token_command.command("add")
+@click.argument("name")
+@names_option("--repos", help="The repositories that it sees, or * for all, later ones too.")
+@click.option("--read-only", is_flag=True, help="It cannot claim tasks, take handles or ask for a sync.")
+@shared_options
+def add_token(name: str, repos: list[str] | None, read_only: bool) -> None:
+    """Make a token for a person or an agent, and print it this once."""
+    member, token = _tokens().add(name, repos or [], read_only=read_only)
+    emit(lambda: member.to_json() | {"token": token}, lambda: f"{member.text()}\ntoken: {token}")
+
+
+@token_command.command("list")
+@shared_options
+def list_tokens() -> None:
+    """List the tokens' names and repositories."""
+    found = _tokens().all()
+    emit(lambda: [m.to_json() for m in found], lambda: "\n".join(m.text() for m in found) or "No tokens.")
+
+
+@token_command.command("revoke")
+@click.argument("name")
+@shared_options
+def revoke_token(name: str) -> None:
+    """End a token at once, on every replica."""
+    _tokens().revoke(name)
+    emit(lambda: {"revoked": name}, lambda: f"Revoked the token of {name}.")
+
+
+@hub_command.command("join")
+@click.argument("url")
+@click.option("--token", envvar="LOREBOOK_HUB_TOKEN", help="Default: LOREBOOK_HUB_TOKEN, or else it is asked for.")
+@shared_options
+def join_hub(url: str, token: str | None) -> None:
+    """Use a hub in all your clones, for `search --all`, claims and handles."""
+    from lorebook.store.hub_client import Hub
+    from lorebook.store.project import Folders
+
+    if not token:
+        token = click.prompt("Token", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
+    hub = Hub.at(url, token or "")
+    member = hub.ask("me")
+    hub.save(Folders.default())
+    seen = ", ".join(member["repos"]) or "no repository"
+    emit(lambda: {"hub": hub.url, **member}, lambda: f"Joined {hub.url} as {member['name']}, for {seen}.")
+
+
+@hub_command.command("leave")
+@shared_options
+def leave_hub() -> None:
+    """Forget the hub and the token that `join` saved."""
+    from lorebook.store.hub_client import has_joined, leave
+    from lorebook.store.project import Folders
+
+    left = leave(folders := Folders.default())
+    warn(["LOREBOOK_HUB still names a hub; unset it."] * has_joined(folders))
+    emit(lambda: {"left": left}, lambda: "Left the hub." if left else "No hub was saved.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from lorebook.answer import Answer, Result
-from lorebook.operations.operation import FLAG, INTEGER, REQUIRED_TEXT, TEXT, TEXTS, Argument, Table
+from lorebook.operations.operation import FLAG, INTEGER, LOCAL, REQUIRED_TEXT, TEXT, TEXTS, Argument, Table
 from lorebook.operations.search import CALLS
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ def show_board(book: Lorebook, board: str | None = None, limit: int = 500) -> Re
         "type": Argument(str, "dev, docs, ops, research, review, planning, personal, email"),
         "tags": TEXTS,
         "board": TEXT,
+        "local": LOCAL,
     },
     route="POST /api/board/tasks",
     returns="The new task",
@@ -72,7 +73,13 @@ def add_task(book: Lorebook, title: str, **fields: Any) -> Result:
     "ingest_plan",
     "Turn a Markdown plan (task headings or checklists), by path or as text, into tasks. "
     "Repeat after editing it: progress is kept.",
-    {"path": Argument(str, path=True), "text": TEXT, "board": TEXT, "preview": Argument(bool, only_looks=["true"])},
+    {
+        "path": Argument(str, path=True),
+        "text": TEXT,
+        "board": TEXT,
+        "preview": Argument(bool, only_looks=["true"]),
+        "local": LOCAL,
+    },
 )
 def ingest_plan(book: Lorebook, **options: Any) -> Result:
     return book.tasks.ingest(**options)
@@ -85,6 +92,7 @@ def ingest_plan(book: Lorebook, **options: Any) -> Result:
         "agent": Argument(str, "Your unique name; a repeat returns your open task"),
         "board": TEXT,
         "peek": Argument(bool, "Do not claim", only_looks=["true"]),
+        "local": LOCAL,
     },
     route="POST /api/board/next",
     returns="The claimed `task` and its `package`, or `task: null` and a `message`",
@@ -121,6 +129,7 @@ def package(book: Lorebook, id: str, board: str | None = None) -> Result:
         "verified": FLAG,
         "verification": Argument(str, "What you checked"),
         "board": TEXT,
+        "local": LOCAL,
     },
     route="POST /api/board/tasks/{id}/finish",
     returns="The task, its new `memories`, and the tasks now `ready`",

@@ -84,6 +84,8 @@ class Argument:
 
 TEXT, TEXTS, INTEGER, NUMBER, FLAG = map(Argument, (str, list[str], int, float, bool))
 REQUIRED_TEXT = Argument(required=True)
+LOCAL = Argument(bool, "Do without the hub", listed=False)
+"""Under the name `local`. It holds for the whole call, and is not passed to the function."""
 
 
 @cache
@@ -162,7 +164,11 @@ class Operation:
 
     def answer(self, book: Lorebook, arguments: Mapping[str, Any], protocol: Protocol) -> str:
         """Text over MCP, and JSON over HTTP."""
-        result = self.run(book, **{**self.presets.get(protocol, {}), **arguments})
+        from lorebook.store.hub_client import locally
+
+        given = {**self.presets.get(protocol, {}), **arguments}
+        with locally(self.arguments.get("local") is LOCAL and given.pop("local", False)):
+            result = self.run(book, **given)
         if isinstance(result, str):
             return result
         return result.text() if protocol == "mcp" else json_text(result.to_json())

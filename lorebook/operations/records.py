@@ -9,7 +9,7 @@ from lorebook.answer import Result
 from lorebook.errors import InvalidInput
 from lorebook.memory.types import TYPES
 from lorebook.model.values import as_names, as_word
-from lorebook.operations.operation import FLAG, INTEGER, NUMBER, REQUIRED_TEXT, TEXT, TEXTS, Argument, Table
+from lorebook.operations.operation import FLAG, INTEGER, LOCAL, NUMBER, REQUIRED_TEXT, TEXT, TEXTS, Argument, Table
 
 if TYPE_CHECKING:
     from lorebook.book import Lorebook
@@ -79,6 +79,7 @@ def get(book: Lorebook, id: str, check: bool = True) -> Result:
         "priority": TEXT,
         **dict.fromkeys(("criteria", "files", "depends_on"), TEXTS),
         "clear": Argument(list[str], "Fields to empty"),
+        "local": LOCAL,
     },
     route="PATCH /api/records/{id:path}",
     returns="The record, and the fields that `changed`",

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import overload
+from typing import Any, overload
 
 from lorebook.embedding.profiles import Calibration
 from lorebook.model.entry import ISSUE, Entry
@@ -201,6 +201,20 @@ class Results(Sequence[Hit]):
         closeness = hit.coverage / 2 if hit.confidence is None else hit.confidence
         asked_for = hit.parts.get("literal", 0.0) + (hit.parts.get("time", 0.0) / 2 if self.query.period else 0.0)
         return max(1.5 * closeness + 0.25 * hit.coverage + asked_for, 0.01)
+
+
+def hits_to_data(hits: list[Hit]) -> Any:
+    """Whole hits as JSON data, for a hub to send to a clone."""
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(list[Hit]).dump_python(hits, mode="json", warnings=False)
+
+
+def hits_from_data(data: Any) -> list[Hit]:
+    """Raises `ValueError`."""
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(list[Hit]).validate_python(data)
 
 
 def verdict(hits: Sequence[Hit]) -> list[str]:

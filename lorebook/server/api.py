@@ -27,16 +27,20 @@ def api_routes(books: Books, operations: Iterable[Operation] = ROUTED) -> list[R
 def _route(books: Books, operation: Operation) -> Route:
     async def answer(request: Request) -> Response:
         try:
-            project, arguments = operation.checked(await _given(request))
+            project, arguments = operation.checked(await given_arguments(request))
             return json_response(await books.call(operation, arguments, "http", project))
         except LorebookError as error:
-            return error_response(next(code for kind, code in _STATUSES if isinstance(error, kind)), str(error))
+            return failure_response(error)
 
     method, path = operation.route.split()
     return Route(path, answer, methods=[method])
 
 
-async def _given(request: Request) -> dict[str, Any]:
+def failure_response(error: LorebookError) -> Response:
+    return error_response(next(code for kind, code in _STATUSES if isinstance(error, kind)), str(error))
+
+
+async def given_arguments(request: Request) -> dict[str, Any]:
     """The arguments in the query, the body and the path. One that the query repeats is a list."""
     query = {name: request.query_params.getlist(name) for name in request.query_params}
     try:

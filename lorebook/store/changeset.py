@@ -41,11 +41,16 @@ class Changeset:
         self._records: dict[str, Stored] = {}
         self.masked = set() if masked is None else masked
         """The kinds of credential that were masked."""
+        self.dry_run = False
+        self.notices: list[str] = []
+        self.before_commit: list[Callable[[], None]] = []
+        """Last steps, any of which can raise and so stop the commit."""
 
     @property
     def warnings(self) -> list[str]:
         """What the caller must be told."""
-        return [f"Masked before storing: {', '.join(sorted(self.masked))}."] if self.masked else []
+        masked = [f"Masked before storing: {', '.join(sorted(self.masked))}."] if self.masked else []
+        return masked + self.notices
 
     @property
     def files(self) -> list[FileChange]:

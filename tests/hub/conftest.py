@@ -3,6 +3,7 @@ import os
 import pytest
 
 from lorebook import Lorebook
+from tests.hub.service import replica
 from tests.support import commit_all, new_repository, run, store, write
 
 collect_ignore_glob = ["*"] if os.name == "nt" else []  # A hub does not run on Windows.
@@ -13,6 +14,13 @@ def shelf(database):
     from lorebook.hub.search import Shelf
 
     return Shelf(database)
+
+
+@pytest.fixture
+def hub(database):
+    """A replica in this process."""
+    with replica(database) as running:
+        yield running
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 
 from lorebook import limits
 from lorebook.server.api import PUBLIC, api_routes
-from lorebook.server.books import SharedBook
+from lorebook.server.books import Books, SharedBook
 from lorebook.server.mcp_server import make_server, tools_in
 from lorebook.server.web.credentials import Credentials
 from lorebook.server.web.guard import Guard
@@ -26,6 +26,11 @@ _NO_ROUTE = f"there is no such route; MCP is at /mcp, and the API has {', '.join
 
 
 def make_app(shared: SharedBook, tool_sets: Iterable[str], credentials: Credentials, hosts: Iterable[str]) -> ASGIApp:
+    return Guard(routed_app(shared, tool_sets), credentials, hosts)
+
+
+def routed_app(shared: Books, tool_sets: Iterable[str], first: Iterable[Route] = ()) -> ASGIApp:
+    """It checks no credentials. The routes in `first` go before its own."""
     # Without sessions, clients outlive a restart and no open stream holds up a shutdown.
     mcp = StreamableHTTPSessionManager(make_server(shared, tools_in(tool_sets)), json_response=True, stateless=True)
 
@@ -35,8 +40,9 @@ def make_app(shared: SharedBook, tool_sets: Iterable[str], credentials: Credenti
             async with mcp.run():
                 yield
 
-    app = Starlette(
+    return Starlette(
         routes=[
+            *first,
             Route("/health", _health),
             Route("/mcp", StreamableHTTPASGIApp(mcp)),
             *api_routes(shared),
@@ -46,7 +52,6 @@ def make_app(shared: SharedBook, tool_sets: Iterable[str], credentials: Credenti
         exception_handlers={HTTPException: _http_error, Exception: _fault},
         lifespan=lifespan,
     )
-    return Guard(app, credentials, hosts)
 
 
 async def _health(request: Request) -> Response:

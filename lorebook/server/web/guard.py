@@ -18,7 +18,7 @@ _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 )
-_HEADERS = {
+HEADERS = {
     "Content-Security-Policy": _POLICY,
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -26,6 +26,17 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+
+
+def bearer_of(request: Request) -> str:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    return given.strip() if scheme.lower() == "bearer" else ""
+
+
+def is_from_elsewhere(request: Request) -> bool:
+    """Whether a page of another origin sent it."""
+    host = request.headers.get("host", "").lower()
+    return request.headers.get("origin", f"http://{host}").lower() not in (f"http://{host}", f"https://{host}")
 
 
 class Guard:
@@ -40,7 +51,7 @@ class Guard:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(HEADERS)
             await send(message)
 
         await (self._answer(Request(scope)) or self._app)(scope, receive, send_with_headers)
@@ -50,7 +61,7 @@ class Guard:
         host, path = request.headers.get("host", "").lower(), request.scope["path"]
         if not self._is_ours(host):
             return error_response(403, "this server does not answer to that Host; start it with --allow-host NAME")
-        if request.headers.get("origin", f"http://{host}").lower() not in (f"http://{host}", f"https://{host}"):
+        if is_from_elsewhere(request):
             return error_response(403, "requests from other origins are refused")
         if path == "/" and self._credentials.redeem(request.query_params.get("ticket", "")):
             return signed_in_page(self._credentials)
@@ -72,9 +83,7 @@ class Guard:
         return address.is_loopback or not self._hosts.isdisjoint(("0.0.0.0", "::"))
 
     def _is_allowed(self, request: Request, path: str) -> bool:
-        ours = self._credentials
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        bearer = given.strip() if scheme.lower() == "bearer" else ""
+        ours, bearer = self._credentials, bearer_of(request)
         return (
             matches(bearer, ours.token)
             or (path.startswith("/api/") and matches(bearer, ours.api_key))

@@ -30,9 +30,12 @@ def page_routes() -> list[Route]:
     return [Route(route, serve) for route in files]
 
 
+def page_text() -> str:
+    return (_FOLDER / "index.html").read_text("utf-8")
+
+
 def signed_in_page(credentials: Credentials) -> Response:
-    page = (_FOLDER / "index.html").read_text("utf-8")
-    response = HTMLResponse(page.replace(_NO_KEY, _NO_KEY.replace('""', f'"{credentials.api_key}"')))
+    response = HTMLResponse(page_text().replace(_NO_KEY, _NO_KEY.replace('""', f'"{credentials.api_key}"')))
     response.set_cookie(credentials.cookie_name, credentials.cookie, httponly=True, samesite="strict")
     return response
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
@@ -17,6 +18,10 @@ from lorebook.server.books import SharedBook
 from lorebook.server.web.credentials import Credentials, load_token, new_ticket, token_file
 from lorebook.store.files import replace_text, short_digest
 from lorebook.store.project import Project
+
+if TYPE_CHECKING:
+    import uvicorn
+    from starlette.types import ASGIApp
 
 _STOP_SECONDS = 30
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -51,28 +56,16 @@ class Service:
     def __init__(
         self, shared: SharedBook, host: str, port: int, tool_sets: Iterable[str], allowed_hosts: Iterable[str] = ()
     ) -> None:
-        import uvicorn
-
         from lorebook.server.web.app import make_app
 
         self._project = project = shared.book.project
         token = load_token(project)
         shared.book.settings  # noqa: B018  A store that cannot be served says so now, not on every call.
-        self._socket = _listen(host, port)
+        self._socket = listen(host, port)
         bound = self._socket.getsockname()
         self.address = Address(bound[0], bound[1], shared.book.read_only, project.reads_user_store)
         credentials = Credentials(token, self.address.port)
-        config = uvicorn.Config(
-            make_app(shared, tool_sets, credentials, (host, self.address.host, *allowed_hosts)),
-            log_level="warning",
-            access_log=False,
-            ws="none",
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=75,  # Longer than clients keep an idle connection, so that it is they who close it.
-            timeout_graceful_shutdown=_STOP_SECONDS,
-        )
-        self._server = uvicorn.Server(config)
+        self._server = web_server(make_app(shared, tool_sets, credentials, (host, self.address.host, *allowed_hosts)))
 
     def run(self) -> None:
         """Serve until stopped. Calls that have begun are finished."""
@@ -120,7 +113,24 @@ def _announced(project: Project, address: Address) -> Iterator[None]:
             lock.release()
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def web_server(app: "ASGIApp", **options: Any) -> "uvicorn.Server":
+    import uvicorn
+
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        access_log=False,
+        ws="none",
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,  # Longer than clients keep an idle connection, so that it is they who close it.
+        timeout_graceful_shutdown=_STOP_SECONDS,
+        **options,
+    )
+    return uvicorn.Server(config)
+
+
+def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
