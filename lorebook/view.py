@@ -84,6 +84,8 @@ class Views:
         self._settings_files = settings_files(project)
         self._settings: tuple[list[int | None], Settings] | None = None
         self._thread = threading.local()
+        self.hub_ledger: dict[str, Any] | None = None
+        """In a hub, the repository's ledger. A clone has a copy of it in its cache instead."""
 
     def close(self) -> None:
         self.index.close()

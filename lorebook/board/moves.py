@@ -120,11 +120,8 @@ class Mover:
     def take_over(self, task: Task, place: dict[str, str], note: str = "", edited: Record | None = None) -> Stored:
         """In the same worktree the work so far is still there, so it counts from the first claim."""
         at, former = dates.now(), task.record.metadata["claim"] if task.claim else {}
-        start = (
-            former
-            if former.get("worktree") == place["worktree"] and not task.away
-            else {"at": dates.format_time(at), **place}
-        )
+        same_place = former.get("worktree") == place["worktree"] and not task.away
+        start = former if same_place else {"at": dates.format_time(at), **place}
         claim = without_blanks(**start | {"agent": self.agent})
         said = "; ".join(filter(None, (task.holder and f"from {task.holder}", note)))
         return self.move(task, "take_over", said, {"claim": claim}, edited, at)
@@ -167,13 +164,12 @@ class Mover:
 def hand_out(view: View, board: str, agent: str, *, peek: bool) -> Next:
     """Claim the next task that is ready, or say why there is none."""
     warnings = Team(view).catch_up(needed=not peek)
-    while True:
+    found = None
+    while found is None:
         with suppress(Overtaken):  # The refusal has brought the others' claims, so the next turn picks another task.
             warnings += [] if peek else cancel_twins(view)
-            found = _offer(view, board, agent)
-            if found.task and not (peek or found.resumed):
-                found = _claim_next(view, board, agent)
-            break
+            offer = _offer(view, board, agent)
+            found = _claim_next(view, board, agent) if offer.task and not (peek or offer.resumed) else offer
     if not found.task:
         found = _why_none(view, board)
     return replace(found, warnings=(*warnings, *found.warnings, *_quiet_claims(view, board, found.task)))

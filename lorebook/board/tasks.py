@@ -3,7 +3,7 @@
 A task is a record in `boards/<board>/`. A board's description is the plain text of `boards/<board>/about.txt`.
 A task's progress log is those of its history events that have a message. Its `metadata` holds, where they apply:
 
-    claim:    {agent, at, worktree, branch, commit}     while it is held
+    claim:    {agent, at, worktree, branch, commit, member}     while it is held; `member` names a hub's token
     reason:   text                                      while it is blocked, in review or cancelled
     outcome:  {at, summary, decisions, files, commits, branch, verified, verification}     once it is finished
     plan:     {file, label, repeat, digests}            if it came from a plan
@@ -159,6 +159,8 @@ class Tasks:
                         mover.take_over(task, place, said, record)
                     else:
                         mover.move(task, action, said, edited=record)
+            if not wanted:
+                Team(view).keep_alive(task)
             return _changed(view, task.id, word, [*change.warnings, *folded])
 
     def next(self, board: str | None = None, *, agent: str | None = None, peek: bool = False) -> Next:

@@ -12,12 +12,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from lorebook.board.ledger import Note, finished_at
+from lorebook.board.ledger import Ledger, Note, finished_at
 from lorebook.board.task import OPEN, Task
-from lorebook.errors import EditConflict, HubError
+from lorebook.errors import EditConflict, HubError, InvalidInput
 from lorebook.store.files import read_if_there
 from lorebook.store.history import read_history
 from lorebook.store.hub_client import SharedLedger, has_joined, working_locally
+from lorebook.text import dates
 from lorebook.text.display import one_line
 from lorebook.view import View
 
@@ -37,12 +38,12 @@ class Team:
 
     def __init__(self, view: View) -> None:
         self._view, self._project = view, view.project
-        self._joined = bool(view.project.checkout) and has_joined(view.project.folders)
+        self._joined = bool(view.views.hub_ledger or (view.project.checkout and has_joined(view.project.folders)))
         self._moves: dict[str, dict[str, Any]] = {}
 
     @cached_property
     def _copy(self) -> dict[str, Any]:
-        return SharedLedger(self._project).copy() if self._joined else {}
+        return self._view.views.hub_ledger or (SharedLedger(self._project).copy() if self._joined else {})
 
     @property
     def member(self) -> str:
@@ -60,7 +61,7 @@ class Team:
         """By id, the status of each task that another clone changed last."""
         notes = self._copy.get("notes", {})
         answered = {move["task"] for move in self._unsent() if move["seen"] == self._seen(move["task"])}
-        return {key: n["note"]["status"] for key, n in notes.items() if not n["own"] and key not in answered}
+        return {key: n["note"]["status"] for key, n in notes.items() if not n.get("own") and key not in answered}
 
     def _seen(self, task_id: str) -> int:
         return int(self._copy.get("notes", {}).get(task_id, {}).get("version", 0))
@@ -79,11 +80,14 @@ class Team:
                 return task
         elif not is_held and any(event.at == note.at for event in read_history(task.stored.store, task.id)):
             return task
+        heard = [task.updated, note.at]
         if isinstance(claim := note.state.get("claim"), dict):
+            with suppress(InvalidInput):
+                heard.append(dates.parse_time(str(claim.get("heard", ""))))
             agent = claim.get("agent") or member
             named = claim | {"agent": agent if agent == member else f"{agent} ({member})"}
             note = replace(note, state=note.state | {"claim": named})
-        return replace(task, record=note.shown(task.record), updated=max(task.updated, note.at), lapse="", away=member)
+        return replace(task, record=note.shown(task.record), updated=max(heard), lapse="", away=member)
 
     # Writing
 
@@ -105,27 +109,49 @@ class Team:
         if not copy["repository"]:
             has_remote = needed and len(copy["addresses"]) > 1
             return ["The hub shows your token no repository with this remote, so claims are local."] * has_remote
-        return self._send_unsent() if needed and self._unsent() else []
+        if not needed:
+            return []
+        self._send_earlier_claims(copy["notes"])
+        return self._send_unsent() if self._unsent() else []
+
+    def keep_alive(self, task: Task) -> None:
+        """Progress was noted on a task that this clone holds, so others must not take its claim for quiet."""
+        known = self._copy.get("notes", {}).get(task.id, {})
+        if known.get("own") and task.claim and (claim := known["note"].get("claim")) and not working_locally.get():
+            note = known["note"] | {"claim": claim | {"heard": dates.format_time(dates.now())}}
+            move = {"task": task.id, "seen": known["version"], "note": note}
+            with suppress(HubError):
+                SharedLedger(self._project).exchange([move], patient=False)
+
+    def _send_earlier_claims(self, known: dict[str, Any]) -> None:
+        """Those from before the clone joined, or that the hub lost when a backup was restored."""
+        ledger = Ledger(self._project)
+        for key, stored in self._view.by_id([key for key in ledger.open_ids() if key not in known]).items():
+            if (note := ledger.get(key)) and note.status == ledger.noted(stored).status == "in_progress":
+                SharedLedger(self._project).exchange([self._move(key, 0, note)])
 
     def tell(self, change: Changeset, task: Task, note: Note) -> None:
         """The hub gets all the changeset's moves just before it commits. If it refuses one, nothing is written."""
         if not self._joined or self._copy.get("repository", "") is None:
             return
-        # Others need the claim and the reason, and of an outcome only when and where it was.
-        state = {key: value for key, value in note.state.items() if key == "claim"}
-        if reason := note.state.get("reason"):
-            state["reason"] = one_line(str(reason), _NOTE_CHARACTERS)
-        if isinstance(outcome := note.state.get("outcome"), dict):
-            state["outcome"] = {key: outcome[key] for key in ("at", "branch") if key in outcome}
-        earlier = self._copy.get("notes", {}).get(task.id, {}).get("note", {}).get("voids", ())
-        shared = Note(note.status, note.at, state, voids=tuple(dict.fromkeys((*earlier, *note.voids))))
-        move = {"task": task.id, "seen": task.seen, "note": shared.to_data()}
+        move = self._move(task.id, task.seen, note)
         local = working_locally.get()
         change.write(self._project.state, f"{_UNSENT}/{task.id}", json.dumps(move) if local else None)
         if not local:
             if not self._moves:
                 change.before_commit.append(self._send)
             self._moves[task.id] = move
+
+    def _move(self, task_id: str, seen: int, note: Note) -> dict[str, Any]:
+        """Others need the claim and the reason, and of an outcome only when and where it was."""
+        state = {key: value for key, value in note.state.items() if key == "claim"}
+        if reason := note.state.get("reason"):
+            state["reason"] = one_line(str(reason), _NOTE_CHARACTERS)
+        if isinstance(outcome := note.state.get("outcome"), dict):
+            state["outcome"] = {key: outcome[key] for key in ("at", "branch") if key in outcome}
+        earlier = self._copy.get("notes", {}).get(task_id, {}).get("note", {}).get("voids", ())
+        shared = Note(note.status, note.at, state, voids=tuple(dict.fromkeys((*earlier, *note.voids))))
+        return {"task": task_id, "seen": seen, "note": shared.to_data()}
 
     def _send(self) -> None:
         if SharedLedger(self._project).exchange(list(self._moves.values()))["refused"]:

@@ -64,13 +64,13 @@ class Ledgers:
         refused = self._write(repository, member, asked) if asked.moves else []
         rows = self._database.rows
         version = rows("SELECT coalesce(max(version), 0) FROM ledgers WHERE repository = %s", repository.id)[0][0]
-        notes = self._notes(repository, asked.since)
+        notes = self.notes(repository, asked.since)
         # After a backup was restored, the clone's copy may have notes that the hub lacks.
         if whole := asked.key != repository.key or asked.since > version or not notes.keys() >= set(refused):
-            notes = self._notes(repository, 0)
+            notes = self.notes(repository)
         return {"key": repository.key, "version": version, "whole": whole, "notes": notes, "refused": refused}
 
-    def _notes(self, repository: Repository, since: int) -> dict[str, Any]:
+    def notes(self, repository: Repository, since: int = 0) -> dict[str, Any]:
         sql = "SELECT task, version, member, request, note FROM notes WHERE repository = %s AND version > %s"
         return {
             task: {"version": version, "member": member, "request": request, "note": json.loads(note)}

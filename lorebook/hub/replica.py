@@ -50,7 +50,7 @@ class HubBooks(Books):
 
     def __init__(self, database: Database) -> None:
         super().__init__("hub")
-        self._shelf = Shelf(database)
+        self._shelf, self._ledgers = Shelf(database), Ledgers(database)
         self.readers = CapacityLimiter(_READERS)  # Claims have threads and connections left, however many search.
 
     def offers(self, operation: Operation) -> bool:
@@ -88,7 +88,10 @@ class HubBooks(Books):
             raise InvalidInput(
                 f"name a repository with `project`: {', '.join(member.names[:_NAMED]) or 'none is yours'}"
             )
-        with self._shelf.open(member.repository(name or member.names[0]).name) as book:
+        repository = member.repository(name or member.names[0])
+        ledger = {"notes": self._ledgers.notes(repository)}
+        with self._shelf.open(repository.name) as book:
+            book.views.hub_ledger = ledger
             admitted, given = Access(book.project, read_only=True).admit(operation, given)
             return admitted.answer(book, given, protocol)
 

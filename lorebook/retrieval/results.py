@@ -207,7 +207,12 @@ def hits_to_data(hits: list[Hit]) -> Any:
     """Whole hits as JSON data, for a hub to send to a clone."""
     from pydantic import TypeAdapter
 
-    return TypeAdapter(list[Hit]).dump_python(hits, mode="json", warnings=False)
+    def portable(hit: Hit) -> Hit:
+        """Without the folder that it was read from, or what only its own index can use."""
+        entry = replace(hit.entry, source="", number=0, version=0, has_evidence=bool(hit.entry.has_evidence))
+        return replace(hit, entry=entry, also=tuple(map(portable, hit.also)))
+
+    return TypeAdapter(list[Hit]).dump_python([*map(portable, hits)], mode="json", warnings=False)
 
 
 def hits_from_data(data: Any) -> list[Hit]:

@@ -108,13 +108,15 @@ class Hub:
         except OSError as error:
             raise InvalidFile(path, f"the token cannot be kept here ({error.strerror}); set LOREBOOK_HOME") from error
 
-    def ask(self, route: str, body: dict[str, Any] | None = None, *, patient: bool = True) -> dict[str, Any]:
+    def ask(
+        self, route: str, body: dict[str, Any] | None = None, *, patient: bool = True, seconds: float = 10
+    ) -> dict[str, Any]:
         """Every request is safe to repeat. A `patient` one is repeated while the hub is away or busy."""
         from http.client import HTTPException
 
         for pause in (*(_PAUSES if patient else ()), 0):
             try:
-                status, text = self._send(route, body, 10 if patient else 5)
+                status, text = self._send(route, body, seconds)
             except (OSError, HTTPException) as error:
                 status, cause = 503, f"cannot be reached ({getattr(error, 'reason', error)})"
             else:
@@ -202,7 +204,9 @@ class SharedLedger:
         foreign = not copy.get("repository") and (len(addresses) < 2 or copy.get("addresses") == addresses)
         try:
             hub = Hub.joined(self._project.folders)
-            answer = hub.ask(route, body | {"addresses": addresses}, patient=patient and not foreign)
+            answer = hub.ask(
+                route, body | {"addresses": addresses}, patient=patient and not foreign, seconds=10 if patient else 2
+            )
         except HubError as error:
             if not foreign:
                 raise HubError(f"{error}. Nothing was changed here. {ON_REQUEST}") from error

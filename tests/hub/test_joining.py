@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from datetime import timedelta
 
 import pytest
 from starlette.responses import RedirectResponse, Response
@@ -10,6 +11,7 @@ from starlette.responses import RedirectResponse, Response
 from lorebook import Lorebook
 from lorebook.store import hub_client
 from lorebook.store.remotes import address_of
+from lorebook.text import dates
 from tests.hub.service import new_token, replica
 from tests.support import agent_in_process, commit_all, git, run, run_json, write
 
@@ -73,6 +75,28 @@ def test_an_abandoned_claim_can_be_released(clones):
     assert (ann.next(), bob.next()) == ("Cart", "Docs")
 
 
+def test_a_quiet_claim_can_be_taken_over_and_progress_keeps_one_alive(clones, monkeypatch):
+    ann, bob = clones
+    assert (ann.next(), ann.next()) == ("Cart", "Docs")
+    later = dates.now() + timedelta(hours=5)
+    monkeypatch.setattr(dates, "now", lambda: later)
+    ann("board", "note", "item-001", "Half way.")
+    assert "only a quiet claim" in bob("update", "item-001", "--status", "take_over", ok=False)
+    bob("update", "item-003", "--status", "take_over")
+    assert "held by bob" in ann("board", "done", "item-003", ok=False)
+
+
+def test_a_claim_from_before_joining_reaches_the_hub_and_its_board(clones, hub, monkeypatch):
+    ann, bob = clones
+    with monkeypatch.context() as unjoined:
+        unjoined.delenv("LOREBOOK_HUB")
+        assert ann.next() == "Cart"
+    assert (ann.next(), bob.next()) == ("Docs", None)
+    run(".", "hub", "sync")
+    tasks = hub.get(bob.token, "/api/board").json()["tasks"]
+    assert [(task["claim"] or {}).get("agent") for task in tasks] == ["ann", "ann", None]
+
+
 def test_handles_are_exclusive(clones):
     ann, bob = clones
     assert [clone("board", "add", "More")["handle"] for clone in (ann, bob, ann)] == [
@@ -124,7 +148,7 @@ def test_without_the_hub_a_claim_fails_unless_it_is_local(clones, hub, database,
         assert "hub gave no handle" in agent.call("remember", type="learning", statement="Carts are slow.")
     with replica(database) as back:
         monkeypatch.setenv("LOREBOOK_HUB", back.url)
-        assert (ann.next(), bob.next(), bob.next()) == ("Checkout", "Docs", None)
+        assert (ann.next(), ann.next(), bob.next()) == ("Docs", "Checkout", None)
 
 
 def test_a_read_only_token_claims_nothing(clones):
@@ -151,7 +175,7 @@ def test_search_all_covers_the_team_and_needs_no_extra(clones, added, hub, monke
     hits = json.loads(done.stdout)
     found = [(hit["title"], hit["repository"]) for hit in hits]
     assert {("A cart expires in a day", "stock"), ("Cart holds", "stock"), ("Cart", str(ann.root))} <= set(found)
-    assert len(dict(found)) == len(found)
+    assert len({hit["id"] for hit in hits}) == len(hits)
     assert "in stock" in run(ann.root, "search", "--all", "cart", "--text", "--explain").output
     assert run_json(".", "hub", "leave") == {"left": True}
 
