@@ -53,7 +53,7 @@ _BULKY = _set(".json .yaml .yml .xml .plist .sql .html .htm")
 
 _BY_SUFFIX = {
     **_suffixes("secret", """env pem key p8 p12 pfx jks keystore kdbx ppk gpg pgp snk crt cer csr der ovpn tfstate
-        tfvars keytab mobileprovision publishsettings kubeconfig htpasswd secret secrets credentials"""),
+        tfvars keytab mobileprovision publishsettings kubeconfig htpasswd secret secrets credentials jwk"""),
     **_suffixes("binary", """png jpg jpeg gif bmp ico icns webp avif tif tiff heic psd ai eps svg pdf doc docx xls xlsx
         ppt pptx odt zip gz tgz bz2 xz zst br 7z rar tar jar war whl egg gem nupkg deb rpm apk dmg iso exe dll so dylib
         a o obj lib pdb class pyc pyo wasm node bin beam ttf otf woff woff2 eot mp3 mp4 wav ogg flac mov avi webm db
@@ -68,16 +68,21 @@ _SECRET_PATH = re.compile(
     r"(?:^|/)(?:\.envrc|\.flaskenv|\.dev\.vars|[._]netrc|\.npmrc|\.yarnrc\.yml|\.pypirc|\.pgpass|\.my\.cnf|\.s3cfg"
     r"|\.boto|\.?htpasswd|\.git-credentials|\.dockercfg|\.vault[-_](?:token|pass\w*)|kubeconfig(?:\.ya?ml)?|shadow"
     r"|\.terraformrc|\.\w+_history|id_(?:rsa|dsa|ecdsa|ed25519)[^/]*|auth\.json|local\.settings\.json|wp-config\.php"
-    r"|(?:local|key|keystore|signing)\.properties|[^/]*\.tf(?:state|vars)\.\w+|\.docker/config\.json)$"
-    r"|(?:^|/)\.(?:ssh|aws|gnupg|kube|secrets)/"
+    r"|(?:local|key|keystore|signing)\.properties|[^/]*\.tf(?:state|vars)\.\w+|\.docker/config\.json"
+    r"|\.?htdigest|\.authinfo|\.mylogin\.cnf|rclone\.conf|\.sentryclirc)$"
+    r"|(?:^|/)\.(?:ssh|aws|gnupg|kube|secrets|envs)/"
 )
 _SECRET_NAME = re.compile(
-    r"(?:^|[._-])(?:secrets?|credentials?|creds|passwords?|api[_-]?keys?|service[_-]?account(?:[_-]?key)?)(?:[._-]|$)"
+    r"(?:^|[._-])(?:secrets?|credentials?|creds|passw(?:ords?|d)|api[_-]?keys?|service[_-]?account(?:[_-]?key)?)(?:[._-]|$)"
     r"|^\.?(?:access[_-])?token(?:\.|$)"
 )
 _ENVIRONMENT = re.compile(r"(?:^|\.)env(?:[._-]|$)")
+_COPY = re.compile(r"(?:~|[._ -](?:bak|backup|bk|old|orig|save|copy|tmp|sw[op]|txt|\d+))$")
+_NAMES_SETTINGS = re.compile(r"(?:^|[/._-])(?:(?:dot|set)?env(?:s|file|vars|ironments?)?|secrets?)(?:[/._-]|$)")
+_VARIABLE = re.compile(r"(?:export )?[A-Z][A-Z\d_]*=")
 _PRIVATE_KEY = re.compile(
     r"\A\s*(?:-----BEGIN [A-Z ]+-----|PuTTY-User-Key-File|AGE-SECRET-KEY-|\$ANSIBLE_VAULT;)"
+    r"|\A# (?:Netscape )?HTTP Cookie File|\A\s*\{[^{}]*\"private_key\": ?\"-----BEGIN "
     r"|\A\s*\{\s*\"type\": ?\"(?:service_account|authorized_user)\"|^ +client-key-data: \S{40}",
     re.MULTILINE,
 )
@@ -158,14 +163,7 @@ def judge_path(path: str) -> Verdict:
     suffix = name[name.rfind(".") :] if "." in name else ""
     is_source = suffix in BY_SUFFIX or suffix in _OTHER_SOURCE
     is_markup = suffix in _MARKUP
-    # `secrets.py` handles secrets and `secrets.md` explains them, while `secrets.yml` holds them.
-    may_hold_secrets = suffix in _CONFIG or suffix in ("", name, ".enc", ".csv")
-    in_secret_folder = "/secrets/" in f"/{path}" or "/credentials/" in f"/{path}"
-    if (
-        _SECRET_PATH.search(path)
-        or (_ENVIRONMENT.search(name) and (name.startswith(".env") or not (is_source or is_markup)) and "." in name)
-        or (may_hold_secrets and (_SECRET_NAME.search(name) or in_secret_folder) and not _is_workflow(path))
-    ):
+    if _holds_secrets(path):
         return Verdict("left out", "secret")
     if reason := _BY_SUFFIX.get(suffix) or next((why for why, pattern in _PATTERNS if pattern.search(path)), None):
         return Verdict("left out", reason)
@@ -183,6 +181,36 @@ def judge_path(path: str) -> Verdict:
         is_code = _CODE_IN_TXT.fullmatch(name) or "requirements/" in path or is_test_path(path)
         return Verdict("code" if is_code else "document")
     return Verdict("document" if is_markup or name in _RULE_FILES or _PROSE_NAME.fullmatch(name) else "code")
+
+
+def _holds_secrets(path: str) -> bool:
+    """A copy such as `server.key.bak` is judged by the name of its original too."""
+    for _ in range(3):
+        name = posixpath.basename(path)
+        suffix = name[name.rfind(".") :] if "." in name else ""
+        is_written = suffix in BY_SUFFIX or suffix in _OTHER_SOURCE or suffix in _MARKUP
+        # `secrets.py` handles secrets and `secrets.md` explains them, while `secrets.yml` holds them.
+        may_hold_secrets = suffix in _CONFIG or suffix in ("", name, ".enc", ".csv")
+        in_secret_folder = "/secrets/" in f"/{path}" or "/credentials/" in f"/{path}"
+        if (
+            _BY_SUFFIX.get(suffix) == "secret"
+            or _SECRET_PATH.search(path)
+            or (_ENVIRONMENT.search(name) and (name.startswith(".env") or not is_written) and "." in name)
+            or (may_hold_secrets and (_SECRET_NAME.search(name) or in_secret_folder) and not _is_workflow(path))
+        ):
+            return True
+        if not (copy := _COPY.search(name)):
+            break
+        path = path.removesuffix(copy[0])
+    return False
+
+
+def _is_environment(path: str, text: str) -> bool:
+    """Whether a file such as `env/production` or `setenv.sh` does nothing but set variables."""
+    if not _NAMES_SETTINGS.search(path) or posixpath.splitext(path)[1] in BY_SUFFIX:
+        return False
+    lines = [line for line in map(str.strip, text.split("\n")) if line and not line.startswith("#")]
+    return bool(lines) and sum(bool(_VARIABLE.match(line)) for line in lines) >= 0.9 * len(lines)
 
 
 def _is_workflow(path: str) -> bool:
@@ -210,7 +238,7 @@ def _reason_in_head(path: str, head: bytes, size: int, is_document: bool) -> Rea
         return "encoding" if is_document or suffix in BY_SUFFIX else "binary"
     if size <= len(head) and not text.strip():
         return "empty"
-    if _PRIVATE_KEY.search(text):
+    if _PRIVATE_KEY.search(text) or _is_environment(path, text):
         return "secret"
     if is_document:
         # A generated reference page still answers questions, and a paragraph may be one long line.

@@ -15,10 +15,11 @@ PATHS = {
     "code": """a.py Makefile Dockerfile bin/env ci.yml CMakeLists.txt requirements-dev.txt secrets.py src/env.ts
         env.d.ts credentials.go tokenizer.json src/token.rs license.py views/notice.html src/build/plan.rs
         locales/en.json src/lang/go/parse.ts tests/fixtures/app.py .github/workflows/secret-scan.yml
-        package.json go.mod""",
+        package.json go.mod secrets.py.bak tokens.json""",
     "secret": """.env .env.local prod.env app/.envrc id_ed25519 a.pem tls.key .npmrc .netrc .aws/config credentials
         config/secrets.yml client_secret_1.json service-account.json prod.tfvars terraform.tfstate.backup
-        secrets/db.txt .streamlit/secrets.toml token.json kubeconfig .env.js""",
+        secrets/db.txt .streamlit/secrets.toml token.json kubeconfig .env.js .env~ server.key.bak tls.key.txt
+        .npmrc.old secrets.yml~ credentials.json.bak.2 .envs/.production/.postgres a.jwk .htdigest passwd.txt""",
     "vendored": "node_modules/a/b.js vendor/a.go third_party/a.c pip/_vendor/six.py static/jquery-3.5.1.js gradlew",
     "generated": "dist/a.js a_pb2.py a.pb.go Form.Designer.cs src/__generated__/a.ts a.js.map",
     "minified": "a.min.js a.min.css",
@@ -55,6 +56,12 @@ CONTENTS = [
     ("a.py", b"\n", "empty"),
     ("deploy", b"-----BEGIN OPENSSH " + b"PRIVATE KEY-----\nabc", "secret"),
     ("shop-1a2b.json", b'{\n  "type": "service_account",\n', "secret"),
+    ("shop.json", b'{"project_id": "p",\n"private_key": "-----BEGIN ', "secret"),
+    ("jar.txt", b"# Netscape HTTP Cookie File\n", "secret"),
+    ("env/production", b"# Live\r\nSHOP=a\r\n\r\nMAIL=b\r\n", "secret"),
+    ("setenv.sh", b"#!/bin/sh\nexport SHOP=a\n", "secret"),
+    ("env.sh", b"#!/bin/sh\nA=1\nexec make\n", "code"),
+    ("versions.mk", b"GO=1.22\n", "code"),
     ("a.py", b'MARK = "-----BEGIN CERTIFICATE-----"\n', "code"),
     ("a.json", b'{"a": 1},\n' * (DATA_BYTES // 9), "data"),
     ("words.txt", b"word\n" * DATA_BYTES, "data"),
