@@ -16,7 +16,7 @@ from lorebook.model.filter import Filter
 from lorebook.model.record import Stored, normalise_tag
 from lorebook.model.values import as_names
 from lorebook.retrieval.query_log import QueryLog
-from lorebook.store.evidence import Sighting, WorkingTree, successor, what_changed
+from lorebook.store.evidence import Sighting, WorkingTree, fit_to_show, successor, what_changed
 from lorebook.text.dates import format_time
 from lorebook.view import View, Views
 
@@ -131,7 +131,7 @@ def _cited_code(tree: WorkingTree, sighting: Sighting) -> dict[str, Any]:
         if code := tree.code(place.path):
             today = {"path": place.path, "startLine": place.start, "endLine": place.end, "kind": place.kind}
             today |= {"symbol": place.symbol, "follows": "symbol"} if place.symbol else {}
-            lines = code.lines[place.start - 1 : place.end]
+            lines = fit_to_show(place.path, code.lines)[place.start - 1 : place.end]
     return {
         "location": sighting.location,
         "state": sighting.state,

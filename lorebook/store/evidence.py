@@ -1,10 +1,11 @@
 """Evidence checked against the working tree: lines that moved are followed, lines that changed are stale."""
 
 import hashlib
+import io
 import re
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher, unified_diff
@@ -515,12 +516,28 @@ def successor(tree: WorkingTree, sighting: Sighting) -> Evidence:
     return replace(sighting.today, start=start, end=end)
 
 
+def fit_to_show(path: str, lines: Sequence[str]) -> list[str]:
+    """All of a file's lines with their secrets masked, which a few lines alone may not give away.
+
+    A file of credentials has none to show.
+    """
+    from lorebook.text.file_rules import HEAD_BYTES, judge
+    from lorebook.text.secrets import mask_secrets
+
+    text = "".join(lines)
+    if judge(path, text[:HEAD_BYTES].encode(), len(text)).reason == "secret":
+        return []
+    return io.StringIO(mask_secrets(text, set())).readlines()
+
+
 def what_changed(tree: WorkingTree, sighting: Sighting) -> str:
     """The cited lines against today's, as a short diff. Empty if git no longer has, or never had, the cited ones."""
-    old, (start, end) = _compared(tree, sighting)
-    if old is None:
+    cited, (start, end) = _compared(tree, sighting)
+    if cited is None or not (then := tree.committed(sighting.evidence)):
         return ""
-    new = (tree.lines(sighting.path) or [])[start - 1 : end]
+    first = (then.find(sighting.evidence) or 1) - 1
+    old = fit_to_show(sighting.evidence.path, then.lines)[first : first + len(cited)]
+    new = fit_to_show(sighting.path, tree.lines(sighting.path) or [])[start - 1 : end]
     lines = [line.rstrip("\n") for line in list(unified_diff(old, new, n=1))[3:]]
     lines = ["…" if line.startswith("@@") else line for line in lines]
     return "\n".join(lines[:_DIFF_LINES] + ["…"] * (len(lines) > _DIFF_LINES))

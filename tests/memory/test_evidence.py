@@ -366,3 +366,19 @@ def test_confirming_lines_that_git_never_had_finds_their_place_or_asks(book, car
     write(cart, CART.replace(TOTAL, "def other():\n    pass\n\n" + TOTAL.replace("sum(", "any(")))
     with pytest.raises(InvalidInput, match="unclear which took their place"):
         book.update(cited, confirm=True)
+
+
+def test_cited_code_is_shown_without_its_secrets(book, repo):
+    def files(word):
+        write(repo / "db.py", f'DB_PASSWORD = "Vt8{word}Qm41"\nPOOL = {len(word)}\n')
+        write(repo / "prod.env", f"SHOP={word}\n")
+
+    files("before")
+    commit_all(repo)
+    book.remember("gotcha", "The pool is small.", evidence=["db.py:1-2"])
+    book.remember("note", "Production names its shop.", evidence=["prod.env:1-1"])
+    files("later")
+    checked = book.check()
+    shown = f"{checked.text()} {checked.to_json()}"
+    assert "+POOL = 5" in shown and "prod.env:1" in shown
+    assert "Qm41" not in shown and "SHOP=" not in shown
