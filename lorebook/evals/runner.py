@@ -226,11 +226,18 @@ def _label_of(hit: Hit, labels: Sequence[str]) -> str | None:
     """The label that names the hit, its commit, its file, or lines that it overlaps."""
     if hit.id in labels:
         return hit.id
-    for label in labels if hit.kind in ("code", "document", "commit") else ():
-        if label == hit.path or (label.startswith("commit:") and hit.id.startswith(label.removeprefix("commit:"))):
+    if hit.kind == "commit":
+        return next(
+            (x for x in labels if x.startswith("commit:") and hit.id.startswith(x.removeprefix("commit:"))), None
+        )
+    return label_at(hit.path, hit.lines or (0, 0), labels) if hit.kind in ("code", "document") else None
+
+
+def label_at(path: str, lines: tuple[int, int], labels: Iterable[str]) -> str | None:
+    for label in labels:
+        span = LINES.fullmatch(label)
+        if label == path or (
+            span and span[1] == path and lines[0] <= int(span[3] or span[2]) and int(span[2]) <= lines[1]
+        ):
             return label
-        if (span := LINES.fullmatch(label)) and span[1] == hit.path:
-            first, last = hit.lines or (0, 0)
-            if first <= int(span[3] or span[2]) and int(span[2]) <= last:
-                return label
     return None
