@@ -1,5 +1,6 @@
 """A search from start to finish: bring sources and vectors up to date, run the pipeline, check the hits' files."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ from lorebook.embedding.embedder import Embedder
 from lorebook.embedding.profiles import profile_of
 from lorebook.errors import ModelUnavailable
 from lorebook.index.interface import Reader, Vectors
-from lorebook.index.vector_sync import embed_entries, fill_vectors
+from lorebook.index.vector_sync import Stop, embed_entries, fill_vectors
 from lorebook.model.entry import Entry
 from lorebook.retrieval.age import Ages
 from lorebook.retrieval.hearsay import with_conversations
@@ -30,6 +31,8 @@ from lorebook.view import View
 T = TypeVar("T")
 _SHORT = 200
 _TITLE_WORDS = 3
+_SMALL_BACKLOG = 1500
+_MOMENT = 0.3
 _ATTEMPTS = 3
 _PROBLEMS_NAMED = 5
 
@@ -101,26 +104,32 @@ class Search:
         return missing
 
     def _catch_up(self, model: Embedder) -> int:
-        """Spend a little time on pending vectors, first on those that this query is likely to rank."""
+        """Embed what this query is about to rank, and a small backlog. Nobody is kept waiting for a large one."""
         index, options = self.view.index, self.view.options
         vectors = self._vectors = index.vectors(model.profile.space)
         if not (pending := index.pending()):
             return 0
-        deadline = time.monotonic() + options.embedding_seconds
+        start = time.monotonic()
 
-        def late() -> bool:
-            return time.monotonic() >= deadline
-
-        def likely(reader: Reader) -> list[int]:
-            parts = filter(None, (reader, self._spoken(reader)))
-            best = (part.within(self.request.filter).keyword(self._analyse(part).words, CANDIDATES) for part in parts)
-            return [entry for ranking in best for entry, _ in ranking]
+        def after(seconds: float) -> Stop:
+            return lambda: time.monotonic() >= start + min(seconds, options.embedding_seconds)
 
         if pending > CANDIDATES:
-            embed_entries(index, model, vectors.pending(CANDIDATES, index.read(likely)), late)
+            likely = index.read(self._likely, self._space) if options.embedding_seconds else []
+            embed_entries(index, model, vectors.pending(len(likely), likely), after(math.inf))
             if options.background:
                 return index.pending()
-        return fill_vectors(index, model, stop=late)
+        urgent = pending <= _SMALL_BACKLOG or any(entry.is_record for entry in vectors.pending(1))
+        return fill_vectors(index, model, stop=after(math.inf if urgent else _MOMENT))
+
+    def _likely(self, reader: Reader) -> list[int]:
+        """The best candidates by what is known so far, and the cards of their files."""
+        ranked = self.ranked(reader)
+        best = [ranked.pool.entries[at].number for at in ranked.order[:CANDIDATES]]
+        if spoken := self._spoken(reader):
+            found = spoken.within(self.request.filter).keyword(self._analyse(spoken).words, CANDIDATES)
+            best += [entry for entry, _ in found]
+        return [*best, *filter(None, set(reader.cards_of(best)))]
 
     def _analyse(self, reader: Reader) -> Query:
         request = self.request
