@@ -272,8 +272,17 @@ def _sketches(tasks: list[Planned]) -> dict[Planned, Sketch]:
         values, fingerprint = planned.values, _digest(planned.title)
         texts = (values["notes"], "\n".join(values["criteria"]), "\n".join(values["files"]))
         digested = tuple(zip((_digest(values[name]) for name in _TEXTS), texts, strict=True))
-        headings = (planned.subject, *(one_line(group, 100) for group in planned.groups))
-        sketches[planned] = Sketch(planned.title, fingerprint, digested, headings, after, planned.done)
+        headings = (planned.subject, *(one_line(group, 100) for group in (*planned.groups, *planned.captions)))
+        sketches[planned] = Sketch(
+            planned.title,
+            fingerprint,
+            digested,
+            headings,
+            after,
+            planned.done,
+            constraints=tuple(planned.constraints),
+            constraints_digest=_digest(values["constraints"]),
+        )
         after = fingerprint
     return sketches
 
@@ -284,6 +293,8 @@ def _task_sketch(task: Task) -> Sketch:
     # Where a record does not store its headings, its notes may end with them.
     noted = record.statement.rpartition(PART_OF)[2].split(" > ") if PART_OF in record.statement else []
     under = source.get("under")
+    # A task that has lapsed is done again when its work returns, so it may change no more than a finished one.
+    status = "done" if task.lapse.startswith("no longer done") else task.status
     return Sketch(
         record.title,
         known.get("title", ""),
@@ -291,8 +302,10 @@ def _task_sketch(task: Task) -> Sketch:
         tuple(map(str, under)) if isinstance(under, list) and under else ("", *noted),
         str(source.get("after", "")),
         ticked=known.get("done") == _digest(True),
-        status="pending" if task.cancelled_for(_DROPPED) else task.status,
+        status="pending" if task.cancelled_for(_DROPPED) else status,
         left=task.cancelled_for(_DROPPED) or bool(source.get("left")),
+        constraints=tuple(record.constraints),
+        constraints_digest=known.get("constraints", ""),
     )
 
 

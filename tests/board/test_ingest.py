@@ -50,12 +50,12 @@ def test_tasks_follow_insertion_reordering_and_retitling(book):
     edited = {
         "Pick a database": "",
         "Print the passes": "A single sheet.",
-        "Model the timetabel": NOTES["Model the timetable"],
+        "Model the timetable.": NOTES["Model the timetable"],
         "Sell tickets": "**Depends:** Task 3, Task 1",
     }
     assert actions(ingest(book, edited)) == ["added", "updated", "updated", "updated"]
     assert board(book) == {
-        "item-001": ("Model the timetabel", "done"),
+        "item-001": ("Model the timetable.", "done"),
         "item-002": ("Sell tickets", "pending"),
         "item-003": ("Print the passes", "in_progress"),
         "item-004": ("Pick a database", "pending"),
@@ -156,6 +156,16 @@ REST = "- [ ] Paint the hull\n- [ ] Hire a cook\n- [ ] Buy rope\n"
     [
         ("Migrate the users table", "Migrate the orders table"),
         ("Show the cart", "Show the card"),
+        ("Set the limit to 10 Mb", "Set the limit to 10 MB"),
+        ("Run variant A", "Run variant"),
+        ("Build the compiler", "Build the complier"),
+        ("Return a + b", "Return a * b"),
+        ("Drop versions before 3.11", "Drop versions before 3.12"),
+        ("Migrate\n  - Move users.", "Migrate\n  - Move users. Also move orders."),
+        ("Migrate\n  - Move users.\n  - Only the idle ones.", "Migrate\n  - Move users."),
+        ("Migrate\n  - Read row[0]", "Migrate\n  - Read row[1]"),
+        ("Migrate\n  - Requires: redis", "Migrate\n  - Requires: valkey"),
+        ("Migrate", "Migrate\n  - Constraints: take no lock"),
         ("Add the shopping page", "Add the shipping page"),
         ("Add the tracer", "Add the tracker"),
         ("Migrate\n  - Drop the old table", "Migrate\n  - Do not drop the old table"),
@@ -192,15 +202,15 @@ def test_other_work_on_a_finished_line_is_a_new_task(book, before, after):
     "after",
     [
         "- [ ] Migrate the users table\n",
-        "- [ ] migrate `users` tabel.\n",
-        "- [ ] 7.2 **Migrte the users table** (after 7.1)\n- [x] 7.1 Plan\n",
+        "- [ ] migrate  the `users`\n  table.\n",
+        "- [ ] 7.2 **Migrate the users table** (after 7.1)\n- [x] 7.1 Plan\n",
         "- [x] Migrate the users table (see the pull request)\n",
-        "- [ ] Migrate the users table ✅\n  - It took an hour.\n",
+        "- [ ] Migrate the users table ✅\n  - Priority: high\n",
         "## Later\n- [ ] Migrate the users table\n",
     ],
 )
 def test_a_harmless_edit_keeps_a_finished_task(book, after):
-    book.tasks.ingest(text=f"# Ferry\n## Now\n- [ ] Migrate the users tabel\n{REST}")
+    book.tasks.ingest(text=f"# Ferry\n## Now\n- [ ] Migrate the users table\n{REST}")
     finish_all(book)
     result = book.tasks.ingest(text=f"# Ferry plan\n## Now\n{REST}{after}")
     assert (result.steps[3].record.handle, pending(book)) == ("item-001", [])
@@ -212,6 +222,11 @@ def test_a_harmless_edit_keeps_a_finished_task(book, after):
         "# Tasks: {0}\n- [ ] T1 Write the tests\n- [ ] T2 Update README.md\n",
         "# Implementation Plan\n**Goal:** Export {0}\n## Task 1: Write the tests\n## Task 2: Ship\n",
         "## Phase 1: {0}\n### Tests\n- [ ] T1 Write the tests\n- [ ] T2 Ship\n",
+        *(
+            f"# Shop\n{caption}\n- [ ] Write the model\n- [ ] Write the view\n"
+            for caption in ("**{0}**", "_{0}_", "For the {0}:", "{0}\n-----", "**Table:** {0}", "> **{0}**")
+        ),
+        "- {0}\n  - API\n    - [ ] Write the model\n    - [ ] Write the view\n",
         "- [ ] Export {0}\n- [ ] Write the tests\n- [ ] Update the docs\n",
         "- [ ] Model {0}\n- [ ] Serve {0}\n- [ ] Write the tests\n- [ ] Lint\n- [ ] Ship\n",
         "## Task 1: Model\nFiles: {0}.py\n## Task 2: Test\nFiles: test_{0}.py\n## Task 3: Ship\n",
@@ -270,7 +285,7 @@ def test_tasks_that_read_the_same_keep_their_own_status(book):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_rewritten_plans_never_pass_done_on_and_harmless_edits_add_nothing(book, seed):
-    """Each line stands for one piece of work, whatever its number, place and spelling."""
+    """Each line stands for one piece of work, whatever its number, place and layout."""
     chance = random.Random(seed)
     things = ("users", "orders", "cart", "card", "chart", "v1", "v2")
     spare = [(verb, thing) for verb in ("Migrate", "Document", "Remove") for thing in things]
@@ -279,7 +294,7 @@ def test_rewritten_plans_never_pass_done_on_and_harmless_edits_add_nothing(book,
     style = chance.choice(["- [ ] T{:03} {}\n", "- [ ] 1.{} {}\n", "### Task {}: {}\nKeep it small.\n"])
     ids, finished = {}, set()
     for _ in range(7):
-        titles = [f"{verb} the {thing} {chance.choice(['table', 'tabel', 'Table.'])}" for verb, thing in lines]
+        titles = [f"{verb} the {thing} {chance.choice(['table', '`table`', 'table.'])}" for verb, thing in lines]
         text = "".join(style.format(number, title) for number, title in enumerate(titles, chance.randint(1, 3)))
         steps = book.tasks.ingest(text=f"# Shop\n{text}").steps
         for work, step in zip(lines, steps, strict=False):
@@ -318,3 +333,36 @@ def test_a_title_in_front_matter_tells_two_features_apart(book, repo):
     write(repo / "plan.md", template.format("Billing"))
     book.tasks.ingest(repo / "plan.md")
     assert pending(book) == ["Write the model", "Write the view"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("**Users**\n- [ ] Model it\n", "**Orders**\n- [ ] Model it\n"),
+        ("## Variant A\n- [ ] Model it\n", "## Variant\n- [ ] Model it\n"),
+        ("## Users\n- [ ] Model it\n## Orders\n", "## Users\n## Orders\n- [ ] Model it\n"),
+    ],
+)
+def test_a_finished_line_under_another_heading_is_a_new_task(book, before, after):
+    book.tasks.ingest(text=f"# Ferry\n{REST}{before}")
+    finish_all(book)
+    book.tasks.ingest(text=f"# Ferry\n{REST}{after}")
+    assert pending(book) == ["Model it"]
+
+
+def test_prose_dates_and_global_constraints_reopen_nothing(book):
+    plan = "# Ferry\nUpdated: {0}\n\nWe sail in {0}.\n\n**Boat**\n{1}## Global Constraints\n- Finish by {0}\n"
+    book.tasks.ingest(text=plan.format("May", REST))
+    finish_all(book)
+    book.tasks.ingest(text=plan.format("June", REST))
+    assert pending(book) == []
+
+
+def test_a_box_in_a_block_quote_is_a_task(book):
+    quote = "> Later:\n> ```\n> - [ ] An example\n> ```\n> - [ ] Paint\n>   - Files: hull.py\n> > - [x] Sand\n"
+    steps = book.tasks.ingest(text=f"- [ ] Launch\n{quote}").steps
+    assert [(s.record.title, s.record.status, tuple(s.record.files)) for s in steps] == [
+        ("Launch", "pending", ()),
+        ("Paint", "pending", ("hull.py",)),
+        ("Sand", "done", ()),
+    ]

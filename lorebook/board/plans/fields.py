@@ -85,6 +85,10 @@ class Planned:
     done: bool
     subject: str = ""
     """The plan's title, with its goal if the title says nothing."""
+    captions: tuple[str, ...] = ()
+    """What else says what it belongs to: lines such as `**Users**` above its list, and the outer items around it."""
+    shared: Sequence[str] = ()
+    """The constraints that hold for every task."""
     prose: str = ""
     """A checkbox's own sentence."""
     tags: tuple[str, ...] = ()
@@ -110,8 +114,13 @@ class Planned:
             "priority": self._choice("priority", PRIORITIES),
             "type": self._choice("type", TYPES),
             "criteria": self._sentences("criteria"),
-            "constraints": self._sentences("constraints"),
+            "constraints": [*self.constraints, *(value for value in self.shared if not _NONE.fullmatch(value))],
         }
+
+    @property
+    def constraints(self) -> list[str]:
+        """Its own."""
+        return self._sentences("constraints")
 
     def _notes(self) -> str:
         if not self.prose:

@@ -1,7 +1,8 @@
 """Which task of an edited plan is which task on the board.
 
-A wrong match is worse than none, because new work would inherit `done`. So the further a task has got, the less of it
-may change, and numbers and positions never make a match.
+A wrong match is worse than none, because new work would inherit `done`. So a finished task is matched only where it
+and the headings above it are worded as before, apart from layout and numbering. A task that is not finished may
+change more. Numbers and positions never make a match.
 """
 
 import re
@@ -22,22 +23,25 @@ _WORD = re.compile(
 )
 _ARTICLES = frozenset(("the", "a", "an"))
 _REMARK = re.compile(
-    rf"\(?\b(?:depends? on|blocked by|after|before|blocks|requires|needs):? (?=T|\d+\.\d|\d+\)){REFERENCES}\)?"
+    rf"\((?:depends? on|blocked by|after|before|blocks|requires|needs):? (?=T|\d+\.\d|\d+\)){REFERENCES}\)"
+    rf"|\b(?:(?:depends? on|blocked by):? |(?:after|before|blocks|requires|needs):? (?=T)){REFERENCES}"
     r"|\((?:priority: )?P\d\)|[(\[](?:done|completed?|wip|in progress|blocked|optional)[)\]]"
     r"|[—–✅-] (?:done|completed?)$",
     re.I,
 )
-_NUMBERING = re.compile(r"\b(?:step|task|requirements?:)[ -]?\d[\d., ]*|\bT\d+|^\s*\d+[.)] |\[.?\]", re.I | re.M)
-_BOXES = re.compile(r"^ *[-*+] \[.?\]", re.M)
+_NUMBERING = re.compile(r"\b(?:task|requirements?:)[ -]?\d[\d., ]*|\bT\d{3,}|^\W*step \d+", re.I | re.M)
+_LAYOUT = re.compile(
+    r"^[ \t]*(?:(?:[-*+]|\d+[.)]|#+) +)?(?:\[[ xX]?\] )?|`|(?<!/)\*\*(?!/)|[✅✔✓🎯🚧\ufe0f]|(?<!\.)\.(?=\s*\Z)", re.M
+)
 # Words that do not tell one plan or section from another.
 _FILLER = re.compile("plan|tasks?|list|implementation|todo|to|do|done|project|feature|for|of|and|mvp|draft|final|wip")
+_SCHEDULE = re.compile(r"(?i)\W*(?:now|next|later|backlog|doing|in progress|completed?|finished)\W*")
 # A title with no other words, such as `Write the tests`, is about the work above it.
 _ROUTINE = re.compile(
     "add|all|and|build|changelog|changes|check|clean|cleanup|code|commit|create|deploy|docs|document|documentation|e2e"
     r"|failing|final|fix|full|implement|implementation|integration|it|lint|linter|merge|open|pass|pr|production|pull"
     r"|push|readme(?:\.md)?|refactor|release|request|review|run|ship|staging|suite|tests?|to|unit|up|update|verify|write"
 )
-_NEGATIONS = frozenset(("not", "no", "never", "don", "without", "except", "instead"))
 _MAKING = frozenset(("add", "create", "implement", "build", "write", "make"))
 # Real words that are a slip of the finger apart. A change from one of them to another is no typo.
 _LOOKALIKE_TEXT = """
@@ -76,6 +80,9 @@ class Sketch:
     status: str = "pending"
     left: bool = False
     """Whether an earlier edit took it out of the plan."""
+    constraints: tuple[str, ...] = ()
+    """In a plan, only its own. On the board, also those that hold for every task."""
+    constraints_digest: str = ""
 
     @cached_property
     def words(self) -> Words:
@@ -88,6 +95,13 @@ class Sketch:
     @cached_property
     def place(self) -> tuple[Words, ...]:
         return tuple(_heading_words(text, is_title=at == 0) for at, text in enumerate(self.headings))
+
+    @cached_property
+    def exact_place(self) -> tuple[Words, ...]:
+        """The wording of the headings that say what the work is about."""
+        names = (self.headings[0], *(_unnumbered(text) for text in self.headings[1:] if not _SCHEDULE.fullmatch(text)))
+        words = (tuple(w for w in _wording(name) if not _FILLER.fullmatch(w.lower()) and w != ":") for name in names)
+        return tuple(filter(None, words))
 
     @property
     def reading(self) -> Hashable:
@@ -137,22 +151,14 @@ def is_specific(plan_title: str) -> bool:
 
 
 def same_work(before: Sketch, after: Sketch) -> bool:
-    """Whether the text asks for nothing new. Notes may grow or shrink, but a word swapped for another is new work."""
-    for at, ((old_digest, old), (new_digest, new)) in enumerate(zip(before.texts, after.texts, strict=True)):
-        if old_digest == new_digest:
-            continue
-        first, second = _text_words(old), _text_words(new)
-        removed, added = set(first) - set(second), set(second) - set(first)
-        slips = [(a, b) for a in removed for b in added if _is_typo(a, b)] if len(removed) * len(added) < 400 else []
-        removed, added = removed - {a for a, _ in slips}, added - {b for _, b in slips}
-        is_notes = at == 0
-        if (removed | added) & _NEGATIONS and _is_negated(first, second):
-            return False
-        if (added and (removed or not is_notes)) or len(_BOXES.findall(new)) > len(_BOXES.findall(old)):
-            return False
-        if first != second and sorted(first) == sorted(second) and "\n" not in new.strip():
-            return False  # `from A to B` became `from B to A`.
-    return True
+    """Whether the whole text is the same, but for layout and numbering. Any word, even a typo, could be new work."""
+    if before.fingerprint != after.fingerprint and _wording(before.title) != _wording(after.title):
+        return False
+    added = set(map(_wording, after.constraints)) - set(map(_wording, before.constraints))
+    return (before.constraints_digest == after.constraints_digest or not added) and all(
+        old_digest == new_digest or _wording(_work_text(old)) == _wording(_work_text(new))
+        for (old_digest, old), (new_digest, new) in zip(before.texts, after.texts, strict=True)
+    )
 
 
 class _Matcher:
@@ -213,7 +219,10 @@ class _Matcher:
             return same_subject(before.headings[0], after.headings[0])
         if self._another_plan or not self._same_place(before, after):
             return False
-        return before.status in ("in_progress", "blocked") or same_work(before, after)
+        if before.status in ("in_progress", "blocked"):
+            return True
+        # A record without `after` does not store all its headings either.
+        return (not before.after or before.exact_place == after.exact_place) and same_work(before, after)
 
     def _same_place(self, before: Sketch, after: Sketch) -> bool:
         """A task may move. But under `Orders` in place of `Users`, `Write the tests` is other work."""
@@ -246,15 +255,6 @@ class _Matcher:
         return same_text and SequenceMatcher(None, first, second).ratio() < 0.5
 
 
-def _is_negated(first: Words, second: Words) -> bool:
-    """Whether a word such as `not` came or went in front of text that stayed. A remark at the end changes nothing."""
-    shorter, longer = sorted((first, second), key=len)
-    return any(
-        step == "insert" and at < len(shorter) and end - start <= 3 and _NEGATIONS.intersection(longer[start:end])
-        for step, at, _, start, end in SequenceMatcher(None, shorter, longer).get_opcodes()
-    )
-
-
 def _is_within(shorter: Words, longer: Iterable[str]) -> bool:
     rest = iter(longer)
     return all(word in rest for word in shorter)
@@ -266,18 +266,32 @@ def _words(text: str) -> Words:
     return tuple(word for word in words if word not in _ARTICLES and word not in ("teh", "hte"))
 
 
+def _wording(text: str) -> Words:
+    """Every word and sign, in its case. Only layout, remarks on order and status, and an opening capital are lost."""
+    bare = _REMARK.sub("", _LAYOUT.sub("", text)).strip().removesuffix(".")
+    return tuple(re.findall(r"\w+|\S", re.sub(r"^[A-Z](?=[a-z]{2,}(?: |$))", lambda found: found[0].lower(), bare)))
+
+
+def _work_text(text: str) -> str:
+    """Without what renumbering or moving changes, and without fields such as the priority."""
+    lines = (line for line in text.split("\n") if field_name(line) in (None, "files", "mentions"))
+    return _NUMBERING.sub(" ", _REMARK.sub("", "\n".join(line for line in lines if not line.startswith(PART_OF))))
+
+
 def _text_words(text: str) -> Words:
-    """Without what renumbering, moving or ticking changes."""
-    lines = (line for line in text.split("\n") if not line.startswith(PART_OF) and field_name(line) in (None, "files"))
-    return _words(_NUMBERING.sub(" ", _REMARK.sub("", "\n".join(lines))))
+    return _words(_LAYOUT.sub("", _work_text(text)))
+
+
+def _unnumbered(heading: str) -> str:
+    """A heading that is only a number, such as `Phase 2`, keeps it."""
+    label, phase = read_label(heading), GROUP.match(heading)
+    name = label.rest if label else heading[phase.end() :] if phase else heading
+    return re.sub(r"(?i)\b(?:user story|US) ?\d+", "", name if name.strip() else heading).lstrip(" :—–-")
 
 
 def _heading_words(text: str, *, is_title: bool) -> Words:
-    if not is_title:
-        label, phase = read_label(text), GROUP.match(text)
-        name = label.rest if label else text[phase.end() :] if phase else text
-        text = re.sub(r"(?i)\b(?:user story|US) ?\d+", "", name if name.strip() else text)
-    return tuple(word for word in _words(_REMARK.sub("", text)) if not _FILLER.fullmatch(word))
+    words = _words(_REMARK.sub("", text if is_title else _unnumbered(text)))
+    return tuple(word for word in words if not _FILLER.fullmatch(word))
 
 
 def _same_words(first: Words, second: Words) -> bool:

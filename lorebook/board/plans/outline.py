@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -19,6 +20,9 @@ _BOX = re.compile(
 )
 _TICKS = ("x", "✓", "✔", "✅", "☑", "done")
 _LOOSE_BOX = re.compile(r"^(\s*)[-*+]?(?=\[[ xX]\] )")
+_QUOTE = re.compile(r"^(\s*)(?:> ?)+")
+_LISTED_BOX = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)]) +\[.?\] ")
+_BOLD_LINE = re.compile(r"(\*\*|__)[^*_]+\1:?\s*")
 BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])\s+")
 
 _TASK = r"(?:tasks?|tarea|tarefa|tâche|aufgabe|задача|任务|任務|タスク)"
@@ -157,6 +161,9 @@ class Outline:
         opened: list[tuple[int, re.Match[str]]] = []
         in_comment = nested = False
         for number, line in enumerate(lines):
+            if not (opened or in_comment) and _QUOTE.match(line) and not (number and _QUOTE.match(lines[number - 1])):
+                self._unquote_boxes(lines, number)
+                line = lines[number]
             if in_comment or (not opened and line.lstrip().startswith("<!--")):
                 in_comment, lines[number] = "-->" not in line, ""
                 self.quoted.add(number)
@@ -169,9 +176,28 @@ class Outline:
                 if nested and not opened:
                     for edge in (first, number):
                         lines[edge] = lines[edge].replace("```", "`" * 12, 1)
+            elif not opened and _heads_a_list(lines, number):
+                lines[number] = "***"  # Markdown would take it for more of the item above.
             elif not opened:
                 lines[number] = _LOOSE_BOX.sub(r"\1- ", line)
         return lines
+
+    def _unquote_boxes(self, lines: list[str], start: int) -> None:
+        """From its first box on, a block quote is read like any other text."""
+        fenced = found = False
+        for number in takewhile(lambda number: _QUOTE.match(lines[number]), range(start, len(lines))):
+            bare = _QUOTE.sub(r"\1", lines[number])
+            fenced ^= bool(_FENCE.fullmatch(bare))
+            if found := found or (not fenced and bool(_LISTED_BOX.match(bare))):
+                lines[number] = self.lines[number] = bare
+
+
+def _heads_a_list(lines: list[str], number: int) -> bool:
+    """Whether it is a bold line between two boxes."""
+    if not (number and _BOLD_LINE.fullmatch(lines[number]) and _LISTED_BOX.match(lines[number - 1])):
+        return False
+    following = "".join(lines[number + 1 : number + 3])
+    return bool(_LISTED_BOX.match(following)) and not following[0].isspace()
 
 
 def _opens_inside(outer: re.Match[str], around: list[str]) -> bool:

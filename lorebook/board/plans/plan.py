@@ -35,6 +35,14 @@ _GOAL = re.compile(r"\W{0,4}(?:goal|feature|input|spec|(?:feature )?branch)\**:\
 _FOR_ALL = re.compile(r"\W*global constraints\W*", re.I)
 _FOR_ALL_CHARACTERS = 2_000  # A work package never cuts constraints, so longer ones would crowd out all else.
 
+# A line that works as a heading: all of it is stressed, it ends in a colon, or it is a few words and no sentence.
+_CAPTION = re.compile(r"[> ]*(?:[*_]{1,3}[^*_].*[*_]:?|.*:|(?![|<]|!\[)(?:\S+ ){0,5}\S*[^\s.!?,;]|<summary>.*)")
+_BOOKKEEPING = re.compile(
+    r"\W*(?:(?:last )?(?:updated?|modified)|created|date|due|progress|owner|author|assignee|estimate)\b[*_]*:|\W*$",
+    re.I,
+)
+_MOST_CAPTIONS = 5
+
 _EXPLAINING = re.compile(
     r"(?:(?:implementation|technical|design|key|open|additional|execution|testing|project|file) )?"
     r"(?:overview|summary|introduction|background|context|goals?|non-goals|objectives?|purpose|motivation|why|problem"
@@ -102,11 +110,47 @@ def parse_plan(text: str, name: str = "", masked: Callable[[str], str] = str) ->
         above = task.block if isinstance(task.block, Heading) else task.block.heading
         top = above.trail[0].text if above and above.trail[0].level == 1 else ""
         task.subject = one_line(plain(top if is_specific(top) else f"{top} {goal}"), TITLE_WIDTH)
-    if shared := _global_constraints(outline):
-        for task in tasks:
-            task.body.fields.setdefault("constraints", []).extend(shared)
+    shared = _global_constraints(outline)
+    for task in tasks:
+        task.shared = shared
+    _add_captions(outline, tasks)
     warnings = [*_swallowed(outline, tasks), *_stray_boxes(outline, tasks), *Order(name, outline, tasks).wire()]
     return Plan(name, tasks, warnings)
+
+
+def _add_captions(outline: Outline, tasks: list[Planned]) -> None:
+    """A caption holds for the tasks after it in its section, until another follows them."""
+    blocks = [item for item in outline.items.values() if not item.parent]
+    taken = {line for block in blocks for line in range(block.start, block.end)} | outline.quoted
+    taken.update(line for task in tasks if isinstance(task.block, Heading) for line in range(task.line, task.end))
+    headings, starts = {h.start: h for h in outline.headings}, {task.block.start: task for task in tasks}
+    captions: dict[Heading | None, tuple[str, ...]] = defaultdict(tuple)
+    section, used = None, False
+    for number, line in enumerate(map(str.strip, outline.lines)):
+        section = headings.get(number, section)
+        if task := starts.get(number):
+            block, used = task.block, True
+            if isinstance(block, Heading):
+                task.captions = captions[block.parent]
+            else:
+                task.captions = (*captions[section], *_outer_items(block))
+        elif number not in taken and number not in headings and _is_caption(line):
+            earlier, used = () if used else captions[section], False
+            captions[section] = (*earlier, plain(line).strip("*_>: "))[-_MOST_CAPTIONS:]
+
+
+def _is_caption(line: str) -> bool:
+    return (
+        len(line) <= TITLE_WIDTH
+        and bool(_CAPTION.fullmatch(line))
+        and not (_BOOKKEEPING.match(line) or field_name(line))
+    )
+
+
+def _outer_items(box: Item) -> list[str]:
+    """The items around the one that holds the box, outermost first."""
+    outer = box.parent and box.parent.parent
+    return [*_outer_items(box.parent), plain(outer.text[:TITLE_WIDTH])] if box.parent and outer else []
 
 
 def _front_matter_title(front_matter: str) -> str:
