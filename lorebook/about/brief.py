@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from lorebook.about.discussions import discussions_of
 from lorebook.about.history import History, commits_to, history_of
-from lorebook.about.rules import Rule, rules_for
+from lorebook.about.rules import AgentRule, rules_for
 from lorebook.about.subject import Subject, Unknown, showable, subject_at, subject_named
 from lorebook.about.users import User, users_of
 from lorebook.graph.repository import votes
@@ -81,7 +81,7 @@ class Brief:
         return any((f"`{name}" if name.isalpha() and name.islower() else name) in said for name in names)
 
     @cached_property
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[AgentRule]:
         return rules_for(self._view, self.subject)
 
     @cached_property

@@ -32,7 +32,7 @@ _MOST_BYTES = 200_000
 
 
 @dataclass(frozen=True)
-class Rule:
+class AgentRule:
     path: str
     line: int
     text: str
@@ -40,7 +40,7 @@ class Rule:
     """`names` the subject; is `scoped` to its folder or to a glob that it matches; or holds for the whole `project`."""
 
 
-def rules_for(view: View, subject: Subject) -> list[Rule]:
+def rules_for(view: View, subject: Subject) -> list[AgentRule]:
     """The lines that name the subject, then the opening of each file that governs it, the nearest first."""
     sections = view.index.entries(Filter(kinds=["document"], types=["rules"]), 5000)
     sections = sorted((s for s in sections if s.path != subject.path and s.body), key=lambda s: (s.path, s.line))
@@ -48,13 +48,13 @@ def rules_for(view: View, subject: Subject) -> list[Rule]:
     governing = []
     for path, first in {section.path: section for section in reversed(sections)}.items():
         if reach := _reach(view.project.root, path, subject):
-            governing.append(Rule(path, first.body_line or first.line, first.body, reach))
+            governing.append(AgentRule(path, first.body_line or first.line, first.body, reach))
     governing.sort(key=lambda rule: (rule.reach == "project", -rule.path.count("/"), rule.path))
     # CLAUDE.md is often a copy of AGENTS.md.
     return list({(rule.text, rule.reach): rule for rule in [*named, *governing]}.values())
 
 
-def _naming(section: Entry, subject: Subject) -> Iterator[Rule]:
+def _naming(section: Entry, subject: Subject) -> Iterator[AgentRule]:
     names = {symbol.name for symbol in subject.symbols} | {s.name.rpartition(".")[2] for s in subject.symbols}
     folder = posixpath.dirname(section.path)
     for item in _ITEM.finditer(section.body):
@@ -62,7 +62,9 @@ def _naming(section: Entry, subject: Subject) -> Iterator[Rule]:
         code = {*identifiers(item[0]), *re.findall(r"`([\w.]+)(?:\(\))?`", item[0])}
         spelt_out = "/" in subject.path and not _PATH.fullmatch(subject.path) and subject.path in item[0]
         if spelt_out or names & code or any(_covers(word, folder, subject) for word in words):
-            yield Rule(section.path, section.body_line + section.body.count("\n", 0, item.start()), item[0], "names")
+            yield AgentRule(
+                section.path, section.body_line + section.body.count("\n", 0, item.start()), item[0], "names"
+            )
 
 
 def _covers(word: str, folder: str, subject: Subject) -> bool:

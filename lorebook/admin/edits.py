@@ -203,7 +203,7 @@ def _write(project: Project, path: Path, text: str | None) -> None:
 
 
 @dataclass(frozen=True)
-class Block:
+class MarkedBlock:
     """Lines between two markers."""
 
     path: Path

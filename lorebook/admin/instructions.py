@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lorebook.admin import jsonc
-from lorebook.admin.edits import Block, LeavesProject, Part, own_file_part, read_body, real_path, shipped_text
+from lorebook.admin.edits import LeavesProject, MarkedBlock, Part, own_file_part, read_body, real_path, shipped_text
 from lorebook.errors import InvalidFile
 from lorebook.sources.documents import OWN_END, OWN_START
 from lorebook.store.project import Project
@@ -77,7 +77,7 @@ def _inside(project: Project) -> dict[str, Path]:
 def _part(name: str, path: Path) -> Part:
     if name.endswith(_SKILL):
         return own_file_part(path, "the skill", _SKILL)
-    return Block(path, OWN_START, OWN_END, shipped_text("block.md")).part(_WHAT)
+    return MarkedBlock(path, OWN_START, OWN_END, shipped_text("block.md")).part(_WHAT)
 
 
 def _leading_to(agents: Path | None, own: list[Path], *, needed: bool) -> list[Part]:
@@ -94,7 +94,7 @@ def _leading_to(agents: Path | None, own: list[Path], *, needed: bool) -> list[P
         return []
     if agents is None:
         return [_part(AGENTS, own[0])]
-    return [Block(own[0], OWN_START, OWN_END, f"@./{AGENTS}").part(f"an import of {AGENTS}")]
+    return [MarkedBlock(own[0], OWN_START, OWN_END, f"@./{AGENTS}").part(f"an import of {AGENTS}")]
 
 
 def _is_hidden_from_claude(project: Project) -> bool:

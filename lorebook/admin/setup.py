@@ -23,9 +23,9 @@ from lorebook.admin.clients import (
     why_not_starting,
 )
 from lorebook.admin.edits import (
-    Block,
     Edit,
     LeavesProject,
+    MarkedBlock,
     Part,
     keep_receipts,
     one_per_file,
@@ -53,7 +53,7 @@ _PRIVATE = "the store stays out of git"
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     action: str
     """`created`, `updated`, `moved`, `removed` or `unchanged`."""
     path: str
@@ -73,7 +73,7 @@ class PrintedEntry:
 class SetUpReport:
     project: str
     store: str
-    changes: list[Change] = field(default_factory=list)
+    changes: list[FileChange] = field(default_factory=list)
     entries: list[PrintedEntry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -83,7 +83,7 @@ class SetUpReport:
 
     def add_edits(self, project: Project, edits: Iterable[Edit]) -> None:
         for edit in edits:
-            change = Change(edit.action, project.show(edit.part.path), edit.part.what)
+            change = FileChange(edit.action, project.show(edit.part.path), edit.part.what)
             if change.action != "unchanged" or all(known.path != change.path for known in self.changes):
                 self.changes.append(change)
 
@@ -246,7 +246,7 @@ def _create_store(view: View, report: SetUpReport) -> None:
     mark_clone(project)
     action = "created" if not existed else "unchanged" if project.store == before else "moved"
     report.store = str(project.store)
-    report.changes.insert(0, Change(action, f"{project.show(project.store)}/", "the store"))
+    report.changes.insert(0, FileChange(action, f"{project.show(project.store)}/", "the store"))
 
 
 def _importable(project: Project) -> list[str]:
@@ -294,7 +294,7 @@ def undo_set_up(
         _make_public(project, report, unused=unused)
     if unused and only_public and project.store.is_dir():
         shutil.rmtree(project.store)
-        report.changes.append(Change("removed", f"{project.show(project.store)}/", "the store, which was empty"))
+        report.changes.append(FileChange("removed", f"{project.show(project.store)}/", "the store, which was empty"))
     elif everything and not unused and project.store.is_dir():
         report.notes.append(f"The store stays, with its records: {project.show(project.store)}/")
     report.notes += dict.fromkeys(client.kept_note(project) for client in written if client.is_connected(project))
@@ -315,10 +315,10 @@ def _make_public(project: Project, report: SetUpReport, *, unused: bool) -> None
     with journal.locked(project):
         if unused:
             shutil.rmtree(project.private_store)
-            change = Change("removed", f"{project.show(project.private_store)}/", "the store, which was empty")
+            change = FileChange("removed", f"{project.show(project.private_store)}/", "the store, which was empty")
         else:
             publish(project)
-            change = Change("moved", f"{STORE}/", "the store")
+            change = FileChange("moved", f"{STORE}/", "the store")
         _remove(project, rules, report)
     report.store = str(project.root / STORE)
     report.changes.append(change)
@@ -358,13 +358,13 @@ def _is_unused(project: Project) -> bool:
 def _exclude_part(project: Project, checkout: Checkout) -> Part:
     """The rule of a private store, in the clone's own excludes: all worktrees follow it, and it is not committed."""
     excludes, pattern, title = exclude_rule(checkout, project.root)
-    return Block(excludes, f"# {title}", f"# end of {title}", pattern).part(_PRIVATE)
+    return MarkedBlock(excludes, f"# {title}", f"# end of {title}", pattern).part(_PRIVATE)
 
 
 def _ignore_part(project: Project) -> Part:
     """The rule of a private store in a folder that is no repository yet."""
     path = real_path(project, f"{STORE}/.gitignore")
-    return Block(path, f"# {OWN_RULE}", f"# end of {OWN_RULE}", "*").part(_PRIVATE)
+    return MarkedBlock(path, f"# {OWN_RULE}", f"# end of {OWN_RULE}", "*").part(_PRIVATE)
 
 
 def _tracking_notes(project: Project) -> list[str]:

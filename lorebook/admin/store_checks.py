@@ -22,7 +22,7 @@ from lorebook.store.changeset import masked_comments, masked_history, name_holds
 from lorebook.store.copies import keep_copies, lacks_copy, lost_copies, restore
 from lorebook.store.files import name_within, read_text
 from lorebook.store.git import Checkout, GitError, run_git
-from lorebook.store.git_merge import Conflict, register_driver, registered_driver
+from lorebook.store.git_merge import ConflictedFile, register_driver, registered_driver
 from lorebook.store.history import Event, history_text
 from lorebook.store.ignore_rules import hidden_parts, share_whole_store
 from lorebook.store.private import exposed_files
@@ -134,7 +134,7 @@ def _conflict_fault(view: View, problem: Problem) -> Fault | None:
     if not (problem.cause.endswith(MERGE_MARKERS) and name_within(store, path)):
         return None  # Another worktree's merge is left to whoever works there.
     try:
-        conflict = Conflict(store, path, text := read_text(path, limits.RECORD_BYTES))
+        conflict = ConflictedFile(store, path, text := read_text(path, limits.RECORD_BYTES))
     except (InvalidFile, GitError):
         return None
     if conflict.clashes:

@@ -11,7 +11,7 @@ from lorebook.memory.types import TYPES
 from lorebook.model.record import Record
 from lorebook.model.values import as_choice
 from lorebook.operations.operation import REQUIRED_TEXT, Argument, Operation
-from lorebook.operations.search import Found
+from lorebook.operations.search import SearchAnswer
 from lorebook.text.display import counted, one_line
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def memory(book: Lorebook, action: str, scope: str = "", content: str = "", quer
     if action == "search":
         if not query.strip():
             raise InvalidInput("`search` needs a `query`")
-        return Found(book, learnings.search(query, scope)).text()
+        return SearchAnswer(book, learnings.search(query, scope)).text()
     if action == "read" and not scope:
         return "\n\n".join(f"# {name}\n{text}" for name in SCOPES if (text := learnings.read(name))) or "No memory yet."
     if action == "read":
@@ -123,7 +123,9 @@ def search(book: Lorebook, query: str, project: str = "", source_type: str = "",
         "board_item": {"kinds": "task"},
     }
     filters = sources[as_choice(source_type, [*sources])] if source_type else {"kinds": ["memory", "task"]}
-    return Found(book, book.search(query, limit, boards=[project] if project else None, log_as="mcp", **filters)).text()
+    return SearchAnswer(
+        book, book.search(query, limit, boards=[project] if project else None, log_as="mcp", **filters)
+    ).text()
 
 
 def consolidate(book: Lorebook, project: str = "") -> str:

@@ -15,7 +15,7 @@ from lorebook.index.lineage import Lineage
 from lorebook.model.record import Record, Stored
 from lorebook.replacing import SAVE_SECONDS, Patience
 from lorebook.store.files import age, name_within, read_text, signature_of
-from lorebook.store.history import NO_HISTORY, Outline, history_name, read_outline
+from lorebook.store.history import NO_HISTORY, HistoryOutline, history_name, read_outline
 from lorebook.store.private import is_newer_by_hand
 from lorebook.store.project import Origin, Project
 
@@ -123,7 +123,7 @@ class RecordFiles:
         """With the times from its history, of which only the lines that were added since are read."""
         origin, path, version = self._origins[unit.source], self._root / unit.path, _history_version(unit)
         if known and known.outline and known.record == record.id:
-            outline, changed = Outline(*json.loads(known.outline)), version != known.history
+            outline, changed = HistoryOutline(*json.loads(known.outline)), version != known.history
         else:
             outline, changed = NO_HISTORY, version is not None
         outline = read_outline(origin.store, record.id, outline) if changed else outline

@@ -29,7 +29,7 @@ CALLS = {
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchAnswer:
     book: Lorebook
     results: Results
     explain: bool = False
@@ -81,9 +81,11 @@ def search(
     pairs: bool = True,
     log: bool = True,
     **options: Any,
-) -> Found:
+) -> SearchAnswer:
     find = book.all_projects.search if all else book.search
-    return Found(book, find(query, explain=explain and pairs, log_as=log_as if log else None, **options), explain)
+    return SearchAnswer(
+        book, find(query, explain=explain and pairs, log_as=log_as if log else None, **options), explain
+    )
 
 
 @TABLE.declare(

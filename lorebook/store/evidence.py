@@ -40,7 +40,7 @@ _AROUND = 3
 _COMMENTS = re.compile(r"(?>\s*(?:/\*.*?\*/|(?:#(?!\[)|//)[^\n]*))*\s*\n", re.DOTALL)
 
 
-class Code:
+class FileLines:
     """Lines with their ends. As in totem, CRLF reads as LF, and a BOM is part of the first line."""
 
     def __init__(self, text: str) -> None:
@@ -130,17 +130,17 @@ class Code:
 
 
 def noted(evidence: Evidence, key: str) -> int:
-    """A number from `Code.fingerprint`; 0 for evidence that came from elsewhere."""
+    """A number from `FileLines.fingerprint`; 0 for evidence that came from elsewhere."""
     number = evidence.extra.get(key)
     return number if isinstance(number, int) else 0
 
 
 @lru_cache(maxsize=256)
-def _read_code(path: Path, signature: int | None) -> Code | None:
+def _read_code(path: Path, signature: int | None) -> FileLines | None:
     """None for what is not a UTF-8 file of a workable size. The signature only keys the cache."""
     try:
         if path.is_file() and path.stat().st_size <= limits.DOCUMENT_BYTES:
-            return Code(path.read_bytes().decode())
+            return FileLines(path.read_bytes().decode())
     except (OSError, UnicodeDecodeError):
         pass
     return None
@@ -355,7 +355,7 @@ class WorkingTree:
                 return str(error)
             return short_digest(repr([signature_of(self._project.root / name) for name in names]))
 
-    def code(self, name: str) -> Code | None:
+    def code(self, name: str) -> FileLines | None:
         """None if the file may not or cannot be read."""
         path = self._place(name)
         return _read_code(path, signature_of(path)) if path else None
@@ -364,11 +364,11 @@ class WorkingTree:
         """A file's lines as evidence counts them, with their ends."""
         return code.lines if (code := self.code(name)) else None
 
-    def committed(self, evidence: Evidence) -> Code | None:
+    def committed(self, evidence: Evidence) -> FileLines | None:
         """The evidence's file as it is in the evidence's commit."""
         if not (self._project.checkout and COMMIT.fullmatch(evidence.commit) and self._place(evidence.path)):
             return None
-        return Code(
+        return FileLines(
             run_git(self._project.root, "cat-file", "blob", f"{evidence.commit}:./{evidence.path}", ok=(0, 128))
         )
 
@@ -470,7 +470,7 @@ class WorkingTree:
         return found[0] if len(found) == 1 else None
 
 
-def _at_symbol(code: Code, path: str, evidence: Evidence) -> Evidence:
+def _at_symbol(code: FileLines, path: str, evidence: Evidence) -> Evidence:
     """The evidence with its symbol's whole name, and today's lines."""
     try:
         name = code.outline(path).one(evidence.symbol, path)[0].name
@@ -485,7 +485,7 @@ def _at_symbol(code: Code, path: str, evidence: Evidence) -> Evidence:
     return replace(evidence, start=spans[0][0], end=spans[0][1])
 
 
-def _sight_symbol(code: Code | None, path: str, evidence: Evidence) -> Sighting:
+def _sight_symbol(code: FileLines | None, path: str, evidence: Evidence) -> Sighting:
     if not (spans := code.definitions(path, evidence) if code else []) or not code:
         return Sighting(evidence, "missing", path, evidence.start, evidence.end)
     if not evidence.hash:  # Written by hand: all that can be checked is that the symbol exists.

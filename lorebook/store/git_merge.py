@@ -108,7 +108,7 @@ def _sides(path: Path, text: str) -> tuple[str, str, str]:
     return "".join(sides["<"]), "".join(sides["|"]) if has_base else "", "".join(sides["="])
 
 
-class Conflict:
+class ConflictedFile:
     """A record's file with git's conflict markers in it. Edits made in it since the merge count."""
 
     def __init__(self, store: Path, path: Path, text: str) -> None:

@@ -83,7 +83,7 @@ def _events_by_line(lines: list[str]) -> dict[str, Event]:
     return events
 
 
-class Outline(NamedTuple):
+class HistoryOutline(NamedTuple):
     """What an index keeps of a history, so that it reads only the lines that were added since."""
 
     size: int
@@ -100,10 +100,10 @@ class Outline(NamedTuple):
         return [datetime.fromisoformat(at) for at in self.span]
 
 
-NO_HISTORY = Outline(0, 0, [], [])
+NO_HISTORY = HistoryOutline(0, 0, [], [])
 
 
-def read_outline(store: Path, record_id: str, known: Outline = NO_HISTORY) -> Outline:
+def read_outline(store: Path, record_id: str, known: HistoryOutline = NO_HISTORY) -> HistoryOutline:
     """The history's outline. A file that has changed in any other way than by growing is read from its start."""
     path = store / history_name(record_id)
     try:
@@ -123,7 +123,9 @@ def read_outline(store: Path, record_id: str, known: Outline = NO_HISTORY) -> Ou
     times = sorted(known.times + [event.at for event in events.values()])
     verdicts = [line for line, e in events.items() if e.action in ("resolve", "reopen") and "between" in e.data]
     span = [at.isoformat() for at in times[:1] + times[-1:]]
-    return Outline(known.size + len(added), zlib.crc32((tail + added)[-_TAIL_BYTES:]), span, known.verdicts + verdicts)
+    return HistoryOutline(
+        known.size + len(added), zlib.crc32((tail + added)[-_TAIL_BYTES:]), span, known.verdicts + verdicts
+    )
 
 
 def wording(record: Record) -> str:

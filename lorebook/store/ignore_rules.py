@@ -26,12 +26,12 @@ EXCEPTIONS = {
 _RULES = ".gitignore"
 
 
-class Rule(NamedTuple):
+class IgnoreRule(NamedTuple):
     file: str
     pattern: str
 
 
-def hiding_rules(project: Project, store: Path) -> dict[str, Rule]:
+def hiding_rules(project: Project, store: Path) -> dict[str, IgnoreRule]:
     """The rule for `RECORD` and for each file of `EXCEPTIONS`, where git would ignore it in a worktree's store.
 
     Every write asks, so the answer is kept for a second unless one of the repository's files of rules changes.
@@ -43,11 +43,13 @@ def hiding_rules(project: Project, store: Path) -> dict[str, Rule]:
 
 
 @lru_cache(maxsize=16)
-def _ask_git(root: Path, stamp: tuple[int | None, ...]) -> dict[str, Rule]:
+def _ask_git(root: Path, stamp: tuple[int | None, ...]) -> dict[str, IgnoreRule]:
     names = "".join(f"{STORE}/{name}\0" for name in (RECORD, *EXCEPTIONS))
     fields = run_git(root, "check-ignore", "-z", "--stdin", "--verbose", stdin=names, ok=(0, 1)).split("\0")
     rows = zip(fields[::4], fields[2::4], fields[3::4], strict=False)
-    return {path.removeprefix(f"{STORE}/"): Rule(file, pattern) for file, pattern, path in rows if pattern[0] != "!"}
+    return {
+        path.removeprefix(f"{STORE}/"): IgnoreRule(file, pattern) for file, pattern, path in rows if pattern[0] != "!"
+    }
 
 
 def share_whole_store(project: Project, change: "Changeset") -> None:
@@ -75,7 +77,7 @@ def hidden_parts(project: Project) -> dict[str, str]:
     return {EXCEPTIONS[name][-1].removeprefix("!/"): rules[name].pattern for name in _by_accident(rules)}
 
 
-def _by_accident(rules: dict[str, Rule]) -> list[str]:
+def _by_accident(rules: dict[str, IgnoreRule]) -> list[str]:
     """A rule is meant if it names the store or is inside it. Where records are ignored, so is all that quotes them."""
     if RECORD in rules:
         return []

@@ -12,7 +12,7 @@ from lorebook.model.record_data import FIELDS, InvalidField, from_data, to_data
 from lorebook.model.values import as_list, as_text, as_word
 from lorebook.store import yaml_text
 from lorebook.store.files import name_within
-from lorebook.store.yaml_text import Bare, Field, typed
+from lorebook.store.yaml_text import Bare, YamlField, typed
 from lorebook.text.dates import parse_time
 from lorebook.text.display import one_line
 from lorebook.text.markdown import split_front_matter
@@ -72,7 +72,7 @@ def check_format(version: Any, path: Path, line: int) -> None:
         raise InvalidFile(path, f"is in format {version}, and this Lorebook reads up to {FORMAT}; upgrade it", line)
 
 
-def _known_keys(fields: Mapping[str, Field], path: Path) -> dict[str, str]:
+def _known_keys(fields: Mapping[str, YamlField], path: Path) -> dict[str, str]:
     """For each field of a record, the key as this file spells it."""
     keys: dict[str, str] = {}
     for key, field in fields.items():

@@ -24,7 +24,7 @@ class Bare(str):
 
 
 @dataclass(frozen=True)
-class Field:
+class YamlField:
     value: Any
     line: int
     """In the file, from 1."""
@@ -47,7 +47,7 @@ def typed(value: Any) -> Any:
     return str(value)
 
 
-def read_fields(text: str, path: Path, first_line: int = 1) -> dict[str, Field]:
+def read_fields(text: str, path: Path, first_line: int = 1) -> dict[str, YamlField]:
     """The top-level keys of a YAML mapping."""
     if pasted := _NO_BREAK_SPACE.search(text):
         line = first_line + text.count("\n", 0, pasted.start())
@@ -76,16 +76,16 @@ class _Reader:
         self._last_row = self._repeated = 0
         self._anchors: dict[str, Any] = {}
 
-    def fields(self) -> dict[str, Field]:
+    def fields(self) -> dict[str, YamlField]:
         root = next((event for event in self._events if isinstance(event, yaml.NodeEvent)), None)
         if root is None or getattr(root, "value", None) == "":
             return {}
         if not isinstance(root, yaml.MappingStartEvent):
             raise self._error("expected `key: value` lines", root)
-        found: dict[str, Field] = {}
+        found: dict[str, YamlField] = {}
         for key, value in self._pairs(1):
             row = key.start_mark.line
-            found[key.value] = Field(value, self._first_line + row, range(row, self._last_row + 1))
+            found[key.value] = YamlField(value, self._first_line + row, range(row, self._last_row + 1))
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
                 raise self._error("a second YAML document starts here", event)
@@ -188,7 +188,7 @@ def dump(data: Mapping[str, Any]) -> str:
     return yaml.dump(unshared, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**6) if data else ""
 
 
-def edit(text: str, fields: Mapping[str, Field], changes: Mapping[str, Any], removed: set[str]) -> str:
+def edit(text: str, fields: Mapping[str, YamlField], changes: Mapping[str, Any], removed: set[str]) -> str:
     """The text with some keys set or removed. Other keys, their spelling and comments stay as they are."""
     wanted = {key: typed(field.value) for key, field in fields.items() if key not in removed} | dict(changes)
     lines = [line + "\n" for line in text.removesuffix("\n").split("\n")] if text else []

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lorebook import Lorebook
 from lorebook.errors import InvalidInput
 from lorebook.model.record import Evidence
-from lorebook.store.evidence import Code
+from lorebook.store.evidence import FileLines
 from tests.support import agent_in_process, commit_all, git, run, run_json, store, write
 
 TOTAL = "def total(lines):\n    return sum(price * count for price, count in lines)\n"
@@ -228,8 +228,8 @@ LINES = st.lists(st.text("ab é", max_size=3).map(lambda line: line + "\n"), max
 @given(LINES, LINES.filter(bool), LINES, LINES)
 def test_code_is_found_whatever_is_put_above_it(before, body, after, added):
     start, end = len(before) + 1, len(before) + len(body)
-    digest, aids = Code("".join(before + body + after)).fingerprint(start, end)
-    edited = Code("".join(added + before + body + after))
+    digest, aids = FileLines("".join(before + body + after)).fingerprint(start, end)
+    edited = FileLines("".join(added + before + body + after))
     found = edited.find(Evidence("f", start, end, digest, extra=aids))
     assert edited.text(found, found + end - start) == "".join(body)
 

@@ -191,7 +191,7 @@ class Database:
             raise StoreError(f"{cause}; free some space, or set LOREBOOK_CACHE to a writable folder") from error
 
 
-class Guard:
+class RepairGuard:
     """The databases of one index. The first is rebuilt from the files whenever any of them is found damaged."""
 
     def __init__(self, folder: Path, refill: Callable[[], None]) -> None:
@@ -255,7 +255,7 @@ class Guard:
 
 
 class _Guarded(Protocol):
-    guard: Guard
+    guard: RepairGuard
 
 
 G = TypeVar("G", bound=_Guarded)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from lorebook.index.interface import Change, Known, Order, Reader, Summary, Unit
 from lorebook.index.sqlite import rows, schema
 from lorebook.index.sqlite.conditions import on_entries, on_records
-from lorebook.index.sqlite.database import IN_LIST, Database, Guard, guarded, listed
+from lorebook.index.sqlite.database import IN_LIST, Database, RepairGuard, guarded, listed
 from lorebook.model.entry import CARD, Entry
 from lorebook.model.filter import Filter
 from lorebook.model.record import Stored
@@ -39,7 +39,7 @@ class SqliteIndex:
 
     def __init__(self, project: Project, refill: Callable[[], None] = lambda: None) -> None:
         self._root = project.root
-        self.guard = Guard(project.cache, refill)
+        self.guard = RepairGuard(project.cache, refill)
         self.db = self.guard.add(Database(project.cache / f"{project.worktree_key}.index", schema.INDEX))
         self._vectors: SqliteVectors | None = None
         self._snapshot: Snapshot | None = None

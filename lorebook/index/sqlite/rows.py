@@ -11,7 +11,7 @@ from lorebook.model.entry import CARD, CONVERSATION, FILE_TOPIC, Entry
 from lorebook.model.record import EXPIRED, LIVE, Stored
 from lorebook.model.record_data import from_checked_data, to_data
 from lorebook.store.files import digest
-from lorebook.store.history import Outline, events_in
+from lorebook.store.history import HistoryOutline, events_in
 from lorebook.text.dates import last_moment
 from lorebook.text.terms import searchable, spellings
 
@@ -139,7 +139,9 @@ def follow_queue(db: Database, tables: str, redo: Callable[[list[str], list[Chan
         CROSS JOIN units u ON u.id = r.unit WHERE tables = ? AND +r.kind = 'memory'"""
     with db.transaction():
         changed = [
-            Changed(from_checked_data(json.loads(data)), origin, events_in(Outline(*json.loads(outline)).verdicts))
+            Changed(
+                from_checked_data(json.loads(data)), origin, events_in(HistoryOutline(*json.loads(outline)).verdicts)
+            )
             for data, origin, outline in db.rows(sql, tables)
         ]
         redo(db.column("DELETE FROM queue WHERE tables = ? RETURNING record", tables), changed)

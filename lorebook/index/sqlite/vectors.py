@@ -10,7 +10,7 @@ from lorebook.embedding.embedder import Embedding, Floats
 from lorebook.embedding.packing import cosines, quantised, sign_bits, token_signs
 from lorebook.index.sqlite import schema
 from lorebook.index.sqlite.caches import drop_vectors, used_vectors
-from lorebook.index.sqlite.database import IN_LIST, Database, Guard, guarded, listed
+from lorebook.index.sqlite.database import IN_LIST, Database, RepairGuard, guarded, listed
 from lorebook.index.sqlite.rows import read_entries
 from lorebook.model.entry import Entry
 from lorebook.store.files import short_digest
@@ -21,7 +21,7 @@ _SPARE = 32
 class SqliteVectors:
     """`db` holds the vectors. The index only points at them, from its table of passages."""
 
-    def __init__(self, guard: Guard, index: Database, model: str) -> None:
+    def __init__(self, guard: RepairGuard, index: Database, model: str) -> None:
         self.guard, self._index, self.model = guard, index, model
         path = index.path.with_name(f"{short_digest(model)}.vectors")
         self.db = guard.add(Database(path, schema.VECTORS))
