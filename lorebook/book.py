@@ -5,7 +5,8 @@ A part is imported when it is first called, so that a short command loads only w
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Self
 from lorebook.answer import Answer
 from lorebook.index.changes import Problem
 from lorebook.model.record import Stored
-from lorebook.model.values import AnyPath, Names
+from lorebook.model.values import AnyPath, Names, as_names
 from lorebook.store.project import Folders, Project, find_root
 from lorebook.store.settings import Settings, as_stages
 from lorebook.view import Options, TaskStatuses, View, Views
@@ -186,6 +187,17 @@ class Lorebook:
 
         with self.views.open() as view:
             return records.update(view, name, clear=clear, **fields)
+
+    @contextmanager
+    def based_on(self, revision: Names = None, *, author: str = "") -> Iterator[None]:
+        """Within the block, a change raises `Outdated` if a record, or the code that it cites, has changed since.
+
+        `revision` is that key of a record's JSON, or of several. Histories name `author` as the one who changed them.
+        """
+        from lorebook import records
+
+        with self.views.open() as view, records.based_on(view, as_names(revision), author):
+            yield
 
     def list(self, kind: str | None = None, *, limit: int = 50, **filters: Any) -> Answer:
         """Memories, tasks or conflicts. Without a `kind`, a status that only tasks have means tasks."""

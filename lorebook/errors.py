@@ -7,6 +7,7 @@ LorebookError
 ├── NoProject           a project is needed and there is none
 ├── StoreError          the files could not be read or written; nothing was changed
 │   ├── EditConflict    a file changed while Lorebook was editing it
+│   │   └── Outdated    a change was based on a revision that is no longer the current one
 │   ├── HubError        the hub that the user has joined cannot be reached or used
 │   └── DatabaseError   the hub's PostgreSQL cannot be reached or used
 └── ModelUnavailable    the embedding model cannot be downloaded or loaded
@@ -46,6 +47,15 @@ class StoreError(LorebookError):
 
 class EditConflict(StoreError):
     """A file changed between Lorebook's read and its write."""
+
+
+class Outdated(EditConflict):
+    """A change was based on a revision that is no longer the current one."""
+
+    def __init__(self, message: str, current: list[object]) -> None:
+        super().__init__(message)
+        self.current = current
+        """The records that have changed, as JSON."""
 
 
 class HubError(StoreError):

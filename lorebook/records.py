@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 from lorebook import limits
 from lorebook.answer import Answer
-from lorebook.errors import InvalidInput, LorebookError, NotFound
+from lorebook.errors import InvalidInput, LorebookError, NotFound, Outdated
 from lorebook.memory.conflicts import Conflicts
 from lorebook.memory.memories import Memories
 from lorebook.memory.results import (
@@ -29,6 +30,7 @@ from lorebook.model.record import TASK_STATUSES, Record, Stored
 from lorebook.model.values import as_choice, as_names, as_word
 from lorebook.names import bare, record_ids
 from lorebook.store.history import Event, changes_between
+from lorebook.store.revisions import code_state, read_revision, revision_of
 from lorebook.text.dates import format_day, format_time
 from lorebook.text.display import counted, numbered, one_line
 from lorebook.view import View
@@ -61,7 +63,9 @@ def _tasks(view: View) -> Tasks:
 def show(view: View, name: str, *, check: bool = True) -> Answer:
     if re.fullmatch("c-[0-9a-f]{4,10}", name := bare(name)):
         conflict = Conflicts(view.views).get(name)
-        return Answer(conflict.to_json(), conflict.text(), conflict)
+        sides = sighted(view, [conflict.older, conflict.newer])
+        revision = ",".join(item_json(side.stored, side.sightings)["revision"] for side in sides)
+        return Answer(conflict.to_json() | {"revision": revision}, conflict.text(), conflict)
     try:
         found = view.lookup(name)
     except NotFound as error:
@@ -228,6 +232,39 @@ def hits_json(view: View, results: Results, explain: bool) -> list[dict[str, Any
 
 
 # Writing
+
+
+@contextmanager
+def based_on(view: View, revisions: Sequence[str], author: str) -> Iterator[None]:
+    """Within the block, a change raises `Outdated` unless these revisions are still the current ones."""
+
+    def require(written: Collection[str]) -> None:
+        wanted = {revision: key for revision in revisions if (key := read_revision(revision)[0]) not in written}
+        found = view.by_id(set(wanted.values()))
+        if outdated := {key for revision, key in wanted.items() if not _is_current(view, found.get(key), revision)}:
+            changed = [found[key] for key in sorted(outdated) if key in found]
+            names = ", ".join(stored.record.short_id for stored in changed)
+            cause = f"{names} has changed since that revision" if changed else "no record has that revision"
+            current = [_record(view, stored, True).json for stored in changed]
+            raise Outdated(f"{cause}; read it, and try again. Nothing was changed.", current)
+
+    require(())  # Or the change might be refused for what follows from the other, without naming that.
+    before = view.precondition, view.author
+    view.precondition, view.author = require, author and one_line(view.masked(author), 100)
+    try:
+        yield
+    finally:
+        view.precondition, view.author = before
+
+
+def _is_current(view: View, stored: Stored | None, revision: str) -> bool:
+    if stored is None:
+        return False
+    record, state = stored.record, ""
+    if read_revision(revision)[1]:
+        is_task = record.kind == "task"
+        state = _tasks(view).get(record.id).status if is_task else code_state(view.sightings([record])[0])
+    return revision == revision_of(record, state)
 
 
 def remember(view: View, type: str, statement: str, title: str | None = None, **fields: Any) -> Answer:

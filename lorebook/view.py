@@ -146,6 +146,11 @@ class View:
         self.index: Index = views.index
         self._has_sources = False
         self._masked: set[str] = set()
+        self.author = ""
+        """Who the histories say made this view's changes."""
+        self.precondition: Callable[[Collection[str]], None] = lambda written: None
+        """Runs under the lock before each change, and may raise. It gets the ids that this view has written."""
+        self._written: set[str] = set()
 
     @property
     def tree(self) -> WorkingTree:
@@ -314,8 +319,9 @@ class View:
                 self.look_again()
             else:
                 self.views.sync.follow_other_writers()
+            self.precondition(self._written)
             self._masked = masked
-            changeset = Changeset(project, lock_user_store, masked)
+            changeset = Changeset(project, lock_user_store, masked, self.author)
             try:
                 yield changeset
             finally:
@@ -324,3 +330,4 @@ class View:
                 step()
             if changeset.files:
                 self.views.sync.commit(changeset)
+                self._written |= {stored.record.id for stored in changeset.records}

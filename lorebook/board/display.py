@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from lorebook.board.task import STATUSES, Claim, Need, Next, Outcome, Task
 from lorebook.model.record import DEFAULT_BOARD
 from lorebook.store.history import Event
+from lorebook.store.revisions import revision_of
 from lorebook.text import dates
 from lorebook.text.display import counted, one_line
 
@@ -28,6 +29,7 @@ def task_json(
     data = {
         "id": task.id,
         "kind": "task",
+        "revision": revision_of(task.stored.record, task.status),
         **{key: getattr(record, key) for key in ("handle", "board", "title", "status", "type", "priority")},
         **{key: list(getattr(record, key)) for key in ("tags", "criteria", "constraints", "files")},
         "notes": "\n\n".join(filter(None, (record.statement, record.details))),

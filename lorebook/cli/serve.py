@@ -87,8 +87,8 @@ def ui_command(port: int, no_browser: bool, read_only: bool, user_store: bool) -
     from lorebook.store.programs import safe_path
 
     book = open_book(user_store=user_store, read_only=read_only, background=True)
-    address, service = running_server(book.project), None
-    if address is None or not address.suits(port, read_only=read_only, user_store=user_store):
+    address, service = running_server(book.project, port, read_only=read_only, user_store=user_store), None
+    if address is None:
         service = _service(book, read_only, _HOST, port, ["native"], [])
         address = service.address
     link = address.sign_in_link(book.project)

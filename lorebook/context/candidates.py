@@ -271,15 +271,26 @@ def judge(view: View, results: "Results", *, strict: bool = False) -> tuple[list
         if anchored:
             bears, share, reason = True, (1 + share) / 2, "anchored in a given file"
         elif not weak:
-            bears = share >= (_LONE_SHARE if strict else _STRONG_SHARE)
+            bears = share >= (least := _LONE_SHARE if strict else _STRONG_SHARE)
+            reason += f"; a match needs {least:.0%}"
         else:
             likely = _is_plausible(hit, share, results, surest) or (at < _FEW and _may_replace(hit, share, relevant))
             bears = not strict and weak_left > 0 and likely
             weak_left -= bears
+            reason += f"; {_weak_rule(bears=bears, likely=likely and not strict)}"
         if record := hit.record:
             candidate = Candidate(record, hit.origin, reason, hit, near if at == 0 else far, share, weak, anchored)
             (relevant if bears else others).append(candidate)
     return relevant, others
+
+
+def _weak_rule(*, bears: bool, likely: bool) -> str:
+    """What decided on a weak match, since its share alone does not."""
+    if bears:
+        return "it is near the best match in meaning, area or words"
+    return (
+        f"only {_FEW} weak matches are taken" if likely else "a weak match must be nearer the best in score and meaning"
+    )
 
 
 def shares(results: "Results") -> list[tuple["Hit", float]]:

@@ -233,6 +233,8 @@ def _scope(task: Task) -> str:
 def _state(found: Next, task: Task) -> str:
     if found.resumed:
         return "yours already"
+    if task.claim and not found.claimed:
+        return f"{words(task.status)}, claimed" + (f" by {one_line(task.holder, 100)}" if task.holder else "")
     return "claimed" if found.claimed else f"{words(task.status)}, not claimed"
 
 

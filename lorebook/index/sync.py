@@ -182,6 +182,10 @@ class Sync:
 
         index.repairing(show)
 
+    def records_state(self) -> str:
+        """Changes whenever the index has taken in a change to the records, by Lorebook or by hand."""
+        return f"{self._index.cursor(_STAMP)} {self._index.cursor(_FILES)}"
+
     def is_current(self, entry: Entry) -> bool:
         """Whether what an entry was read from is still as it was."""
         if entry.is_record:

@@ -17,6 +17,7 @@ from lorebook.model.record import (
 from lorebook.model.temporary import reads_as_temporary
 from lorebook.store.evidence import Sighting, is_stale
 from lorebook.store.history import Event
+from lorebook.store.revisions import code_state, revision_of
 from lorebook.text.dates import format_day, format_minute
 from lorebook.text.display import json_text, one_line
 from lorebook.view import View
@@ -73,6 +74,7 @@ class Written(Memory):
         stored = self.stored
         return {
             "id": stored.record.id,
+            "revision": revision_of(stored.record, code_state(self.sightings) if self.sightings else ""),
             "status": self.status,
             "warnings": [*self.warnings, *stale_warnings(self.sightings)] or None,
             "conflicts": [conflict.to_json() for conflict in self.conflicts] or None,
@@ -186,6 +188,7 @@ def item_json(stored: Stored, sightings: Sequence[Sighting] = ()) -> dict[str, A
         "schemaVersion": TOTEM_SCHEMA,
         "metadata": record.metadata or None,
         "links": [{"kind": link.kind, "to": link.to} for link in record.links],
+        "revision": revision_of(record, code_state(sightings) if sightings else ""),
         "origin": stored.origin,
     } | {key: value for key, value in optional.items() if value}
 

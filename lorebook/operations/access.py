@@ -38,7 +38,7 @@ class Access:
             raise Refused(f"this server does not serve the user store; leave out `{name}`")
         admitted = dict(arguments)
         for name, value in arguments.items():
-            if (argument := operation.arguments[name]).path:
+            if (argument := operation.accepted[name]).path:
                 several = argument.kind == "array"
                 admitted[name] = [*map(self._readable, as_names(value))] if several else self._readable(value)
         return replace(operation, run=operation.when_shared or operation.run), admitted

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -86,6 +86,8 @@ TEXT, TEXTS, INTEGER, NUMBER, FLAG = map(Argument, (str, list[str], int, float, 
 REQUIRED_TEXT = Argument(required=True)
 LOCAL = Argument(bool, "Do without the hub", listed=False)
 """Under the name `local`. It holds for the whole call, and is not passed to the function."""
+_OF_A_CHANGE = {"revision": Argument(list[str], listed=False), "author": Argument(listed=False)}
+"""What every change with a route takes, and hands to `Lorebook.based_on`."""
 
 
 @cache
@@ -133,7 +135,12 @@ class Operation:
 
     @property
     def accepted(self) -> dict[str, Argument]:
-        return ({"project": TEXT} if self.takes_project else {}) | dict(self.arguments)
+        common = _OF_A_CHANGE if self._is_change else {}
+        return ({"project": TEXT} if self.takes_project else {}) | dict(self.arguments) | common
+
+    @property
+    def _is_change(self) -> bool:
+        return bool(self.route) and not self.read_only
 
     @property
     def required(self) -> list[str]:
@@ -167,7 +174,10 @@ class Operation:
         from lorebook.store.hub_client import locally
 
         given = {**self.presets.get(protocol, {}), **arguments}
-        with locally(self.arguments.get("local") is LOCAL and given.pop("local", False)):
+        with ExitStack() as terms:
+            terms.enter_context(locally(self.arguments.get("local") is LOCAL and given.pop("local", False)))
+            if self._is_change:
+                terms.enter_context(book.based_on(given.pop("revision", None), author=given.pop("author", protocol)))
             result = self.run(book, **given)
         if isinstance(result, str):
             return result

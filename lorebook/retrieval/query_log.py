@@ -26,17 +26,21 @@ class LoggedQuery:
     """The interface that asked: `cli`, `mcp` or `http`."""
     options: dict[str, Any]
     """Arguments with which `Lorebook.search` repeats it, `now` included."""
+    personal: bool = False
+    """Whether it searched the user store too."""
 
 
 class QueryLog:
     def __init__(self, project: Project) -> None:
         self.path: Path = project.cache / f"{short_digest(str(project.root))}.queries"
-        self._shared = not project.reads_user_store
+        self._personal = project.reads_user_store
 
     def add(self, request: Request, by: str) -> None:
         given = request.filter.conditions() | {"files": request.files, "limit": request.limit, "now": request.now}
         options = {k: format_time(v) if isinstance(v, datetime) else v for k, v in given.items() if v}
-        line = json.dumps(mask_secrets({"text": request.text, "by": by, "options": options}, set()), ensure_ascii=False)
+        options |= {"off": sorted(request.off)} if request.off else {}
+        query = {"text": request.text, "by": by, "options": options, "personal": self._personal}
+        line = json.dumps(mask_secrets(query, set()), ensure_ascii=False)
         with suppress(OSError):  # A search does not fail for want of its log.
             with self.path.open("a", encoding="utf-8") as file:
                 file.write(f"{line}\n")
@@ -46,12 +50,12 @@ class QueryLog:
                 replace_text(self.path, kept or f"{line}\n")
 
     def recent(self) -> list[LoggedQuery]:
-        """Newest first. What the user typed at the command line is not for a shared server's clients."""
+        """Newest first."""
         found = []
         for line in reversed(self.path.read_bytes().splitlines() if self.path.exists() else []):
             with suppress(ValueError, TypeError):
                 found.append(LoggedQuery(**json.loads(line)))
-        return [query for query in found if not (self._shared and query.by == "cli")]
+        return found
 
     def last(self, back: int = 1) -> LoggedQuery:
         if not 1 <= back <= len(recent := self.recent()):

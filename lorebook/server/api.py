@@ -8,12 +8,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from lorebook.errors import EditConflict, InvalidInput, LorebookError, NotFound
+from lorebook.errors import EditConflict, InvalidInput, LorebookError, NotFound, Outdated
 from lorebook.operations.access import Refused
 from lorebook.operations.operation import Operation
 from lorebook.operations.table import OPERATIONS
 from lorebook.server.books import Books
 from lorebook.server.web.responses import error_response, json_response
+from lorebook.text.display import json_text
 
 ROUTED = [operation for operation in OPERATIONS if operation.route]
 PUBLIC = {operation.route.replace(":path", ""): operation for operation in ROUTED if operation.returns}
@@ -29,6 +30,8 @@ def _route(books: Books, operation: Operation) -> Route:
         try:
             project, arguments = operation.checked(await given_arguments(request))
             return json_response(await books.call(operation, arguments, "http", project))
+        except Outdated as error:
+            return json_response(json_text({"error": str(error), "current": error.current}), 409)
         except LorebookError as error:
             return failure_response(error)
 

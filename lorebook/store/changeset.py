@@ -33,8 +33,13 @@ class Changeset:
     """Collects changes under the store's lock. `View.change` makes one and commits it."""
 
     def __init__(
-        self, project: Project, lock_user_store: Callable[[], None] = lambda: None, masked: set[str] | None = None
+        self,
+        project: Project,
+        lock_user_store: Callable[[], None] = lambda: None,
+        masked: set[str] | None = None,
+        author: str = "",
     ) -> None:
+        self._author = author
         self._project, self._lock_user_store = project, lock_user_store
         self._files: dict[Path, FileChange] = {}
         self._added: dict[Path, FileChange] = {}
@@ -175,6 +180,8 @@ class Changeset:
     def _line(self, event: Event) -> str:
         if len(event.reason) + len(event.message) + len(event.agent) > limits.RECORD_BYTES:
             raise _too_large()
+        if self._author:
+            event = replace(event, data=event.data | {"author": self._author})
         data = Event.from_data(event.to_data()).to_data()
         return json.dumps(mask_secrets(data, self.masked), ensure_ascii=False)
 

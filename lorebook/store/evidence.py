@@ -47,6 +47,10 @@ class FileLines:
         self.lines = text.replace("\r\n", "\n").replace("\r", "\n").splitlines(keepends=True)
         self._outlines: dict[str, Outline] = {}
 
+    @cached_property
+    def digest(self) -> str:
+        return short_digest("".join(self.lines))
+
     def text(self, start: int, end: int) -> str:
         return "".join(self.lines[start - 1 : end])
 
@@ -251,6 +255,8 @@ class Sighting:
     cause: str = ""
     """Why it is `unchecked`, such as that git refuses to say whether the file may be read."""
     in_absent_submodule: bool = False
+    digest: str = ""
+    """Of its file as it is today, if the cited code has changed."""
 
     @property
     def stale(self) -> bool:
@@ -338,7 +344,11 @@ class WorkingTree:
             if new := [p for p in gone - self._last_commits.keys() if self._places.get(p, (None, None))[1]]:
                 with suppress(LorebookError):  # Then nothing says that they ever existed.
                     self._last_commits |= self._renames.last_commits(new)
-            return [self._sight_file(it, it.path in gone) if it.is_whole_file else self._sight(it) for it in evidence]
+            seen = [self._sight_file(it, it.path in gone) if it.is_whole_file else self._sight(it) for it in evidence]
+            return [replace(s, digest=self._digest(s.path)) if s.state == "changed" else s for s in seen]
+
+    def _digest(self, name: str) -> str:
+        return code.digest if (code := self.code(name)) else ""
 
     def listing_stamp(self) -> str:
         """Changes when git learns of new files or the ignore rules change; outside git, with the root folder."""

@@ -52,13 +52,17 @@ def test_search_explains_switches_stages_and_logs(ids, served):
     assert [asked["query"] for asked in served.call("GET", "/inspector/latest")["queries"]] == ["race for a seat"]
 
 
-def test_the_page_lists_what_an_agent_on_stdio_asked_and_not_what_the_user_typed(ids, repo, served):
+def test_the_page_lists_what_an_agent_on_stdio_asked_and_what_was_asked_in_a_shell(ids, repo, served):
     with agent_in_process(repo) as agent:
         agent.call("search", query="race for a seat")
     run(repo, "search", "my own question")
     served.call("GET", "/search", query="refunds")
     asked = served.call("GET", "/inspector/latest")["queries"]
-    assert [(each["query"], each["by"]) for each in asked] == [("refunds", "http"), ("race for a seat", "mcp")]
+    assert [(each["query"], each["by"]) for each in asked] == [
+        ("refunds", "http"),
+        ("my own question", "cli"),
+        ("race for a seat", "mcp"),
+    ]
 
 
 def test_a_task_from_adding_to_finishing(served):

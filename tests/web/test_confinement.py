@@ -139,17 +139,22 @@ def test_init_writes_only_the_store(repo, served):
     assert {path.name for path in repo.iterdir()} == {".git", ".lorebook"}
 
 
+def writing(operation):
+    """Without a verdict, `review` only looks."""
+    return filled(operation) | ({"verdict": "holds"} if operation.name == "review" else {})
+
+
 def test_read_only_refuses_every_write_and_still_answers(ids, repo):
     write(repo / "plan.md", PLAN)
     before = snapshot(repo)
     with serving(repo, read_only=True) as served, served.agent() as agent:
         for tool in (tool for tool in TOOLS.values() if not tool.read_only):
-            assert "read-only" in agent.error(tool.name, **filled(tool)), tool.name
+            assert "read-only" in agent.error(tool.name, **writing(tool)), tool.name
         assert "`peek` must be true" in agent.error("next_task", peek="false")
         assert "read-only" in agent.error("pm_memory", action="append", scope="project", content="x")
         for operation in (operation for operation in ROUTED if not operation.route.startswith("GET")):
             method, path = operation.route.replace(":path", "").format(id=ids["timer"]).split()
-            assert served.http.request(method, path, json=filled(operation)).status_code == 403
+            assert served.http.request(method, path, json=writing(operation)).status_code == 403
 
         listed = {tool.name for tool in agent.tools()}
         assert {"search", "next_task"} <= listed and not {"remember", "pm_next"} & listed
@@ -157,5 +162,5 @@ def test_read_only_refuses_every_write_and_still_answers(ids, repo):
         assert SECRET in agent.call("ingest_plan", path="plan.md", preview=True)
         assert "one expiry" in agent.call("pm_memory", action="Read")
         assert "Kiosk" in agent.call("context", task="kiosk idle timeout")
-        assert served.call("GET", "/inspector/review")["total"] == 2
+        assert served.call("GET", "/inspector/review")["total"] == 3
     assert snapshot(repo) == before

@@ -81,28 +81,36 @@ class Service:
             signal.signal(number, lambda *_: self.stop())
 
 
-def running_server(project: Project) -> Address | None:
-    """The server of this project, if there is one. Its lock shows that the port is still its own."""
-    note = _note(project)
-    if note.exists():
-        try:
-            with FileLock(note.with_suffix(".lock"), timeout=0):
-                return None
-        except Timeout:
-            with suppress(OSError, ValueError, TypeError):
-                return Address(**json.loads(note.read_text("utf-8")))
+def running_server(
+    project: Project, port: int = 0, *, read_only: bool = False, user_store: bool = False
+) -> Address | None:
+    """A server of this project that has all that is asked for. One that has no more than that goes first."""
+    pattern = _note(project, "*")
+    running = filter(None, map(_announcement, sorted(pattern.parent.glob(pattern.name))))
+    suitable = (address for address in running if address.suits(port, read_only=read_only, user_store=user_store))
+    return min(suitable, key=lambda address: (address.read_only, address.user_store), default=None)
+
+
+def _announcement(note: Path) -> Address | None:
+    """A note's lock shows that the port is still its server's own."""
+    try:
+        with FileLock(note.with_suffix(".lock"), timeout=0):
+            return None
+    except Timeout:
+        with suppress(OSError, ValueError, TypeError):
+            return Address(**json.loads(note.read_text("utf-8")))
     return None
 
 
-def _note(project: Project) -> Path:
-    return token_file(project).with_name(f"{short_digest(str(project.root))}.json")
+def _note(project: Project, port: int | str) -> Path:
+    return token_file(project).with_name(f"{short_digest(str(project.root))}-{port}.json")
 
 
 @contextmanager
 def _announced(project: Project, address: Address) -> Iterator[None]:
-    note = _note(project)
+    note = _note(project, address.port)
     lock = FileLock(note.with_suffix(".lock"))
-    with suppress(Timeout):  # An earlier server of this project stays the one that is found.
+    with suppress(Timeout):  # A server on the same port of another address stays the one that is found.
         lock.acquire(timeout=0)
         replace_text(note, json.dumps(asdict(address)))
     try:
