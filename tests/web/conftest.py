@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -18,17 +19,26 @@ def ids(book):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def playwright():
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=8_000)
+    with sync_playwright() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
+    """Chromium, or with `TEST_BROWSER=firefox` the system's Firefox, which Playwright drives over WebDriver BiDi."""
+    if os.environ.get("TEST_BROWSER") == "firefox":
+        path = shutil.which("firefox") or shutil.which("firefox-esr")
+        return playwright.firefox.launch(channel="moz-firefox", executable_path=path)
     if not (path := chromium_path()):
         reason = "no Chromium is on PATH, or named by CHROMIUM"
         if os.environ.get("CI") == "true":  # `.ci/run` and GitHub both set it.
             pytest.fail(reason)
         pytest.skip(reason)
-    from playwright.sync_api import expect, sync_playwright
-
-    expect.set_options(timeout=20_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+    return playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
 @pytest.fixture
@@ -37,6 +47,7 @@ def tab(browser):
     faults = []
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
         page = context.new_page()
+        page.set_default_timeout(10_000)
         page.on("pageerror", faults.append)
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
         yield page

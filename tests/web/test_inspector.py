@@ -20,7 +20,8 @@ def case(page, text):
 
 
 def test_search_follows_typing_filters_and_explains(ids, book, page):
-    page.keyboard.type("two buyers race for a seat")
+    page.select_option("[name=kinds]", "memory")
+    page.locator("[name=query]").press_sequentially("two buyers race for a seat")
     first = page.locator(".hit").first
     expect(first).to_contain_text("Seats are locked in order")
     expect(first.locator("mark").first).to_have_text("Two")
@@ -101,7 +102,7 @@ def test_a_record_shows_its_code_history_and_neighbours(ids, page, served):
 def test_the_board_in_columns_and_as_a_graph(ids, book, page, served):
     show(page, served, "board")
     columns = page.locator(".column h3")
-    expect(columns).to_have_text(["waiting 3", "ready 1", "in progress 1", "blocked 1", "done 1"])
+    expect(columns).to_have_text(["waiting 3", "ready 1", "in progress 1", "review 0", "done 1", "blocked 1"])
     page.click(".card:has-text('Warn buyers')")
     expect(page.locator("aside .packed")).to_contain_text("A basket has one expiry")
     assert book.tasks.get(ids["timer"]).status == "pending"
@@ -129,11 +130,11 @@ def test_the_slider_sets_the_budget_of_the_context(ids, book, page, served):
 def test_a_conflict_is_settled_in_a_click_and_undone_in_another(ids, book, page, served):
     show(page, served, "review")
     expect(case(page, "Kiosk").locator("mark")).to_have_text(["45", "90"])
-    page.locator(".side", has_text="90").get_by_role("button").click()
-    expect(page.locator("#to-review")).to_have_text("1")
+    case(page, "Kiosk").locator(".side", has_text="90 seconds").get_by_role("button").click()
+    expect(page.locator("#to-review")).to_have_text("2")
     assert [book.memories.get(ids[name]).status for name in ("old", "new")] == ["superseded", "active"]
     page.get_by_role("button", name="Undo").click()
-    page.get_by_role("button", name="Keep both").click()
+    case(page, "Kiosk").get_by_role("button", name="Keep both").click()
     expect(case(page, "Kiosk")).to_have_count(0)
     assert book.memories.get(ids["old"]).status == "active" and book.conflicts.count() == 0
 
@@ -154,20 +155,25 @@ def test_a_stale_memory_shows_what_changed_and_is_settled(ids, book, repo, page,
     assert [book.memories.get(ids[name]).status for name in ("refunds", "locks")] == ["active", "active"]
 
 
-def test_a_read_only_page_offers_no_way_to_settle(ids, repo, tab):
+def test_a_read_only_page_offers_no_way_to_change_anything(ids, repo, tab):
     with serving(repo, read_only=True) as served:
         tab.goto(f"{served.link()}#/review")
-        expect(tab.locator(".case button:disabled")).to_have_count(5)
-        expect(tab.locator(".case button:enabled")).to_have_count(0)
-    tab.get_by_role("link", name="Board").click()
-    expect(tab.get_by_role("alert")).to_contain_text("The server has stopped")
+        for address, shown in (
+            ("review", ".case"),
+            ("activity", ".change"),
+            (f"board?record={ids['extend']}&form=edit", "aside .packed"),
+            ("board?record=boxoffice/inventory/holds.py", "aside .code"),
+        ):
+            show(tab, served, address)
+            tab.wait_for_selector(shown)
+            expect(tab.locator(".panes :is(button:not(.close), textarea, aside select)")).to_have_count(0)
+    expect(tab.get_by_role("alert").first).to_contain_text("The server has stopped")
 
 
 def test_by_keyboard_alone(ids, page):
     press, focused = page.keyboard.press, page.locator(":focus")
-    page.keyboard.type("race for a seat")
-    page.wait_for_selector(".results:not([aria-busy]) .hit")
-    press("ArrowDown")
+    page.keyboard.type("two buyers race for a seat")
+    press("Enter")  # Before the results have arrived.
     expect(focused).to_contain_text("Seats are locked")
     press("e")
     expect(page.locator(".explanation").first).to_be_visible()
@@ -181,11 +187,16 @@ def test_by_keyboard_alone(ids, page):
     expect(focused).to_contain_text("Offer more time")
     press("4")
     page.wait_for_selector(".case")
-    for key in ("j", "Tab", "Enter"):
+    for key, following in (("j", "Kiosk"), ("r", "Refunds close"), ("y", "Deadlocks")):
         press(key)
-    expect(page.locator(".item:focus")).to_contain_text("Refunds close")
+        expect(page.locator(".item:focus")).to_contain_text(following)
+    press("b")
+    expect(page.locator(".review")).to_contain_text("Nothing to review")
+    expect(page.locator("#toast")).to_contain_text("Kept both")
+    press("u")
+    expect(case(page, "Deadlocks")).to_be_visible()
     press("/")
-    expect(page.locator("input:focus")).to_have_value("race for a seat")
+    expect(page.locator("input:focus")).to_have_value("two buyers race for a seat")
 
 
 def test_every_view_fits_a_narrow_window(ids, book, page, served):
@@ -200,6 +211,9 @@ def test_every_view_fits_a_narrow_window(ids, book, page, served):
         ("board?as=graph", ".dependencies"),
         ("context?task=seat", ".preview"),
         ("review", ".case"),
+        ("activity", ".change"),
+        (f"search?record={ids['locks']}&form=edit", ".editor"),
+        ("search?record=boxoffice/inventory/holds.py", ".about"),
     ):
         show(page, served, address)
         page.wait_for_selector(shown)

@@ -32,7 +32,10 @@ def neighbour():
 
 def test_stored_html_runs_and_loads_nothing(book, repo, served, neighbour, page):
     html = f'<img src="{neighbour.url}" onerror="window.ran=1"><script>window.ran=1</script> ![a]({neighbour.url}) trap'
-    write(repo / "page.md", f"# Trap\n\n{html}\n")
+    write(
+        repo / "page.md",
+        f"# Trap\n\n{html} [a](javascript:ran=1) [b](/api/x) [c](data:text/html,x)\n\n```html\n{html}\n```\n",
+    )
     write(repo / "code.js", f"{html}\nold\n")
     commit_all(repo)
     fields = {"tags": ["<img/src=x>"], "details": html, "evidence": ["code.js:1-2"]}
@@ -54,10 +57,15 @@ def test_stored_html_runs_and_loads_nothing(book, repo, served, neighbour, page)
         ("board?as=graph", ".independent"),
         ("context?task=trap", ".preview"),
         ("review", ".case"),
+        ("activity", ".change"),
+        ("search?record=page.md", "aside .prose"),
+        ("search?record=code.js", "aside .code"),
     ):
         page.goto(f"{served.url}/#/{address}")
         expect(page.locator(place, has_text="<script>").first).to_be_visible()
-        assert page.locator(".panes :is(img, script, iframe, a:not([href^='#/']))").count() == 0
+        assert (
+            page.locator(".panes :is(img, script, iframe, a:not([href^='#/'], .prose [href^='http://']))").count() == 0
+        )
     assert page.evaluate("window.ran") is None and neighbour.seen == []
     assert all(
         url.startswith((f"{served.url}/#", f"{served.url}/api/", f"{served.url}/inspector/")) or url == f"{served.url}/"

@@ -13,8 +13,9 @@ async function call(method, path, body) {
     throw new Error("The server has stopped. Run `lorebook ui` to start it again.");
   });
   if (response.status === 401) throw new Error("You are signed out. Run `lorebook ui` for a new link.");
-  if (!response.ok) throw new Error((await response.json().catch(() => ({}))).error ?? response.statusText);
-  return response.json();
+  if (response.ok) return response.json();
+  const { error, current } = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(error ?? response.statusText), { current });
 }
 
 export function queryString(values) {
@@ -24,4 +25,7 @@ export function queryString(values) {
 
 export const get = (path, values = {}) => call("GET", path + queryString(values));
 
-export const send = (method, path, body = {}) => call(method, path, body);
+/** If the `revision` in the body is outdated, the error has `current`: the records as they are now. */
+export const send = (method, path, body) => call(method, path, { ...body, author: "inspector" });
+
+export const recordPath = (id) => `/records/${encodeURIComponent(id)}`;

@@ -1,23 +1,18 @@
-// Building elements. A string always becomes a text node, so stored text is never parsed as HTML.
+// Describing elements, which Preact keeps the page equal to. A string always becomes text, and is never parsed as HTML.
 
-/** `el("a.title", { href, onclick }, ...children)`. Attributes are optional; false and null are left out. */
+import { h } from "./vendor/preact.js";
+
+export { h };
+
+/** `el("a.title", { href, onclick }, ...children)`. Attributes are optional. `h(Component, props)` is for components. */
 export function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const node = document.createElement(tag || "div");
-  node.classList.add(...classes);
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
-  for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
-    else if (name === "style") Object.assign(node.style, value);
-    else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
-  }
-  return fill(node, children);
+  return h(tag || "div", { class: classes.join(" ") || undefined, ...attributes }, ...children);
 }
 
-export function fill(node, ...children) {
-  node.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
-  return node;
-}
+export const button = (label, onclick, attributes = {}) =>
+  el("button", { type: "button", onclick, ...attributes }, label);
 
 export const byId = (id) => document.getElementById(id);
 
@@ -30,7 +25,7 @@ export const empty = (text) => el("p.empty", message(text));
 
 export const notice = (text) => el("p.notice", message(text));
 
-export const failure = (error) => el("p.error", { role: "alert" }, message(error.message));
+export const failure = (error) => error && el("p.error", { role: "alert" }, message(error.message));
 
 /** Pairs of a name and a value. Those with no value are left out. */
 export function facts(pairs) {
@@ -52,16 +47,9 @@ export function marked(text, ranges) {
   return [ranges.map(([start, end]) => [upTo(start), el("mark", upTo(end))]), upTo(characters.length)];
 }
 
-/** A drop-down list of `[value, label]` pairs or plain values, whose first option, `any`, has no value. */
-export function select(name, any, values) {
-  const options = values.map((value) => (Array.isArray(value) ? value : [value, value]));
-  return el(
-    "select",
-    { name, "aria-label": any },
-    [["", any], ...options].map(([value, label]) => el("option", { value }, label)),
-  );
-}
-
-export function field(name, label, attributes = {}) {
-  return el("input", { name, placeholder: label, "aria-label": label, autocomplete: "off", ...attributes });
+/** Options of `[value, label]` pairs or plain values. A `chosen` value that is not among them is added. */
+export function options(values, chosen) {
+  const pairs = values.map((value) => (Array.isArray(value) ? value : [value, value.replaceAll("_", " ")]));
+  if (chosen && !pairs.some(([value]) => value === chosen)) pairs.push([chosen, chosen]);
+  return pairs.map(([value, label]) => el("option", { key: value, value }, label));
 }

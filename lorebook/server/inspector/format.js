@@ -14,6 +14,12 @@ export const minute = (time) => new Date(time).toLocaleString("sv").slice(0, 16)
 /** The reader's calendar day. Midnight UTC exactly stands for a date alone, which is the same day everywhere. */
 export const day = (time) => time && (/T00:00:00(Z|\+00:00)$/.test(time) ? time : minute(time)).slice(0, 10);
 
+export function ago(time) {
+  const minutes = Math.max(Math.floor((Date.now() - new Date(time)) / 60_000), 0);
+  if (minutes < 60) return minutes ? `${minutes} min ago` : "just now";
+  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ago` : `${Math.floor(minutes / 1440)} days ago`;
+}
+
 export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(3)}`;
 
 /** Any JSON value on one line. */

@@ -1,68 +1,72 @@
-// Starts the page, and shows the view and the record that its address names.
+// Starts the page, and shows the view and the panel that its address names.
 
-import { get } from "./api.js";
-import { byId, el, fill } from "./dom.js";
-import { listenToKeys } from "./keyboard.js";
-import { loader } from "./loader.js";
+import { button, byId, el, failure, h } from "./dom.js";
+import { keyList, listenToKeys } from "./keyboard.js";
+import { followChanges, useClock, useEvent, useFetched } from "./live.js";
 import { address, route } from "./route.js";
-import { offerThemes } from "./theme.js";
-import { boardView } from "./views/board.js";
-import { contextView } from "./views/context.js";
-import { recordView } from "./views/record.js";
-import { countReview, reviewView } from "./views/review.js";
-import { searchView } from "./views/search.js";
+import { switchTheme } from "./theme.js";
+import { Toast } from "./toast.js";
+import { useLayoutEffect } from "./vendor/preact-hooks.js";
+import { render } from "./vendor/preact.js";
+import { Activity } from "./views/activity.js";
+import { Board } from "./views/board.js";
+import { Context } from "./views/context.js";
+import { Panel } from "./views/panel.js";
+import { Review } from "./views/review.js";
+import { Search } from "./views/search.js";
 
-const VIEWS = { search: searchView, board: boardView, context: contextView, review: reviewView };
-const [main, panel] = [byId("view"), byId("record")];
-const tabOf = (view) => [...document.querySelectorAll("nav a")][Object.keys(VIEWS).indexOf(view)];
-const viewAddress = () => address({ ...route(), record: "" });
-const loadRecord = loader(panel, async () => route().record && recordView(route().record));
-let shownView = "";
-let opener = null;
+const VIEWS = new Map(
+  Object.entries({ search: Search, board: Board, context: Context, review: Review, activity: Activity }),
+);
+const leftAt = new Map(); // Each tab leads back to its view as it was left.
 
-const loadView = loader(main, async () => {
-  const project = await get("/inspector/project");
-  document.title = `${project.name} · Lorebook`;
-  fill(byId("project"), project.name);
-  byId("read-only").hidden = !project.readOnly;
-  return tabOf(route().view) ? VIEWS[route().view](project) : el("p.error", "There is no such view.");
-});
-
-/** Each tab leads back to its view as it was left. */
-function noteView() {
-  shownView = viewAddress();
-  tabOf(route().view)?.setAttribute("href", shownView);
+function Page() {
+  useEvent("hashchange");
+  useClock();
+  const { view, values, panel } = route();
+  const { data: project, error } = useFetched("/inspector/project");
+  const queue = useFetched("/inspector/review");
+  const isOpen = Boolean(panel.record || panel.form);
+  leftAt.set(view, values);
+  useLayoutEffect(() => {
+    if (project) document.title = `${project.name} · Lorebook`;
+    byId("view").scrollTop = 0;
+    if (!isOpen) (byId("view").querySelector("[type=search]") ?? byId("view")).focus();
+  }, [view, project?.name]);
+  const shown = VIEWS.has(view)
+    ? project && h(VIEWS.get(view), { project, queue })
+    : el("p.error", "There is no such view.");
+  return [
+    header(view, project, queue.data && queue.data.total + queue.data.unreadable.length),
+    el(
+      "div.panes",
+      el("main", { id: "view", tabindex: -1 }, failure(error), shown),
+      isOpen && project && h(Panel, { project, ...panel }),
+    ),
+    h(Toast),
+    keyList(),
+  ];
 }
 
-async function showView() {
-  noteView();
-  for (const view of Object.keys(VIEWS)) tabOf(view).ariaCurrent = view === route().view ? "page" : null;
-  await loadView();
-  if (panel.hidden) (main.querySelector("[type=search]") ?? main).focus();
+function header(current, project, toReview) {
+  const tab = (view) =>
+    el(
+      "a",
+      { href: address({ view, values: leftAt.get(view) }), "aria-current": view === current ? "page" : null },
+      view[0].toUpperCase() + view.slice(1),
+      view === "review" && el("span.count", { id: "to-review", hidden: !toReview }, toReview),
+    );
+  const icon = el("img", { src: "/inspector/icon.svg", alt: "Lorebook", width: 18, height: 18 });
+  return el(
+    "header.top",
+    el("span.brand", icon, el("b", project?.name)),
+    el("nav", { "aria-label": "Views" }, [...VIEWS.keys()].map(tab)),
+    project?.readOnly && el("span.flag", "read-only"),
+    button("◐", switchTheme, { id: "theme", class: "quiet", "aria-label": "Switch between light and dark" }),
+    el("button.quiet", { popovertarget: "keys", "aria-label": "Keyboard shortcuts" }, "?"),
+  );
 }
 
-async function showRecord() {
-  const [wasOpen, { record }] = [!panel.hidden, route()];
-  if (main.contains(document.activeElement) && record) opener = document.activeElement;
-  for (const link of main.querySelectorAll("[data-record]")) link.ariaCurrent = link.dataset.record === record || null;
-  panel.hidden = !record;
-  if (!record && wasOpen) (opener?.isConnected ? opener : main).focus();
-  await loadRecord();
-  if (record) {
-    panel.scrollTop = 0;
-    panel.focus();
-  }
-}
-
-function show() {
-  showRecord();
-  if (viewAddress() !== shownView) showView();
-}
-
-offerThemes();
 listenToKeys();
-main.addEventListener("input", noteView);
-addEventListener("records-changed", loadRecord);
-addEventListener("hashchange", show);
-show();
-if (route().view !== "review") get("/inspector/review").then(countReview, () => {}); // The view reports any failure.
+render(h(Page), document.body);
+followChanges();

@@ -1,7 +1,7 @@
 // Tasks as the graph of what waits for what.
 
-import { el, section } from "../dom.js";
-import { graph } from "./graph.js";
+import { el, h, section } from "../dom.js";
+import { Graph } from "./graph.js";
 
 /** `card` makes a task's node. */
 export function dependencies(tasks, card) {
@@ -9,13 +9,16 @@ export function dependencies(tasks, card) {
   const shown = (task) => task.dependsOn.map(({ id }) => id).filter((id) => cards.has(id));
   const needs = new Map(tasks.map((task) => [task.id, shown(task)]));
   const needed = new Set([...needs.values()].flat());
-  const isLinked = (id) => needed.has(id) || needs.get(id).length > 0;
+  const waiting = new Set(tasks.filter((task) => task.dependsOn.length).map((task) => task.id));
+  const isLinked = (id) => needed.has(id) || waiting.has(id);
   const columns = layers([...cards.keys()].filter(isLinked), needs);
   const alone = [...cards.keys()].filter((id) => !isLinked(id));
-  const nodes = (ids) => ids.map((id) => cards.get(id));
+  const nodes = columns.map((ids) => ids.map((id) => [id, cards.get(id)]));
+  const edges = directEdges(columns.flat(), needs);
+  const independent = alone.map((id) => cards.get(id));
   return [
-    columns.length > 0 && graph("div.dependencies", columns.map(nodes), directEdges(columns.flat(), needs).map(nodes)),
-    alone.length > 0 && el("div.independent", section("Independent", el("div", nodes(alone)))),
+    columns.length > 0 && h(Graph, { selector: "div.dependencies", columns: nodes, edges }),
+    alone.length > 0 && el("div.independent", section("Independent", el("div", independent))),
   ];
 }
 

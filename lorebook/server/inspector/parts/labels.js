@@ -13,13 +13,15 @@ export const tagLink = (tag) => el("a.tag", { href: address({ view: "search", va
 /** What is out of the ordinary about a record. */
 export function standing({ kind, status, origin }) {
   return [
-    status !== "active" &&
+    status &&
+      status !== "active" &&
       (kind === "task" ? el("span.type", words(status)) : flag(status.replace("potentially_", ""))),
-    origin !== "project" && el("span.type", origin),
+    origin && origin !== "project" && el("span.type", origin),
   ];
 }
 
 /** A record on one line. */
 export function recordLine(record, ...more) {
-  return el("li.row.line", recordLink("a.item", record.id, record.title), typeLabel(record), standing(record), more);
+  const link = recordLink("a.item", record.id, record.title);
+  return el("li.row.line", { key: record.id }, link, typeLabel(record), standing(record), more);
 }
