@@ -1,6 +1,7 @@
 // What the hub adds to the inspector: signing in with a token, and the choice of repository.
 
-import { el } from "./dom.js";
+import { button, byId, el, options } from "./dom.js";
+import { render } from "./vendor/preact.js";
 
 const COOKIE = "lorebook-repository";
 
@@ -10,31 +11,36 @@ function choose(name) {
 }
 
 function offerSignIn(cause) {
-  const [field, button] = [el("input"), el("button", "Sign in")];
-  Object.assign(field, { type: "password", ariaLabel: "Token", placeholder: "Token", required: true });
-  const form = el("form", el("h1", "Lorebook hub"), el("p", cause), field, " ", button);
-  form.addEventListener("submit", (event) => {
+  function onsubmit(event) {
     event.preventDefault();
-    localStorage.setItem("api-key", field.value.replace(/[^!-~]/g, ""));
+    localStorage.setItem("api-key", event.target.elements.token.value.replace(/[^!-~]/g, ""));
     location.reload();
+  }
+  const field = el("input", {
+    name: "token",
+    type: "password",
+    "aria-label": "Token",
+    placeholder: "Token",
+    required: true,
   });
-  const dialog = el("dialog", form);
-  document.body.append(dialog);
+  const dialog = document.body.appendChild(document.createElement("dialog"));
+  render(
+    el("form", { onsubmit }, el("h1", "Lorebook hub"), el("p", cause), field, " ", el("button", "Sign in")),
+    dialog,
+  );
   dialog.showModal();
 }
 
 function offerRepositories({ name, repos }) {
   const chosen = document.cookie.match(`${COOKIE}=([^;]*)`)?.[1];
   if (repos.length && !repos.includes(chosen) && navigator.cookieEnabled) return choose(repos[0]);
-  const picker = el("select", ...repos.map((each) => new Option(each, each, false, each === chosen)));
-  picker.ariaLabel = "Repository";
-  picker.addEventListener("change", () => choose(picker.value));
-  const leave = el("button.quiet", `Sign out ${name}`);
-  leave.addEventListener("click", () => {
+  const picker = { "aria-label": "Repository", value: chosen, onchange: ({ target }) => choose(target.value) };
+  function leave() {
     localStorage.removeItem("api-key");
     choose("");
-  });
-  document.querySelector("header nav").after(picker, leave);
+  }
+  const choices = options(repos.map((each) => [each, each]));
+  render([el("select", picker, choices), button(`Sign out ${name}`, leave, { class: "quiet" })], byId("account"));
 }
 
 const token = localStorage.getItem("api-key");

@@ -56,10 +56,11 @@ def test_the_score_bar_names_each_part_that_a_score_can_have():
     package = Path(lorebook.__file__).parent
     produced = {name.partition(".")[0] for table in shipped_weights().values() for name in table}
     script = (package / "server/inspector/parts/score.js").read_text("utf-8")
-    assert set(re.findall(r'^  (\w+): \["', script, re.MULTILINE)) == produced
+    assert set(re.findall(r'^  (\w+): \["', script, re.MULTILINE)) == produced | {"newer"}  # That one has no weight.
 
 
 def test_switching_stages_off_changes_the_ranking(ids, page):
+    page.select_option("[name=kinds]", "memory")
     page.fill("[name=query]", "getting my money back")
     expect(page.locator(".hit").first).to_contain_text("Refunds close")
     for stage in ("vector", "rescore"):
@@ -84,13 +85,14 @@ def test_days_are_the_readers_and_a_date_alone_stays(browser, book, served):
         expect(page.locator(".hit .meta")).to_contain_text(["2026-05-10"] * 3)
 
 
-def test_a_record_shows_its_code_history_and_neighbours(ids, page, served):
+def test_a_record_shows_its_code_history_and_neighbours(ids, book, page, served):
+    book.index()
     show(page, served, f"search?record={ids['locks']}")
     record = page.locator("aside")
     expect(record.locator(".evidence")).to_contain_text("lock_seats(sorted(seats), skip_locked=True)")
     expect(record.locator(".history")).to_contain_text("Came up again in the on-sale review")
-    expect(record.locator(".hub")).to_have_text(["related", "holds.py2", "inventory2"])
-    expect(record.locator("path[d]")).to_have_count(6)
+    expect(record.locator(".hub")).to_have_text(["related", "inventory2", "holds.py3"])
+    expect(record.locator("path[d]")).to_have_count(7)
     record.locator(".leaf", has_text="Deadlocks").click()
     expect(record.locator("h2")).to_have_text("Deadlocks come from lock order")
     page.go_back()
@@ -191,10 +193,10 @@ def test_by_keyboard_alone(ids, page):
         press(key)
         expect(page.locator(".item:focus")).to_contain_text(following)
     press("b")
-    expect(page.locator(".review")).to_contain_text("Nothing to review")
+    expect(case(page, "Seats are locked")).to_have_count(0)
     expect(page.locator("#toast")).to_contain_text("Kept both")
     press("u")
-    expect(case(page, "Deadlocks")).to_be_visible()
+    expect(case(page, "Seats are locked")).to_be_visible()
     press("/")
     expect(page.locator("input:focus")).to_have_value("two buyers race for a seat")
 

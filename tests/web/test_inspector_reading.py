@@ -4,7 +4,10 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.conversations.clients import Claude
+from tests.github.conftest import hub  # noqa: F401
 from tests.support import commit_all, run, store, write
+from tests.web.serving import serving
 from tests.web.test_inspector import show
 
 
@@ -53,10 +56,10 @@ def test_a_hit_opens_at_its_passage_in_its_file(ids, repo, page, served):
     write(repo / "docs/halls.md", f"# Halls\n\n{filler}{passage}## Cellar\n\nIt floods.\n")
     commit_all(repo)
     show(page, served, "search?query=zeppelins+moored&kinds=document")
-    page.locator(".hit .title", has_text="Halls").click()
+    page.get_by_role("link", name="Halls", exact=True).click()
     found = page.locator("aside .passage", has_text="Zeppelins")
     expect(found).to_have_text("Zeppelins are moored on the roof, see the map.")
-    expect(page.locator("aside .passage").first).to_be_in_viewport()
+    expect(found).to_be_in_viewport()
     expect(page.locator("aside .prose h1")).not_to_be_in_viewport()
     expect(found.get_by_role("link")).to_have_attribute("href", "https://example.org/map")
     expect(page.locator("aside .prose")).to_contain_text("It floods.")
@@ -68,6 +71,30 @@ def test_a_hit_opens_at_its_passage_in_its_file(ids, repo, page, served):
     expect(page.locator(".about")).to_contain_text("Seats are locked in order")
     page.get_by_role("button", name="Remember about these lines").click()
     expect(page.locator(".editor .chip")).to_contain_text("holds.py:6-12")
+
+
+def test_a_hit_opens_inside_its_pull_request(book, hub, page, served):  # noqa: F811
+    number = hub.pull("Limit carts", "Receipts must stay **short**.")
+    hub.comment(number, "The zanzibar gateway <b>times out</b>.")
+    book.index(github=True)
+    show(page, served, "search?query=zanzibar&kinds=issue")
+    page.locator(".hit .title").first.click()
+    expect(page.locator(".thread .passage")).to_contain_text("gateway <b>times out</b>")
+    expect(page.locator(".thread strong")).to_have_text("short")
+    expect(page.locator("aside .flag")).to_have_text("untrusted")
+
+
+def test_a_hit_opens_inside_its_conversation(book, repo, tab):
+    talk = Claude(repo)
+    for hall in range(30):
+        talk.user(f"How many seats has hall {hall}?").agent(f"Hall {hall} has {hall}0 seats, counting the boxes.")
+    talk.user("Why did the import fail?").agent("The quokkaville export has semicolons, so it read as one column.")
+    book.index(conversations=True)
+    with serving(repo, user_store=True) as served:
+        tab.goto(f"{served.link()}#/search?query=quokkaville")
+        tab.locator(".hit .title").first.click()
+        expect(tab.locator(".thread .passage", has_text="semicolons")).to_be_in_viewport()
+        expect(tab.locator(".thread")).to_contain_text("How many seats has hall 3?")
 
 
 def test_review_lists_unreadable_records_and_context_says_what_decided(ids, repo, page, served):

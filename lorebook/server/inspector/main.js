@@ -61,6 +61,7 @@ function header(current, project, toReview) {
     "header.top",
     el("span.brand", icon, el("b", project?.name)),
     el("nav", { "aria-label": "Views" }, [...VIEWS.keys()].map(tab)),
+    el("span.controls", { id: "account" }), // The hub fills this.
     project?.readOnly && el("span.flag", "read-only"),
     button("◐", switchTheme, { id: "theme", class: "quiet", "aria-label": "Switch between light and dark" }),
     el("button.quiet", { popovertarget: "keys", "aria-label": "Keyboard shortcuts" }, "?"),

@@ -21,11 +21,7 @@ export function Activity({ project }) {
       el(
         "div",
         recordLink("a.item.title", change.id, change.title),
-        el(
-          "p.meta",
-          el("span.type", change.kind),
-          `${words(change.action)} by ${author(change) || "a local command"}`,
-        ),
+        el("p.meta", el("span.type", change.kind), `${words(change.action)} by ${author(change) || "a local command"}`),
         eventDetails(change),
       ),
       change.undone && el("span.type", "undone"),

@@ -100,7 +100,7 @@ function Case({ project, kind, why, memories }) {
     button("Correct it", () => openPanel({ record: memory.id, form: "edit" }), { "data-key": "e" });
   return el(
     "article.case",
-    { "aria-busy": settling ? "true" : null },
+    { "aria-busy": settling === revisions ? "true" : null },
     el("header", flag(kind), el("span.dim", why)),
     isNews
       ? hasChanged(changed, acknowledge)

@@ -6,7 +6,7 @@ import { useFetched } from "../live.js";
 import { Code } from "../parts/code.js";
 import { flag, standing, typeLabel } from "../parts/labels.js";
 import { markdown } from "../parts/markdown.js";
-import { openPanel, recordLink } from "../route.js";
+import { openPanel, recordLink, route } from "../route.js";
 import { useLayoutEffect, useMemo, useRef, useState } from "../vendor/preact-hooks.js";
 
 const MARKDOWN = /\.(md|mdx|mdc|markdown)$/i;
@@ -18,8 +18,8 @@ export function Source({ project, entry, at }) {
   const passage = /^\d+-\d+$/.test(at) ? at.split("-").map(Number) : entry.lines;
   const isProse = file && MARKDOWN.test(file.path);
   useLayoutEffect(() => {
-    const first = body.current.querySelector(".scrolled .passage");
-    if (first) first.closest(".scrolled").scrollTop = first.offsetTop - 40;
+    const best = bestOf([...body.current.querySelectorAll(".scrolled .passage")]);
+    if (best) best.closest(".scrolled").scrollTop = best.offsetTop - 40;
   }, [asLines]);
   const remember = (cite) =>
     button("Remember about these lines", () => openPanel({ record: entry.id, form: "memory", cite }));
@@ -54,6 +54,16 @@ export function Source({ project, entry, at }) {
         entry.files.map((path) => el("li", recordLink("a", path, path))),
       ),
   );
+}
+
+/** A passage can be longer than the pane, so it opens at the block that has most of the query's words. */
+function bestOf(blocks) {
+  const asked =
+    route()
+      .values.query?.toLowerCase()
+      .match(/[\p{L}\p{N}]{3,}/gu) ?? [];
+  const held = (block) => asked.filter((word) => block.textContent.toLowerCase().includes(word)).length;
+  return blocks.toSorted((a, b) => held(b) - held(a))[0];
 }
 
 function Rendered({ file, passage }) {
