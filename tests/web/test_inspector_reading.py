@@ -73,15 +73,16 @@ def test_a_hit_opens_at_its_passage_in_its_file(ids, repo, page, served):
     expect(page.locator(".editor .chip")).to_contain_text("holds.py:6-12")
 
 
-def test_a_hit_opens_inside_its_pull_request(book, hub, page, served):  # noqa: F811
+def test_a_hit_opens_inside_its_pull_request(book, repo, hub, tab):  # noqa: F811
     number = hub.pull("Limit carts", "Receipts must stay **short**.")
     hub.comment(number, "The zanzibar gateway <b>times out</b>.")
     book.index(github=True)
-    show(page, served, "search?query=zanzibar&kinds=issue")
-    page.locator(".hit .title").first.click()
-    expect(page.locator(".thread .passage")).to_contain_text("gateway <b>times out</b>")
-    expect(page.locator(".thread strong")).to_have_text("short")
-    expect(page.locator("aside .flag")).to_have_text("untrusted")
+    with serving(repo, user_store=True) as served:
+        tab.goto(f"{served.link()}#/search?query=zanzibar&kinds=issue")
+        tab.locator(".hit .title").first.click()
+        expect(tab.locator(".thread .passage")).to_contain_text("gateway <b>times out</b>")
+        expect(tab.locator(".thread strong")).to_have_text("short")
+        expect(tab.locator("aside .flag")).to_have_text("untrusted")
 
 
 def test_a_hit_opens_inside_its_conversation(book, repo, tab):
