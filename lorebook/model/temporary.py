@@ -21,11 +21,39 @@ _LONGEST = 400  # A longer text is an account of work, which may hold lasting fa
 _QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|“[^”]*”|(?<!\w)'[^']*'(?!\w)")
 _DAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day\b"
 _SPAN = r"(?:morning|afternoon|evening|night|week|weekend|sprint)\b"
-_IS = r"(?:is|are|am|['’]s|['’]re|['’]m)(?: (?:all|still|currently|now|temporarily|also|again))*"
-_TROUBLE = (
-    r"(?:down|broken|red|locked|booked|missing|closed|blank|"
-    r"offline|unavailable|unreachable|degraded|stuck|paused|frozen|blocked|full|flaky|failing|"
-    r"disabled|(?:switched|turned) off|on hold|out of \w+|out sick|on leave|away|slow|suspended|exhausted|backed up)"
+_IS = (
+    r"(?:\b(?:is|are|am)|(?:(?<=\bit)|(?<=he))['’]s|['’]re|['’]m)"
+    r"(?: (?:all|still|currently|now|temporarily|also|again))*"
+)
+_OUTAGE = r"(?:down|failing|degraded|unresponsive|overloaded|used up|out (?:sick|of office)|on (?:leave|vacation))"
+_FAULT = rf"(?:{_OUTAGE}|broken|red|offline|stuck|on hold|exhausted|delayed|postponed|paused)"
+_STATE = (
+    r"(?:locked|booked|missing|closed|blank|frozen|blocked|full|flaky|stale|disabled|off|out of \w+|backed up|pending|"
+    r"unavailable|unreachable|"
+    r"(?:switched|turned) o(?:ff|n)|away|slow|suspended)"
+)
+_TROUBLE = rf"(?:{_FAULT}|{_STATE})"
+# Words that end like a verb under way, but name a thing or a lasting quality.
+_NO_ACTION = (
+    r"\w*(?:thing|string)|missing|during|pending|"
+    r"(?:mislead|confus|surpris|interest|tempt|annoy|bind|outstand|will|us|keep|stay|stick)ing\b|(?:block|limit)ing[.,;]"
+)
+# What follows one of these is supposed or described, and not reported.
+_SUPPOSED = re.compile(
+    r"\b(?:if|when|whenever|while(?! (?:we|i|they)\b)|unless|whether|that|which|who|where|what|means)\b[^,;.:]*",
+    re.IGNORECASE,
+)
+_UNDER_WAY = rf"(?:not )?(?:being \w+|(?!{_NO_ACTION})\w{{2,}}ing)"
+_REPORT = rf"{_IS} (?:{_FAULT}(?! (?:to|from)\b)|{_UNDER_WAY})(?![\w-])"
+# That something is wrong or under way may also last. It seldom does if a consequence or a request follows.
+_REPORTS = tuple(
+    (weight, re.compile(pattern, re.IGNORECASE))
+    for weight, pattern in (
+        (1, _REPORT),
+        (1, rf"{_REPORT}[^,;.]*[,;.] \w|[,;] [^,;.]*{_REPORT}|{_IS} {_OUTAGE}(?![\w-]| to\b)"),
+        (1, rf"\b(?:(?:we|i) ?{_IS}|we['’]re|i['’]m) {_UNDER_WAY}"),
+        (1, rf"(?:{_IS} {_STATE}|(?:has|have) been {_TROUBLE})\b"),
+    )
 )
 _SURE = 2
 # Each cue counts once. Those with a weight of 2 are enough alone.
@@ -36,30 +64,37 @@ _CUES = tuple(
         (2, True, rf"tonight|tomorrow(?!['’]s)|yesterday(?!['’]s)|(?:this|last|next) {_SPAN}|(?:this|next) {_DAY}"),
         (2, True, r"right now|as we speak|just now|until further notice|(?:an?|\w+) (?:hours?|minutes) ago"),
         (2, True, r"(?:for|in|within) (?:the next|another|a few|a couple of) (?:\w+ )?(?:hours?|days?)"),
+        (2, True, r"(?:has|have)(?: not|n['’]t) (?:\w+ ){1,4}yet"),
         (2, True, r"(?:rest|end) of (?:the|this) (?:day|week)|should be (?:back|fixed|done|resolved|up)"),
         (2, True, r"(?<!\bis )(?<!than )(?<!from )today(?=[.,;:!]|$| (?:so|because|and|until|at|while|for)\b)"),
         (2, True, rf"(?:until|till|back on) (?:about |around )?(?:{_DAY}|noon|lunch|eod|the end of)"),
         (
             1,
             True,
-            r"today(?!['’]s (?:date|time))|(?:yesterday|tomorrow)['’]s|at the moment|at present|"
+            r"today(?!['’]s (?:date|time)|\()|(?:yesterday|tomorrow)['’]s|at the moment|at present|"
             r"for the (?:moment|time being)|for now|currently|so far",
         ),
         (1, True, r"temporarily|meanwhile|in the meantime|overnight|shortly|soon|again|still|eta \w*\d\w*|ongoing"),
         (1, True, rf"(?:until|till|by|since|back|before) (?:about |around )?(?:{_DAY}|noon|lunch|eod|\d\d?:\d\d)"),
         (1, True, r"at head|on (?:main|master|trunk)|the (?:current|latest|previous|last) (?:build|commit|deploy)"),
         # Something is wrong, or under way.
-        (1, False, rf"(?:{_IS}|(?:has|have) been) (?:{_TROUBLE}|turned on)\b"),
         (2, False, rf"(?:has|have) been (?:{_TROUBLE}|\w+ing) (?:\w+ ){{0,3}}(?:since|all|for)\b"),
         (1, True, r"5\d\d|maintenance|rerun|retry|rolled back|stale data|fail(?:s|ed|ing)|timing out|flapping"),
-        (1, False, rf"(?:\b|(?=['’])){_IS} (?:being \w+|(?!\w*thing|missing|during|string)\w{{2,}}ing)\b"),
-        (1, True, r"outage|incident|freeze|hotfix|offline|broke|went down|lost power|ran out|filled up|expired"),
+        (
+            1,
+            True,
+            r"outage|incident|freeze|hotfix|offline|broke|crashed|got \w+ed|"
+            r"went down|lost power|ran out|filled up|expired",
+        ),
         (1, True, r"(?:does not|doesn['’]t|won['’]t) (?:compile|build|start|boot)|(?:keeps|started) \w+ing"),
         (1, True, r"half(?:way|-done|-finished|-migrated)|in (?:progress|flight|review)|under ?way|wip|mid-\w+"),
-        (1, False, r"\bwip/|\b\d+ ?% (?:through|done|complete)|\bin the middle of\b"),
+        (1, False, r"\bwip/|\bin the middle of\b"),
+        (2, False, rf"{_IS} (?:(?:about |roughly )?(?:\d+ ?%|half(?:way)?) (?:through|done|complete)|in the middle)"),
+        (2, False, r"^(?:next steps?|next up|left off|status|in progress|wip|blocked):"),
         (1, True, r"i['’]m|i am|i['’]ll|i will|i['’]ve|i have|we['’]ll|heads[ -]up|fyi|my|me"),
-        (1, True, r"please|to unblock|stopgap|sorry|ping \w+"),
-        (1, False, r"^(?:disabled|skipped|paused|pinned|reverted|muted|commented out|turned off|rolled back) "),
+        (1, True, r"please|to unblock|just to get|stopgap|as a workaround|sorry|ping \w+"),
+        (1, False, r"^(?:(?:we|i) )?(?:disabled|skipped|paused|pinned|reverted|muted|commented out|turned off) "),
+        (1, False, r"^(?:(?:we|i) paused|skipping|disabling|pausing|reverting|rolled back|waiting on|working on) "),
         # Its end is awaited.
         (
             1,
@@ -68,13 +103,20 @@ _CUES = tuple(
             r"investigat(?:e|ing)|looking into|working on|on it",
         ),
         (1, True, r"not (?:\w+ ){0,3}yet|\w+n['’]t (?:\w+ ){1,3}yet|while (?:we|i|they)"),
-        (1, True, r"(?:has|have) been (?:requested|ordered|paged|notified|filed|raised)|ticket (?:is )?(?:open|filed)"),
-        (1, True, r"(?:until|once) (?:\S+ ){1,5}(?:lands|merges|ships|finishes|arrives|back|fixed|merged|done|over)"),
+        (1, True, r"(?:has|have) (?:been )?(?:asked|requested|ordered|paged|notified|filed|raised)"),
+        (1, True, r"ticket (?:is )?(?:open(?:ed)?|filed|raised)"),
+        (
+            1,
+            True,
+            r"(?:until|once) (?!it )(?:\S+ ){1,5}"
+            r"(?:lands|merges|ships|finishes|arrives|back|fixe[sd]|merged|done|over)",
+        ),
         (1, True, r"will (?:be back|revert|re-?enable|restore|undo|remove)|hold off|stay (?:out|off)|ignore|expect"),
         (1, True, r"while (?:\S+ ){1,3}(?:finishes|completes|catches up|recovers)|until (?:the|we|they|it)"),
         (1, True, r"(?:don['’]t|do not|avoid) (?:deploy|merg|push|restart|touch|releas)\w*|(?:remove|revert) it"),
         # It states a rule or a habit.
         (-1, True, r"always|never|every|each|whenever|must|usually|by design|on purpose|deliberately"),
+        (-1, True, r"per \w+|^(?:an?|any) \w+ (?:is|stays)"),
         (-1, True, r"if|when|unless|means|(?:which|that|who|whether|what) (?:\w+ ){0,2}(?:is|are)|by default"),
     )
 )
@@ -87,7 +129,9 @@ def reads_as_temporary(record: Record) -> bool:
     if len(text := record.statement or record.title) > _LONGEST or any(t.startswith("task:") for t in record.tags):
         return False
     text = " ".join(_QUOTED.sub("it", text).split())
-    return sum(weight for weight, cue in _CUES if cue.search(text)) >= _SURE
+    stated = _SUPPOSED.sub("", text)
+    reported = sum(weight for weight, report in _REPORTS if report.search(stated))
+    return reported + sum(weight for weight, cue in _CUES if cue.search(text)) >= _SURE
 
 
 def has_lapsed(record: Record, now: datetime | None = None) -> bool:
