@@ -188,7 +188,9 @@ def _each_fact_once(view: View, ranked: list[Candidate]) -> tuple[list[Candidate
         if not (old and new and old.hit) or old.standing:
             continue
         keeps_force = old.record.type == new.record.type or old.record.type not in _BINDING_TYPES
-        if keeps_force and said[older].rewords(said[newer], old.hit.stems):
+        # One that stands for others says what they do, so any of their wordings may show the likeness.
+        covered = any(said[key].is_covered_by(said[newer], old.hit.stems) for key in (older, *old.alike))
+        if keeps_force and covered and not said[older].departs_from(said[newer]):
             alike = (*new.alike, older, *old.alike)
             kept[newer] = replace(new, alike=alike, score=max(old.score, new.score), weak=old.weak and new.weak)
             repeats.append((kept.pop(older), new))

@@ -41,17 +41,26 @@ class Wording:
                 return False
         return matched == len(shorter) and not differ_in_case(self.text, other.text)
 
-    def rewords(self, other: "Wording", asked: Collection[str]) -> bool:
-        """For two texts with nearly one meaning: whether a reader of the other can do without this one.
-
-        The other must have its numbers, its identifiers, many of its words, and nearly all that were `asked` about.
-        """
-        ours = self.distinct - STOP_WORDS - _TELLING
-        lacking = ours - other.distinct
-        if len(lacking) > _LACKING * len(ours) or any(map(str.isdigit, lacking)) or len(lacking & set(asked)) > 1:
-            return False
+    def departs_from(self, other: "Wording") -> bool:
+        """Whether it has a number that the other lacks, denies the other, or is about a sibling of its subject."""
+        lacking = self._content - other.distinct
+        if any(map(str.isdigit, lacking)):
+            return True
         if len(lacking) <= 1 and self.distinct.isdisjoint(_TELLING) != other.distinct.isdisjoint(_TELLING):
-            return False  # One denies what the other says.
+            return True
+        # "Access tokens expire ..." and "Refresh tokens expire ..."
+        if self.words[1:2] == other.words[1:2] and lacking.intersection(self.words[:1]):
+            return True
         # Sentences from one mould, such as those about staging and production, differ in what matters.
-        one_mould = SequenceMatcher(None, self.words, other.words).ratio() >= _ONE_MOULD
-        return not one_mould and all(name in other.text for name in identifiers(self.text))
+        return SequenceMatcher(None, self.words, other.words).ratio() >= _ONE_MOULD
+
+    def is_covered_by(self, other: "Wording", asked: Collection[str]) -> bool:
+        """Whether the other has its identifiers, many of its words, and nearly all that were `asked` about."""
+        lacking = self._content - other.distinct
+        if len(lacking) > _LACKING * len(self._content) or len(lacking & set(asked)) > 1:
+            return False
+        return all(name in other.text for name in identifiers(self.text))
+
+    @cached_property
+    def _content(self) -> frozenset[str]:
+        return self.distinct - STOP_WORDS - _TELLING

@@ -130,3 +130,11 @@ def test_a_replacement_says_what_it_replaced(book):
     context = book.context("which branch do I open pull requests against?")
     assert context.selected_ids == [new.record.id]
     assert f"Replaced [{old.record.short_id}], which no longer holds: Open pull requests" in context.text
+
+
+def test_a_fact_about_a_sibling_is_no_repeat(book):
+    both = store(
+        book, aged(90, "Access tokens expire after an hour."), aged(9, "Refresh tokens expire when the user logs out.")
+    )
+    book.index()
+    assert set(book.context("When do access tokens expire?").selected_ids) == {stored.record.id for stored in both}
