@@ -21,7 +21,7 @@ TABLE = Table()
     "remember",
     "Store one fact that a later agent would have to find out again.",
     {
-        "type": Argument(str, required=True, choices=list(TYPES)),
+        "type": Argument(str, choices=list(TYPES)),
         "statement": Argument(str, "A sentence or two", required=True),
         "title": TEXT,
         "details": TEXT,
@@ -43,8 +43,8 @@ TABLE = Table()
     route="POST /api/records",
     returns="The new memory's `id`, with `warnings` and `conflicts`",
 )
-def remember(book: Lorebook, **fields: Any) -> Result:
-    return book.remember(**fields)
+def remember(book: Lorebook, type: str = "note", **fields: Any) -> Result:
+    return book.remember(type, **fields)
 
 
 @TABLE.declare(
