@@ -18,17 +18,18 @@ from lorebook.memory.conflicts import Conflicts, resolution_event
 from lorebook.memory.consolidation import fold, merged
 from lorebook.memory.fields import confirmed, with_expiry
 from lorebook.memory.lifecycle import supersede
-from lorebook.memory.results import dated_json, dated_line, sighted, stale_warnings
+from lorebook.memory.results import Written, dated_json, dated_line, sighted, stale_warnings
 from lorebook.memory.subjects import MOST_EARLIER, WORTH_NAMING, Near, earlier_than
 from lorebook.memory.types import FREE_TEXT
 from lorebook.memory.undo import VERDICT, Undone, last_verdict, named, undo
 from lorebook.model.filter import Filter
-from lorebook.model.record import LIVE, Stored
+from lorebook.model.record import LIVE, Record, Stored
 from lorebook.model.temporary import has_lapsed
 from lorebook.model.values import Names, as_choice, as_names
 from lorebook.store.history import Event, both_hold
 from lorebook.text.dates import as_instant, now
 from lorebook.text.display import counted
+from lorebook.text.wording import says_change
 from lorebook.view import View, Views
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ _LATEST = 2000
 """How many of the latest memories are compared with all before them."""
 _WORTH_A_CASE = 0.1
 _SHARED = 0.5
+_FORCE = {"decision": 1, "contract": 1, "invariant": 2, "constraint": 3}
+"""How much a type binds. Of two memories that are the same, the stronger type stays."""
 
 
 @dataclass(frozen=True)
@@ -178,9 +181,23 @@ def _pairs(view: View, live: dict[str, Stored], listed: Sequence[Case]) -> list[
         if alike or _urgency(near) >= _WORTH_A_CASE:
             others = [near.id, *(other.id for other in found[new] if other is not near)][:MOST_EARLIER]
             taken.update((new, near.id))
-            kind, why = ("repeat", "it says nearly the same") if alike else ("replacement", "it is on the same subject")
+            repeats = alike and not _may_correct(live[new].record, live[near.id].record)
+            kind, why = (
+                ("repeat", "it says nearly the same") if repeats else ("replacement", "it is on the same subject")
+            )
             cases[new] = Case(kind, live[new], why, tuple(live[key] for key in others))
     return list(cases.values())
+
+
+def _may_correct(new: Record, old: Record) -> bool:
+    """A correction looks much like a repeat, and calling it one would have it folded into what it corrects."""
+    from lorebook.memory.claims import claims_of
+
+    def gist(record: Record) -> tuple[bool, set[str]]:
+        claims = list(claims_of(record, with_title=False))
+        return any(claim.negated for claim in claims), {number for claim in claims for number in claim.numbers}
+
+    return gist(new) != gist(old) or (says_change(new.statement) and not says_change(old.statement))
 
 
 def _urgency(near: Near) -> float:
@@ -221,11 +238,13 @@ def _fold(view: View, change: Changeset, same: Sequence[Stored], reason: str) ->
         old, new = keeper.record, repeat.record
         seen = view.sightings([old])[0] if new.evidence else ()
         outdated = [sighting.evidence for sighting in seen if sighting.stale]
-        metadata = new.metadata | old.metadata
+        weaker, stronger = (old, new) if _force(new) > _force(old) else (new, old)
+        metadata = weaker.metadata | stronger.metadata
         if FREE_TEXT not in new.metadata or FREE_TEXT not in old.metadata:
             metadata.pop(FREE_TEXT, None)  # Or the fact would go when its scope is next written.
         kept = replace(
             merged(replace(old, evidence=tuple(e for e in old.evidence if e not in outdated)), new),
+            type=stronger.type,
             details=old.details or new.details,
             metadata=metadata,
             expires=new.expires or old.expires,
@@ -233,7 +252,12 @@ def _fold(view: View, change: Changeset, same: Sequence[Stored], reason: str) ->
             verified_at=now(),
         )
         keeper = fold(change, repeat, keeper, kept, reason, {VERDICT: "same"})
-    return f"Folded {', '.join(s.record.short_id for s in repeats)} into {named(keeper.record)}, which is confirmed."
+    said = f"Folded {', '.join(s.record.short_id for s in repeats)} into {named(keeper.record)}, which is confirmed."
+    return "\n".join((said, *Written(keeper).remarks()))
+
+
+def _force(record: Record) -> tuple[int, bool]:
+    return _FORCE.get(record.type, 0), record.metadata.get("severity") == "must"
 
 
 def _decide_alone(view: View, change: Changeset, stored: Stored, verdict: str, reason: str) -> str:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from lorebook.embedding.profiles import profile_of
 from lorebook.errors import StoreError
 from lorebook.memory.comparison import fingerprint, identical, is_personal, says_the_same, similar
 from lorebook.memory.conflicts import Conflicts
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 
 MOST_LINKS = 3
 _REMEMBERED = 100
-_WORTH_ASKING = 0.11
+_WORTH_ASKING = 0.12
 
 
 def store(view: View, change: Changeset, draft: Record, *, user: bool = False) -> Written:
@@ -87,12 +88,15 @@ def _close_to(view: View, batch: Sequence[Written]) -> list[tuple[list[Stored], 
     """For each memory, its look-alikes, and the few earlier memories outside the batch that are on its subject."""
     ids, found = [written.id for written in batch], []
     nearest = earlier_than(view, ids)
+    scale = profile_of(view.settings.model).calibration
+    close = min(scale.same_subject, scale.same_meaning)
     for written in batch:
         near = nearest.get(written.id, [])
         alike = similar(view, written.stored, {other.id: other.cosine for other in near})
         same_store = [other.record.id for other in alike if is_personal(other) == is_personal(written.stored)]
         near = [other for other in near if other.id not in ids and other.promise >= WORTH_NAMING]
-        asked = near if near and near[0].promise >= _WORTH_ASKING else []
+        # In a small store even unrelated memories stand out, so one must also be close in itself.
+        asked = near if any(other.promise >= _WORTH_ASKING and other.cosine >= close for other in near) else []
         keys = dict.fromkeys([*same_store, *(other.id for other in asked)])
         known = view.by_id(wanted := [key for key in keys if key not in ids][:MOST_EARLIER])
         found.append((alike, tuple(known[key] for key in wanted if key in known)))

@@ -13,7 +13,7 @@ FLOORS = {
     "superseded_in_top_three": 0.97,
     "old_first": 0.9,
     "lasting_kept": 0.97,
-    "silent": 0.45,
+    "silent": 0.65,
 }
 
 

@@ -310,3 +310,51 @@ def test_remember_asks_only_for_what_it_cannot_infer(book, repo, cart):
         for kind in ("observation", "hypothesis", "constraint", "bug", "contract", "architecture", "implementation"):
             agent.call("remember", type=kind, statement=f"A {kind}.", evidence=["src/cart.py"], files=["README.md"])
     assert [memory.record.files for memory in book.memories.list()] == [("README.md", "src/cart.py")] * 7
+
+
+def test_the_same_keeps_the_force_of_a_constraint(book):
+    old = note(book, "Completion scripts do not call the network.", 40)
+    new = note(book, "Shell completions may never use the network.", type="constraint", metadata={"severity": "must"})
+    book.review.settle(new.id, "same", old.id)
+    assert book.context("rename the logo file").selected_ids == [old.id]
+    book.review.undo(new.id)
+    assert book.context("rename the logo file").selected_ids == [new.id]
+    assert book.memories.get(old.id).record.type == "note"
+
+
+def test_the_same_says_when_it_gives_the_old_memory_an_end(book):
+    old, new = note(book, "Run the linter before pushing.", 40), note(book, "Lint prior to a push.", expires="3d")
+    assert "Expires: " in book.review.settle(new.id, "same", old.id).text()
+
+
+def test_a_correction_is_not_called_a_repeat(book):
+    old = note(book, "ExactArgs does not validate ValidArgs.", 30)
+    new = note(book, "ExactArgs validates ValidArgs when combined with MatchAll.", 1)
+    assert cases(book) == [("replacement", new.id, old.id)]
+
+
+def test_remember_needs_no_type(book):
+    with agent_in_process(book.project.root, "native") as agent:
+        assert "[note]" in agent.call("remember", statement="The minimum Go version is 1.21.")
+
+
+def test_a_small_store_does_not_make_unrelated_memories_close(book):
+    note(book, "Translations are managed in Crowdin.", 150)
+    assert not note(book, "The parser is hand written; the lexer is generated from tokens.yaml.").questions()
+
+
+@pytest.mark.parametrize(
+    ("text", "asked"),
+    [
+        ("The license server is down.", True),
+        ("Preview deploys are broken; use a local build instead.", True),
+        ("Lena is refactoring the cart module; check with her before editing it.", True),
+        ("The vendor has not sent the new credentials yet.", True),
+        ("The circuit breaker is open while the upstream is failing.", False),
+        ("The main cost of a request is parsing the JSON body.", False),
+        ("Error banners are red and warnings are amber.", False),
+        ("The migration tool holds a lock until it finishes.", False),
+    ],
+)
+def test_a_report_of_trouble_is_temporary_and_a_description_of_it_is_not(book, text, asked):
+    assert ("reads as temporary" in note(book, text).text()) == asked
