@@ -3,6 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from lorebook import activity, records
@@ -21,7 +22,7 @@ from lorebook.model.values import as_names
 from lorebook.retrieval.query_log import QueryLog
 from lorebook.retrieval.request import make_request
 from lorebook.sources.registry import KINDS
-from lorebook.store.evidence import Sighting, WorkingTree, fit_to_show, successor, what_changed
+from lorebook.store.evidence import Code, Sighting, WorkingTree, fit_to_show, successor, what_changed
 from lorebook.store.files import short_digest, signature_of
 from lorebook.store.revisions import code_state
 from lorebook.store.settings import STAGES
@@ -178,15 +179,18 @@ def _entry_line(entry: Entry) -> dict[str, Any]:
     }
 
 
+@lru_cache(maxsize=8)
+def _masked(path: str, code: Code) -> list[str]:
+    """The page asks again and again for a file that is open."""
+    return fit_to_show(path, code.lines)
+
+
 def _in_place(view: View, entry: Entry) -> dict[str, Any]:
     """The entry with the lines of its `file`, if that may be read, or else with the other entries of its `thread`."""
     data = _entry_line(entry) | {"lines": entry.lines(), "untrusted": entry.kind == ISSUE}
-    if entry.body_line and (lines := view.tree.lines(entry.path)):
+    if entry.body_line and (code := view.tree.code(entry.path)) and (lines := _masked(entry.path, code)):
         skipped = max(entry.line - _LINES_AROUND, 0)
-        shown = [
-            line.rstrip("\n").lstrip("\ufeff")
-            for line in fit_to_show(entry.path, lines)[skipped : entry.line + _LINES_AROUND]
-        ]
+        shown = [line.rstrip("\n").lstrip("\ufeff") for line in lines[skipped : entry.line + _LINES_AROUND]]
         return data | {"file": {"path": entry.path, "first": skipped + 1, "lines": shown, "total": len(lines)}}
     thread = (
         [other for other in view.index.entries_in(entry.path) if other.thread == entry.thread] if entry.thread else []
@@ -241,7 +245,7 @@ def _cited_code(tree: WorkingTree, sighting: Sighting) -> dict[str, Any]:
         if code := tree.code(place.path):
             today = {"path": place.path, "startLine": place.start, "endLine": place.end, "kind": place.kind}
             today |= {"symbol": place.symbol, "follows": "symbol"} if place.symbol else {}
-            lines = fit_to_show(place.path, code.lines)[place.start - 1 : place.end]
+            lines = _masked(place.path, code)[place.start - 1 : place.end]
     return {
         "location": sighting.location,
         "state": sighting.state,

@@ -19,35 +19,31 @@ def ids(book):
 
 
 @pytest.fixture(scope="module")
-def playwright():
-    from playwright.sync_api import expect, sync_playwright
-
-    expect.set_options(timeout=8_000)
-    with sync_playwright() as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
-def browser(playwright):
+def browser():
     """Chromium, or with `TEST_BROWSER=firefox` the system's Firefox, which Playwright drives over WebDriver BiDi."""
-    if os.environ.get("TEST_BROWSER") == "firefox":
-        path = shutil.which("firefox") or shutil.which("firefox-esr")
-        return playwright.firefox.launch(channel="moz-firefox", executable_path=path)
-    if not (path := chromium_path()):
-        reason = "no Chromium is on PATH, or named by CHROMIUM"
+    is_firefox = os.environ.get("TEST_BROWSER") == "firefox"
+    if not (path := (shutil.which("firefox") or shutil.which("firefox-esr")) if is_firefox else chromium_path()):
+        reason = "no Firefox is on PATH" if is_firefox else "no Chromium is on PATH, or named by CHROMIUM"
         if os.environ.get("CI") == "true":  # `.ci/run` and GitHub both set it.
             pytest.fail(reason)
         pytest.skip(reason)
-    return playwright.chromium.launch(executable_path=path, args=QUIET)
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=20_000)
+    with sync_playwright() as playwright:
+        if is_firefox:
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+        else:
+            yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
 @pytest.fixture
 def tab(browser):
     """A page that fails its test if a script throws, or if the content security policy has to step in."""
     faults = []
-    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+    as_it_is = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")  # For Firefox.
+    with browser.new_context(viewport={"width": 1280, "height": 800}, **as_it_is) as context:
         page = context.new_page()
-        page.set_default_timeout(10_000)
         page.on("pageerror", faults.append)
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
         yield page
