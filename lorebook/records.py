@@ -90,16 +90,26 @@ def _about(view: View, name: str, no_record: NotFound) -> Answer:
 
 
 def _code(view: View, name: str, entry: Entry) -> Answer:
-    """The piece that a symbol or a line names, with its brief. Of a whole file, the first piece says too little."""
+    """The code that a symbol or some lines name, with its brief. Of a whole file, the first piece says too little."""
     from lorebook.context.briefing import about
 
-    piece = _entry(view, entry)
+    is_one_piece = name == entry.key and re.search(r"(?:::|~\d+)$", name)
     try:
-        found = about(view, entry.location(entry.lines()) if name == entry.key and name.endswith("::") else name)
+        found = about(view, entry.location(entry.lines()) if is_one_piece else name)
     except LorebookError:  # The piece can be shown without git, or from a source outside the project.
-        return piece
-    text = f"{found.words}\n\n{piece.words}" if found.value.subject.spans else found.words
-    return Answer(piece.json | {"about": found.json}, text, entry)
+        return _entry(view, entry)
+    spans = found.value.subject.spans
+    code = _entry(view, _through(view, entry, spans[0][1]) if spans and not is_one_piece else entry)
+    return Answer(code.json | {"about": found.json}, f"{found.words}\n\n{code.words}" if spans else found.words, entry)
+
+
+def _through(view: View, entry: Entry, last: int) -> Entry:
+    """The piece of code, joined with those after it as far as that line. Only blank lines lie between pieces."""
+    lines = entry.body.split("\n")
+    for piece in view.index.entries_in(entry.path, None, 10_000):
+        if entry.line < piece.line <= last:
+            lines += [""] * (piece.line - entry.line - len(lines)) + piece.body.split("\n")
+    return replace(entry, body="\n".join(lines))
 
 
 def _discussion(view: View, entry: Entry) -> Answer:

@@ -9,8 +9,10 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from itertools import islice
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from lorebook import names
@@ -19,7 +21,7 @@ from lorebook.index.changes import Problem
 from lorebook.index.interface import Anchors, Index, Order, Pairs
 from lorebook.index.sqlite.index import SqliteIndex
 from lorebook.index.sync import Sync
-from lorebook.model.entry import Entry
+from lorebook.model.entry import FILE_TOPIC, Entry
 from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.model.record import Record, Stored
 from lorebook.store import journal
@@ -247,6 +249,18 @@ class View:
     def with_former_names(self, paths: Collection[str]) -> tuple[str, ...]:
         """The paths, and the names under which memories cite code that is in them now."""
         return (*paths, *self.anchors.former_names(paths)) if paths else ()
+
+    def anchors_over(self, paths: Collection[str]) -> list[str]:
+        """The topics of the folders above the paths, and of the memories' globs that match one. `*` crosses folders."""
+        places = {*paths, *(str(folder) for path in paths for folder in PurePosixPath(path).parents[:-1])}
+        topics = {topic for topics in self.index.topics(Filter(kinds=["memory"])) for topic in topics}
+        over = [f"{FILE_TOPIC}{folder}{end}" for folder in places.difference(paths) for end in ("", "/")]
+        for topic in topics:
+            if topic.startswith(FILE_TOPIC) and ("*" in topic or "?" in topic):
+                # Brackets are part of real names, such as `app/[id]/page.tsx`.
+                glob = topic.removeprefix(FILE_TOPIC).rstrip("/").replace("**/", "*").replace("[", "[[]")
+                over += [topic] * any(fnmatchcase(place, glob) for place in places)
+        return over
 
     # Names. Whatever Lorebook prints for a record or an entry names it here.
 

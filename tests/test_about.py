@@ -243,3 +243,12 @@ def test_the_command_and_the_get_tool(shop):
         assert "several symbols" in agent.error("get", id="total")
         assert "no record has the id" in agent.error("get", id="abc123")
     assert git(shop, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize(
+    ("glob", "covers"),
+    [("shop/*.py", True), ("**/cart.py", True), ("sh?p", True), ("shop/**", True), ("*.go", False), ("other/*", False)],
+)
+def test_a_memory_is_found_by_a_glob_that_covers_the_file(book, shop, glob, covers):
+    book.remember("gotcha", "Prices are in cents.", files=[glob])
+    assert ("Prices are in cents." in book.about("shop/cart.py::total").text()) == covers

@@ -6,7 +6,6 @@ import os
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import PurePosixPath
 
 from lorebook.about.discussions import discussions_of
 from lorebook.about.history import History, commits_to, history_of
@@ -32,7 +31,7 @@ _LEAST_SHARE = 0.1
 class Anchored:
     memory: Memory
     by: str
-    """It cites the subject's `lines`, has its `name`, or is anchored in its `file` or to a `folder` above it."""
+    """It cites the subject's `lines`, has its `name`, or is anchored in its `file` or to a `folder` or glob over it."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +57,12 @@ class Brief:
     def memories(self) -> list[Anchored]:
         """The nearest first, and then the most important."""
         view, subject = self._view, self.subject
-        above = [f"{FILE_TOPIC}{folder}{end}" for folder in PurePosixPath(subject.path).parents for end in ("", "/")]
+        above = [*view.anchors_over([subject.path]), f"{FILE_TOPIC}.", f"{FILE_TOPIC}./"]
         names = [name.lower() for s in subject.symbols for name in (s.name, s.name.rpartition(".")[2])]
         wanted = Filter(kinds=["memory"], statuses=LIVE)
         found: dict[str, Anchored] = {}
         for by, narrowed in (
-            ("folder", replace(wanted, topics=above or [FILE_TOPIC])),
+            ("folder", replace(wanted, topics=above)),
             ("file", replace(wanted, files=view.with_former_names([subject.path]))),
             ("name", replace(wanted, topics=names or [FILE_TOPIC])),
         ):

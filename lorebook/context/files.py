@@ -49,7 +49,7 @@ class LikelyFile:
 
     def item(self, told: Collection[str] = ()) -> Item:
         """`told` are the files of rules that the reader gets anyway."""
-        places = [f"{hit.title} ({hit.lines[0]}-{hit.lines[1]})" for hit in self.hits if hit.lines]
+        places = list({f"{hit.title} ({hit.lines[0]}-{hit.lines[1]})": None for hit in self.hits if hit.lines})
         heads = [f"{reference(self.path)} {one_line(', '.join(places[:n]), 300)}".rstrip() for n in (_LISTED, 2, 1)]
         if not (found := self.brief):
             return Item("", sections.FILES, shrinking(*heads), UNCOUNTED, self.score, Need.SPARE)

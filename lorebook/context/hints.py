@@ -7,7 +7,7 @@ import re
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lorebook.context.excerpts import Focus
@@ -113,8 +113,7 @@ class _Told:
 def _anchored(view: View, names: Sequence[str]) -> list[Record]:
     """The user store's memories are left out, as their paths are those of other projects."""
     files = set(view.with_former_names(names))
-    folders = {f"{folder}{end}" for name in names for folder in PurePosixPath(name).parents[:-1] for end in ("", "/")}
-    topics = [FILE_TOPIC + path for path in (*files, *folders)]
+    topics = [*(FILE_TOPIC + path for path in files), *view.anchors_over(names)]
     wanted = Filter(kinds=["memory"], statuses=LIVE, topics=topics, origins=("project", "worktree"))
     records = [stored.record for stored in view.select(wanted, "importance", _MOST_ANCHORED) if _holds(stored.record)]
 

@@ -141,6 +141,11 @@ def _repositories(
         folders = None if folder.is_relative_to(clones.project) else _folders_for(clones.cache)
         with Lorebook(folder, folders=folders, off=setup.off, model=setup.model) as book:
             _index(book, dataset, progress)
+            if folders is None:
+                with book.views.open() as view:
+                    unknown = sorted({name for query in queries for name in query.relevant if not view.entries(name)})
+                if unknown:
+                    warnings.append(f"{dataset.name}: nothing indexed is named {one_line(', '.join(unknown), 120)}")
             yield dataset, book, queries
     if skipped:
         names = sorted({query.place.repository or query.place.commit or query.place.root for query in skipped})
@@ -230,7 +235,8 @@ def _label_of(hit: Hit, labels: Sequence[str]) -> str | None:
         return next(
             (x for x in labels if x.startswith("commit:") and hit.id.startswith(x.removeprefix("commit:"))), None
         )
-    return label_at(hit.path, hit.lines or (0, 0), labels) if hit.kind in ("code", "document") else None
+    lines = hit.entry.lines() if hit.pieces else hit.lines  # Of a long definition, only the piece that matched counts.
+    return label_at(hit.path, lines or (0, 0), labels) if hit.kind in ("code", "document") else None
 
 
 def label_at(path: str, lines: tuple[int, int], labels: Iterable[str]) -> str | None:

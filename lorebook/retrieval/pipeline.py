@@ -1,6 +1,7 @@
 """One query's way through the stages: retrievers, then features, then the ranker, then abstention."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,8 @@ from lorebook.retrieval.retrievers import retrieve
 
 _PER_FILE = 2
 _SPOKEN = "\0"  # Marks a conversation, which is listed once: it says the same thing in many turns.
+_CHANGE = "\1"  # Marks a change, which is listed once however often it was cherry-picked.
+_PICKED = re.compile(r"\(cherry picked from commit \w+\)")
 _FURTHER = 3
 
 
@@ -31,10 +34,13 @@ class Ranked:
     order: list[int]
     """The places in the pool of the candidates that are worth showing, best first."""
 
+    def files(self) -> dict[int, str]:
+        """What each candidate in `order` folds by. A filter by path asks for all the matches of a file."""
+        entries, by_file = self.pool.entries, not self.pool.inquiry.request.filter.paths
+        return {at: file_of(entries[at]) if by_file or entries[at].kind == "commit" else "" for at in self.order}
+
     def hits(self) -> list[Hit]:
-        request = self.pool.inquiry.request
-        entries = self.pool.entries
-        folded = fold({at: "" if request.filter.paths else file_of(entries[at]) for at in self.order}, request.limit)
+        folded = fold(self.files(), self.pool.inquiry.request.limit)
         return [self.hit(at, tuple(map(self.hit, further[:_FURTHER]))) for at, further in folded.items()]
 
     def hit(self, at: int, also: tuple[Hit, ...] = ()) -> Hit:
@@ -74,6 +80,10 @@ def file_of(entry: Entry) -> str:
         return f"{_SPOKEN}{entry.path}"
     if entry.kind == ISSUE:
         return entry.thread
+    if entry.kind == "commit":
+        # A cherry-pick keeps the author's date and the message.
+        said = _PICKED.sub("", entry.body).strip()
+        return f"{_CHANGE}{entry.repository} {entry.time} {entry.files} {entry.title} {said}"
     return f"{entry.repository}:{entry.file}" if entry.kind in ("code", "document") else ""
 
 
@@ -83,7 +93,8 @@ def fold(files: Mapping[int, str], limit: int) -> dict[int, list[int]]:
     folded: dict[int, list[int]] = {}
     shown: dict[str, list[int]] = {}
     for at, file in files.items():
-        if folds and file and len(shown.get(file, ())) == (1 if file.startswith(_SPOKEN) else _PER_FILE):
+        most = 1 if file.startswith((_SPOKEN, _CHANGE)) else _PER_FILE
+        if file and (folds or file.startswith(_CHANGE)) and len(shown.get(file, ())) == most:
             folded[shown[file][0]].append(at)
         elif len(folded) < limit:
             folded[at] = []

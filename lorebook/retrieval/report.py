@@ -80,6 +80,8 @@ def _matter(hit: Hit, paint: Paint) -> list[str]:
         lines.append(paint(one_line(f"files: {', '.join(files[:_FILES_NAMED])}", 400) + rest, "dim"))
     if hit.also and hit.kind == "conversation":
         lines.append(paint(f"also in this conversation: {', '.join(other.id for other in hit.also)}", "dim"))
+    elif hit.also and hit.kind == "commit":
+        lines.append(paint(f"also committed as: {', '.join(other.short_id for other in hit.also)}", "dim"))
     elif hit.also:
         places = (f"{one_line(other.title, 60)} {other.location.removeprefix(hit.path)}" for other in hit.also)
         lines.append(paint(one_line(f"also in this file: {'; '.join(places)}"), "dim"))

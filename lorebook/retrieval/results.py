@@ -11,7 +11,7 @@ from lorebook.model.entry import ISSUE, Entry
 from lorebook.model.record import Record
 from lorebook.retrieval.query import Query
 from lorebook.retrieval.retrievers import Signal
-from lorebook.retrieval.snippets import Snippet, code_snippet, matching_spans, prose_snippet
+from lorebook.retrieval.snippets import Snippet, code_snippet, matching_spans, prose_snippet, signature
 from lorebook.text.passages import aside_spans, passage_spans
 
 
@@ -48,6 +48,8 @@ class Hit:
     """The memories that this one superseded, down the chain. The one that matched, or else the latest, is first."""
     lapsed: bool = False
     """It reads as a temporary note, and is weeks old."""
+    pieces: tuple[Entry, ...] = field(default=(), repr=False)
+    """For a definition that is indexed in several pieces, all of them in their order."""
 
     def __repr__(self) -> str:
         return f"Hit(id={self.id!r}, title={self.title!r}, score={self.score:.3f}, weak={self.weak})"
@@ -134,6 +136,8 @@ class Hit:
     @property
     def lines(self) -> tuple[int, int] | None:
         """Where the passage is in its file, or for code the whole definition. Records and commits have no lines."""
+        if self.pieces:
+            return self.pieces[0].line, self.pieces[-1].line + self.pieces[-1].body.count("\n")
         return self.entry.lines() if self.kind == "code" else self.entry.lines(*self._span)
 
     @property
@@ -144,7 +148,13 @@ class Hit:
     def snippet(self) -> Snippet:
         entry, (start, end) = self.entry, self._span
         if self.kind == "code":
-            return code_snippet(entry.body, entry.body_line, self.symbol, self.stems)
+            code, first = entry.body, entry.body_line
+            if self.pieces and (opening := self.pieces[0]).line < first:
+                # The signature goes before it, and blank lines stand for the code between the two.
+                head = signature(opening.body, self.symbol)
+                lines = [line if at in head else "" for at, line in enumerate(opening.body.split("\n"))]
+                code, first = "\n".join([*lines, *[""] * (first - opening.line - len(lines)), code]), opening.line
+            return code_snippet(code, first, self.symbol, self.stems)
         from_end = start > 0 and end == len(entry.body)
         return prose_snippet(entry.body, self._aside or self._span, self.stems, from_end=from_end)
 

@@ -15,6 +15,7 @@ from lorebook.model.entry import Entry
 from lorebook.retrieval.age import Ages
 from lorebook.retrieval.hearsay import with_conversations
 from lorebook.retrieval.inquiry import Inquiry, Stopwatch
+from lorebook.retrieval.long_definitions import with_definitions
 from lorebook.retrieval.meaning import Meaning
 from lorebook.retrieval.pipeline import Ranked, rank
 from lorebook.retrieval.query import Query, analyse
@@ -171,7 +172,7 @@ class Search:
     def _answer_from(self, reader: Reader) -> Results:
         request, calibration = self.request, profile_of(self.view.settings.model).calibration
         ages = Ages(self.view, self.ranked(reader), self._vectors, calibration)
-        ranked, hits = ages.ranked, ages.hits()
+        ranked, hits = ages.ranked, with_definitions(self.view.index, ages.hits())
         why = why_not(request.why_not, self.view, ranked) if request.why_not else None
         return Results(hits, ranked.pool.inquiry.query, self._watch.laps, why, calibration)
 

@@ -134,27 +134,28 @@ def code_snippet(code: str, first_line: int, symbol: str, stems: Collection[str]
     """The signature, and then in their order the few lines that hold most of the terms."""
     lines = [line.rstrip() for line in code.split("\n")]
     terms = [{found[2] for found in matching_spans(line[:_LINE_WIDTH], stems)} for line in lines]
-    signature = _signature(lines, symbol)
-    seen, chosen = {term for at in signature for term in terms[at]}, []
-    anchor = signature[0] if signature else 0
+    head = signature(code, symbol)
+    seen, chosen = {term for at in head for term in terms[at]}, []
+    anchor = head[0] if head else 0
     # Of the comment above a signature, only lines that add a term are worth showing out of their order.
-    rest = [at for at, line in enumerate(lines) if line and at not in signature and (at >= anchor or terms[at] - seen)]
+    rest = [at for at, line in enumerate(lines) if line and at not in head and (at >= anchor or terms[at] - seen)]
     if len(rest) <= _CODE_LINES + 2:
         chosen, rest = rest, []
     rest = [at for at in rest if WORD.search(lines[at])]
-    while rest and len(chosen) < _CODE_LINES - bool(signature):
+    while rest and len(chosen) < _CODE_LINES - bool(head):
         # Lines without a term show how the best line goes on.
         best = max(rest, key=lambda at: (len(terms[at] - seen), len(terms[at]), at > anchor, -abs(at - anchor)))
         anchor = best if terms[best] and not chosen else anchor
         seen |= terms[best]
         chosen.append(rest.pop(rest.index(best)))
-    shown = [*signature, *sorted(chosen)]
+    shown = [*head, *sorted(chosen)]
     text = "\n".join(printable(lines[at][:_LINE_WIDTH]) + "…" * (len(lines[at]) > _LINE_WIDTH) for at in shown)
     return Snippet(text, (), tuple(first_line + at for at in shown))
 
 
-def _signature(lines: list[str], symbol: str) -> list[int]:
+def signature(code: str, symbol: str) -> list[int]:
     """The line that names the symbol, with those that close its brackets if they are few."""
+    lines = code.split("\n")
     name = re.escape(symbol.rpartition(" > ")[2].rpartition(".")[2])
     names = re.compile(rf"(?<!\w){name}(?!\w)").search
     first = next((at for at, line in enumerate(lines) if names(line) and not _NO_STATEMENT.match(line)), None)

@@ -8,7 +8,7 @@ from lorebook.model.filter import Filter
 from lorebook.model.record import RETIRED
 from lorebook.names import paths_and_line
 from lorebook.retrieval.inquiry import Inquiry
-from lorebook.retrieval.pipeline import Ranked, file_of, fold
+from lorebook.retrieval.pipeline import Ranked, fold
 from lorebook.sources.files import Code
 from lorebook.store.access import glob_rules, open_paths
 from lorebook.text.file_rules import judge_path
@@ -74,11 +74,13 @@ def _excluding(inquiry: Inquiry, numbers: list[int]) -> str:
 
 def _placed(name: str, at: int, ranked: Ranked) -> str:
     entries, request = ranked.pool.entries, ranked.pool.inquiry.request
-    files = {place: "" if request.filter.paths else file_of(entries[place]) for place in ranked.order}
+    files = ranked.files()
     listed, limit = fold(files, len(files)), request.limit
     rank, head = next((rank, head) for rank, head in enumerate(listed, 1) if at == head or at in listed[head])
     if rank <= limit and at == head:
         return f"found: {name} is hit #{rank}."
+    if rank <= limit and entries[at].kind == "commit":
+        return f"fold: {name} is folded under hit #{rank}, which is the same change in another commit."
     if rank <= limit:
         return f"fold: {name} is folded under hit #{rank}, a better match in its file. A `path` filter lists them all."
     if at != head:

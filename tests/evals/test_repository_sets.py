@@ -112,3 +112,9 @@ def test_fitting_needs_something_to_hold_out(repo, tmp_path):
     shop(repo)
     labels = write_rows(tmp_path / "q.jsonl", {"text": "cart", "relevant": ["src/cart.py"]})
     assert "two or more" in run(repo, "fit", labels, ok=False).stderr
+
+
+def test_a_label_that_names_nothing_in_the_project_is_reported(repo, tmp_path):
+    write(repo / "cart.py", "def total():\n    return 1\n")
+    write(tmp_path / "own.jsonl", '{"text": "total", "relevant": ["cart.py:1-2", "kart.py"]}\n')
+    assert "nothing indexed is named kart.py" in run(repo, "eval", tmp_path / "own.jsonl", "--text").stderr

@@ -153,3 +153,38 @@ def test_the_tools_of_totem_and_agendum_search_neither_code_nor_commits(book, re
         ]
     assert ["tongs" in answer for answer in answers[:3]] == [True] * 3
     assert [answer for answer in answers if re.search("pelican.py|sardines|commit", answer)] == []
+
+
+def test_a_late_piece_of_a_long_definition_stands_for_the_whole(book, repo):
+    steps = "".join(f"    v{n} = rows[{n}]\n" for n in range(250))
+    overload = "@overload\ndef tally(rows):\n    return heron(rows)\n\n\n"
+    write(repo / "a.py", f"{overload}def tally(rows,\n          limit):\n{steps}    return flamingo_checksum(rows)\n")
+    hit = book.search("flamingo checksum")[0]
+    assert (hit.symbol, hit.location) == ("tally", "a.py:6-258")
+    assert hit.snippet.text.startswith("def tally(rows,\n          limit):\n")
+    assert hit.snippet.numbers[:2] == (6, 7) and hit.snippet.numbers[-1] == 258
+    assert book.search("heron")[0].location == "a.py:1-3"
+    for name in (hit.location, "a.py::tally"):
+        assert "258      return flamingo_checksum(rows)" in book.get(name).text()
+
+
+def test_get_shows_any_piece_of_top_level_code(book, repo):
+    write(repo / "a.py", "import os\n\n\ndef main():\n    pass\n\n\nprint(os.name)\n")
+    assert "8  print(os.name)" in book.get("a.py::~2").text()
+
+
+def test_a_cherry_picked_commit_is_one_hit(book, repo):
+    write(repo / "a.py", "a = 1\n")
+    commit_all(repo)
+    git(repo, "checkout", "-qb", "release")
+    write(repo / "b.py", "b = 1\n")
+    commit_on(repo, "2024-03-01", "Stop the counter overflowing")
+    git(repo, "checkout", "-q", "-")
+    git(repo, "cherry-pick", "-x", "release")
+    git(repo, "merge", "-q", "release", "-m", "Merge")
+    write(repo / "b.py", "b = 2\n")
+    commit_on(repo, "2024-04-01", "Stop the counter overflowing")
+    for filters in ({}, {"paths": "b.py"}):
+        hits = [hit for hit in book.search("counter overflowing", **filters) if hit.title.startswith("Stop")]
+        assert sorted(len(hit.also) for hit in hits) == [0, 1]
+    assert "also committed as: " in run(repo, "search", "counter overflowing", "--text").stdout
