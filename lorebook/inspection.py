@@ -180,15 +180,15 @@ def _entry_line(entry: Entry) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=8)
-def _masked(path: str, code: Code) -> list[str]:
+def _masked(tree: WorkingTree, path: str, code: Code) -> list[str]:
     """The page asks again and again for a file that is open."""
-    return fit_to_show(path, code.lines)
+    return fit_to_show(tree, path, code.lines)
 
 
 def _in_place(view: View, entry: Entry) -> dict[str, Any]:
     """The entry with the lines of its `file`, if that may be read, or else with the other entries of its `thread`."""
     data = _entry_line(entry) | {"lines": entry.lines(), "untrusted": entry.kind == ISSUE}
-    if entry.body_line and (code := view.tree.code(entry.path)) and (lines := _masked(entry.path, code)):
+    if entry.body_line and (code := view.tree.code(entry.path)) and (lines := _masked(view.tree, entry.path, code)):
         skipped = max(entry.line - _LINES_AROUND, 0)
         shown = [line.rstrip("\n").lstrip("\ufeff") for line in lines[skipped : entry.line + _LINES_AROUND]]
         return data | {"file": {"path": entry.path, "first": skipped + 1, "lines": shown, "total": len(lines)}}
@@ -245,7 +245,7 @@ def _cited_code(tree: WorkingTree, sighting: Sighting) -> dict[str, Any]:
         if code := tree.code(place.path):
             today = {"path": place.path, "startLine": place.start, "endLine": place.end, "kind": place.kind}
             today |= {"symbol": place.symbol, "follows": "symbol"} if place.symbol else {}
-            lines = _masked(place.path, code)[place.start - 1 : place.end]
+            lines = _masked(tree, place.path, code)[place.start - 1 : place.end]
     return {
         "location": sighting.location,
         "state": sighting.state,

@@ -13,6 +13,7 @@ from lorebook import limits
 from lorebook.context.forms import lines, quoted, reference
 from lorebook.retrieval.search import search
 from lorebook.sources.documents import without_own_block
+from lorebook.store.evidence import fit_to_show
 from lorebook.text.display import one_line
 from lorebook.text.markdown import sections
 from lorebook.text.terms import STOP_WORDS, stem, words
@@ -77,10 +78,12 @@ class Rules:
             self._refuse(name, "it is ignored by git, outside the project, or not UTF-8 text")
         elif len(text := "".join(read).removeprefix("\ufeff")) > limits.RULES_CHARACTERS:
             self._refuse(name, f"it has more than {limits.RULES_CHARACTERS:,} characters")
+        elif read and not (read := fit_to_show(self.view.tree, name, read)):
+            self._refuse(name, "it holds credentials")
         elif text not in self._texts:  # CLAUDE.md is often a link to AGENTS.md, or a copy.
             self._names.add(name)
             self._texts.add(text)
-            rules, imports = _parse(name, text, nested)
+            rules, imports = _parse(name, "".join(read).removeprefix("\ufeff"), nested)
             self.found += rules
             for imported in imports:
                 self._read(imported, depth + 1, nested=nested)

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import re
 import threading
 import time
@@ -526,16 +527,17 @@ def successor(tree: WorkingTree, sighting: Sighting) -> Evidence:
     return replace(sighting.today, start=start, end=end)
 
 
-def fit_to_show(path: str, lines: Sequence[str]) -> list[str]:
+def fit_to_show(tree: WorkingTree, path: str, lines: Sequence[str]) -> list[str]:
     """All of a file's lines with their secrets masked, which a few lines alone may not give away.
 
-    A file of credentials has none to show.
+    A file of credentials, or a link to one, has none to show.
     """
     from lorebook.text.file_rules import HEAD_BYTES, judge
     from lorebook.text.secrets import mask_secrets
 
-    text = "".join(lines)
-    if judge(path, text[:HEAD_BYTES].encode(), len(text)).reason == "secret":
+    text, real = "".join(lines), Path(os.path.realpath(tree.root / path))
+    names = {path, real.relative_to(tree.root).as_posix() if real.is_relative_to(tree.root) else path}
+    if any(judge(name, text[:HEAD_BYTES].encode(), len(text)).reason == "secret" for name in names):
         return []
     return io.StringIO(mask_secrets(text, set())).readlines()
 
@@ -546,8 +548,8 @@ def what_changed(tree: WorkingTree, sighting: Sighting) -> str:
     if cited is None or not (then := tree.committed(sighting.evidence)):
         return ""
     first = (then.find(sighting.evidence) or 1) - 1
-    old = fit_to_show(sighting.evidence.path, then.lines)[first : first + len(cited)]
-    new = fit_to_show(sighting.path, tree.lines(sighting.path) or [])[start - 1 : end]
+    old = fit_to_show(tree, sighting.evidence.path, then.lines)[first : first + len(cited)]
+    new = fit_to_show(tree, sighting.path, tree.lines(sighting.path) or [])[start - 1 : end]
     lines = [line.rstrip("\n") for line in list(unified_diff(old, new, n=1))[3:]]
     lines = ["…" if line.startswith("@@") else line for line in lines]
     return "\n".join(lines[:_DIFF_LINES] + ["…"] * (len(lines) > _DIFF_LINES))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from lorebook import Lorebook
 from lorebook.context.work_package import BUDGETS
 from tests.context.test_assembler import add_trouble, headings
-from tests.support import commit_all, git, new_repository, store, write
+from tests.support import agent_in_process, commit_all, git, new_repository, store, write
 
 REFUNDS = "Add an endpoint that refunds part of an order"
 
@@ -174,3 +174,14 @@ def test_a_package_names_its_plan_and_warns_of_work_left_uncommitted_elsewhere(b
     commit_all(other)
     git(repo, "merge", "-q", "side")
     assert "not in this branch" not in book.packages.of("item-002").text
+
+
+def test_rules_bring_no_secrets(repo):
+    write(repo / "AGENTS.md", "# Rules\n\n- Deploy with DB_PASSWORD=Vt8rwQm41x\n\n@prod.env\n\n@notes.md\n")
+    write(repo / "prod.env", "SHOP=live\n")
+    (repo / "notes.md").symlink_to("prod.env")
+    with agent_in_process(repo) as agent:
+        agent.call("add_task", title="Deploy the shop")
+        text = agent.call("next_task")
+    assert "Deploy with DB_PASSWORD=[masked" in text and "prod.env were not read: it holds credentials" in text
+    assert "Qm41" not in text and "SHOP=" not in text
