@@ -147,6 +147,21 @@ def test_purging_a_memory_takes_its_words_out_of_the_copy(shop, repo):
     assert b"contract allows" not in everything_kept(shop)
 
 
+def test_purged_words_stay_out_when_their_thread_goes_on(shop, repo, hub):
+    words = "The quokkaville bank settles only at noon."
+    hub.review(number := hub.pull("Settle later", words), words)
+    shop.index(github=True)
+    memory = shop.remember("note", words).value
+    shop.close()
+    run(repo, "purge", memory.id)
+    hub.comment(number, "Any news?")
+    shop.index(github=True)
+    assert b"quokkaville" not in everything_kept(shop)
+    hub.edit(hub.issues[number], body="Now it settles at midnight.")
+    shop.index(github=True)
+    assert "at midnight" in run(repo, "get", f"acme/shop#{number}").stdout
+
+
 def test_a_damaged_copy_is_named_and_stops_nothing(shop, repo):
     write(next((repo / ".git/lorebook/github").rglob("0.json")), '{"threads": {"1": 5}}')
     results = shop.search("carts")

@@ -14,6 +14,7 @@ from lorebook.errors import InvalidInput, NotFound
 from lorebook.sources.github.api import PUBLIC, Api, Interrupted, Server
 from lorebook.sources.github.copy import Bookmark, Copy
 from lorebook.sources.github.thread import REPOSITORY, Remark, Thread, authorship
+from lorebook.store.files import short_digest
 from lorebook.store.git import COMMIT, run_git
 from lorebook.store.project import Project
 from lorebook.text.display import one_line, printable
@@ -175,10 +176,10 @@ class _Fetch:
 
     def take_issue(self, item: Item) -> None:
         thread, pull = self.copy.thread(int(item["number"])), item.get("pull_request")
-        if thread.updated == item["updated_at"] and thread.comments == item["comments"]:
-            return  # Each run is given the last of the run before once more, and `purge` may have edited that.
+        title, body = one_line(_clean(item["title"])), _clean(item.get("body"))
+        if thread.wording != (wording := short_digest(f"{title}\n{body}")):  # Or what was purged would come back.
+            thread.title, thread.body, thread.wording = title, body, wording
         labels = (label if isinstance(label, str) else label.get("name") for label in item.get("labels") or ())
-        thread.title, thread.body = one_line(_clean(item["title"])), _clean(item.get("body"))
         thread.author, thread.labels = _author(item), list(map(_clean, labels))
         thread.is_pull, thread.comments = pull is not None, int(item["comments"])
         is_merged = thread.merge or (pull and pull.get("merged_at"))
@@ -198,8 +199,8 @@ def _lost(thread: Thread) -> bool:
 
 
 def _take(thread: Thread, kind: str, item: Item) -> None:
-    name, edited = f"{kind}-{int(item['id'])}", item.get("updated_at") or ""
-    if edited and name in thread.remarks and thread.remarks[name].edited == edited:
+    name, edited = f"{kind}-{int(item['id'])}", item.get("updated_at") or short_digest(_clean(item.get("body")))
+    if name in thread.remarks and thread.remarks[name].edited == edited:
         return
     is_noise = (item.get("user") or {}).get("type") == "Bot" or item.get("minimized")
     thread.remarks[name] = Remark(

@@ -24,6 +24,7 @@ class Remark:
     author: str
     at: str
     edited: str
+    """The time of its last edit or, for a review, which has none, a digest of its text."""
     text: str
     """Empty for one that is not worth keeping, so that comments can still be counted."""
     path: str = ""
@@ -54,6 +55,8 @@ class Thread:
     detailed: str = ""
     detailed_head: str = ""
     """What `updated` and `head` were when the details were last fetched."""
+    wording: str = ""
+    """A digest of the title and the body as they were fetched, which is before `purge` edits them."""
     purged: bool = False
 
     def entries(self, key: str, folder: str | None) -> Iterator[Entry]:
