@@ -56,9 +56,9 @@ class HookEvent:
         arguments = self.fields.get("tool_input") or from_json(self.fields.get("toolArgs"))
         arguments = arguments if isinstance(arguments, dict) else {"input": arguments}
         names = [name for key in _PATH_KEYS for name in _texts(arguments.get(key))]
-        for key in _COMMAND_KEYS:
-            names += _files_in(" ".join(_texts(arguments.get(key))))
         folder = self.folder / next(iter(_texts(arguments.get("workdir"))), "")
+        for key in _COMMAND_KEYS:
+            names += _files_in(" ".join(_texts(arguments.get(key))), folder)
         usable = (name for name in dict.fromkeys(names) if len(name) <= limits.PATH_CHARACTERS and "\0" not in name)
         return [folder / name for name in usable][:_MOST_FILES]
 
@@ -86,13 +86,14 @@ def _texts(value: Any) -> list[str]:
     return [item for item in (value if isinstance(value, list) else [value]) if item and isinstance(item, str)]
 
 
-def _files_in(command: str) -> Iterator[str]:
-    """Codex edits through patches, and reads through the shell. An argument that is no file matches no memory."""
+def _files_in(command: str, folder: Path) -> Iterator[str]:
+    """Codex edits through patches, and reads through the shell. Of a command's arguments, only files count."""
     if patched := _PATCHED.findall(command):
         yield from (name.strip() for name in patched)
         return
     for arguments in _READING.findall(command[: limits.QUERY_CHARACTERS]):
-        yield from (name for parts in _ARGUMENT.findall(arguments) if not (name := "".join(parts)).startswith("-"))
+        names = map("".join, _ARGUMENT.findall(arguments))
+        yield from (name for name in names if os.path.isfile(folder / name))  # noqa: PTH113 (it never raises)
 
 
 def _said_by_agent(line: Any) -> str:

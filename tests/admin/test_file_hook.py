@@ -56,6 +56,13 @@ def test_other_conversations_subagents_and_a_compacted_conversation_are_told_aga
         assert told(repo)
 
 
+def test_a_commands_other_arguments_are_not_taken_for_files(cart, repo):
+    cart.remember("note", "Modules here import nothing from tests.", files=["src"])
+    write(repo / "README.md", "# Shop\n")
+    assert told(repo, {"command": f"head -n 20 ../README.md {'x' * 300}", "workdir": "src"}) == ""
+    assert "this on src/cart.py (" in told(repo, {"command": "sed -n 1,20p cart.py", "workdir": "src"})
+
+
 def test_an_event_that_takes_no_context_uses_nothing_up(cart, repo):
     assert told(repo, name="BeforeTool") == ""
     assert told(repo, name="AfterTool")
