@@ -395,9 +395,10 @@ class Lorebook:
 
         def open_other(root: Path, embedding_seconds: float) -> Lorebook:
             folders, shown = self.project.folders, self.project.reads_conversations
-            return Lorebook(
-                root, folders=folders, conversations=shown, read_only=True, embedding_seconds=embedding_seconds
-            )
+            # With the conversations hidden from the project itself, it would have to build a second index.
+            other = Lorebook(root, folders=folders, conversations=shown, read_only=True)
+            other.views.options = replace(other.views.options, embedding_seconds=embedding_seconds, visiting=True)
+            return other
 
         return AllProjects(self, open_other)
 

@@ -56,6 +56,8 @@ class Options:
     """Something else fills in vectors, so a search embeds only its own best keyword matches."""
     embedding_seconds: float = 2.5
     """The most that one search spends on pending vectors."""
+    visiting: bool = False
+    """It is read on behalf of another project."""
 
 
 class TaskStatuses(Protocol):
@@ -153,6 +155,11 @@ class View:
         self.precondition: Callable[[Collection[str]], None] = lambda written: None
         """Runs under the lock before each change, and may raise. It gets the ids that this view has written."""
         self._written: set[str] = set()
+
+    @property
+    def shows_conversations(self) -> bool:
+        """What was said with agents is for the user alone, and only in the project where it was said."""
+        return self.project.reads_conversations and not self.options.visiting
 
     @property
     def tree(self) -> WorkingTree:

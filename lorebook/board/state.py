@@ -16,7 +16,7 @@ from typing import Any
 
 from lorebook.board.lapses import find_lapses
 from lorebook.board.ledger import Ledger
-from lorebook.board.task import ACTIVE, OPEN, STATUSES, Need, Task, task_name
+from lorebook.board.task import ACTIVE, OPEN, STATUSES, Handover, Need, Task, task_name
 from lorebook.board.team import Team
 from lorebook.errors import InvalidInput, NotFound
 from lorebook.index.interface import Summary
@@ -139,8 +139,13 @@ class BoardState:
     def tasks(self, records: Sequence[Stored]) -> list[Task]:
         needs = self._needs({s.record.id: (s.record.board, s.record.linked("depends_on")) for s in records})
         settled = map(self._settled, records)
-        tasks = (replace(t, handover=self._ledger.handover(t.id)) if t.status in OPEN else t for t in settled)
+        tasks = (replace(t, handover=self._handover(t.id)) if t.status in OPEN else t for t in settled)
         return [replace(task, needs=needs[task.id], updated=self._last_heard(task)) for task in tasks]
+
+    def _handover(self, task_id: str) -> Handover | None:
+        """Its last step is a piece of a conversation."""
+        note = self._ledger.handover(task_id)
+        return replace(note, step="") if note and not self.view.shows_conversations else note
 
     def _last_heard(self, task: Task) -> datetime:
         """The holder of a task may be noting progress in another worktree."""

@@ -155,8 +155,8 @@ class Search:
                 meaning.finish()
 
     def _spoken(self, reader: Reader) -> Reader | None:
-        """The conversations, unless the filter leaves none."""
-        spoken = reader.spoken()
+        """The conversations, unless they are not shown or the filter leaves none."""
+        spoken = reader.spoken() if self.view.shows_conversations else None
         return spoken if spoken and (self.request.why_not or spoken.within(self.request.filter).count()) else None
 
     def _answer(self, reader: Reader) -> Results:

@@ -3,9 +3,10 @@ from datetime import timedelta
 
 import pytest
 
+from lorebook import Lorebook
 from lorebook.errors import InvalidInput
 from lorebook.text import dates
-from tests.support import agent_in_process, commit_all, git, run, write
+from tests.support import agent_in_process, commit_all, git, new_repository, run, write
 
 SAID = "The route is in; the refund test still fails."
 TRANSCRIPTS = {
@@ -70,6 +71,17 @@ def test_the_note_is_masked_and_purged(book, repo, claimed):
     assert "hunter2" not in note.read_text() and "Quillfeather" in note.read_text()
     run(repo, "purge", memory.id, "--yes")
     assert "Quillfeather" not in note.read_text()
+
+
+def test_what_the_agent_said_reaches_no_server_and_no_other_project(book, repo, claimed, tmp_path):
+    stop(repo, last_assistant_message=SAID)
+    assert SAID in book.tasks.status().text()
+    for options in ({"user_store": False}, {"conversations": False}):
+        with Lorebook(repo, **options) as served:
+            text = served.tasks.status().text()
+            assert "src/refund.py" in text and SAID not in text
+    text = run(new_repository(tmp_path / "other"), "status", "--all").stdout
+    assert "src/refund.py" in text and SAID not in text
 
 
 def test_the_next_holder_gets_the_note_and_finishing_drops_it(book, repo, claimed):

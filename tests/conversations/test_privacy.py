@@ -190,11 +190,14 @@ def test_a_conversation_is_listed_once_with_its_further_matches(following, repo,
     assert run_json(repo, "get", second.id)["type"] == second.type
 
 
-def test_other_projects_conversations_stay_hidden_too(following, tmp_path, talk):
+def test_a_search_of_all_projects_has_only_this_projects_conversations(following, tmp_path, talk):
+    following.remember("note", KEPT)
     following.index()
+    assert following.all_projects.search("quokkaville")[0].kind == "conversation"
     for shown in (True, False):
         with Lorebook(new_repository(tmp_path / str(shown)), conversations=shown) as other:
-            assert bool(other.all_projects.search("quokkaville")) == shown
+            assert [hit.kind for hit in other.all_projects.search("quokkaville invoices")] == ["memory"]
+            assert not other.all_projects.search("quokkaville", kinds="conversation")
 
 
 def test_they_change_no_other_hit(following, repo):
