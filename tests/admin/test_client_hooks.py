@@ -88,7 +88,7 @@ def test_every_hook_answers_its_clients_event_in_a_subfolder(shop, repo, client)
     assert "Add refunds" in fire(start)
     assert "floats lost" in fire(reading) and fire(reading) == ""
     assert fire(stop) == "" and "src/refund.py" in shop.tasks.status().text()
-    assert fire(compaction, trigger="auto") == "" and "floats lost" in fire(reading)
+    assert fire(compaction, trigger="manual") == "" and "floats lost" in fire(reading)
     assert prompt == "-" or "floats lost" in fire(prompt, prompt=QUESTION)
 
 
