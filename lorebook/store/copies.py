@@ -6,6 +6,7 @@ The caller holds the clone's lock. Doing the same transfer again changes nothing
 A small file in an ignored store names its spare copy. When the store is wiped that file goes with it, so the copy is
 left alone until it is restored. A record that is removed from a store that is still there leaves the copy too.
 A read may not write that file, so the copy that it makes is a snapshot, which the next write names.
+What is written by hand for a private store is copied in the same way, until a write moves it there.
 """
 
 import filecmp
@@ -149,18 +150,26 @@ def keep_copies(project: Project, only: Sequence[Path] | None = None) -> int:
 
 
 def take_snapshot(project: Project) -> None:
-    """For readers, who never wait or fail: copy the store in use if it is ignored and has no copy yet."""
-    store = project.store
-    if not project.checkout or project.is_private or not store.is_dir():
-        return
+    """For readers, who never wait or fail: copy the files that git ignores, and that no copy has as they are now."""
     with suppress(StoreError, OSError):
-        if _copy_of(project, store) or RECORD not in hiding_rules(project, store) or not _records(store):
+        for store in _stores(project):
+            if (project.is_private or store == project.store) and RECORD in hiding_rules(project, store):
+                _snapshot(project, store)
+
+
+def _snapshot(project: Project, store: Path) -> None:
+    copy = _copy_of(project, store)
+    if not _records(store) or not (changed := _differences(store, copy)[0] if copy else store_files(store)):
+        return
+    with locked(project, wait=False):
+        if _copy_of(project, store) != copy or not (names := set(changed).intersection(untracked(store))):
             return
-        with locked(project, wait=False):
-            if not _copy_of(project, store) and (names := store_files(store).keys() & untracked(store)):
-                shutil.rmtree(draft := staging_folder(project, project.state), ignore_errors=True)
-                copy_files(project, store, draft, names, merge=False)
-                draft.rename(project.state / f"{_SNAPSHOT}{os.urandom(4).hex()}")
+        if copy:
+            copy_files(project, store, copy, names, merge=False)
+        else:
+            shutil.rmtree(draft := staging_folder(project, project.state), ignore_errors=True)
+            copy_files(project, store, draft, names, merge=False)
+            draft.rename(project.state / f"{_SNAPSHOT}{os.urandom(4).hex()}")
 
 
 def adopt_snapshots(project: Project) -> None:
@@ -239,12 +248,16 @@ def _copy_of(project: Project, store: Path) -> Path | None:
 
 
 def _is_snapshot_of(copy: Path, store: Path) -> bool:
-    """Whether any file is still as it was copied. A snapshot has only untracked files, and a wipe takes them all."""
-    for kept in copy.rglob("*"):
+    """Whether any file is still as it was copied, or all are still there.
+
+    A snapshot has only untracked files, and a wipe takes them all.
+    """
+    kept = store_files(copy)
+    for name, status in kept.items():
         with suppress(OSError):
-            if kept.is_file() and _version(kept.stat()) == _version((store / kept.relative_to(copy)).stat()):
+            if _version(status) == _version((store / name).stat()):
                 return True
-    return False
+    return bool(kept) and all((store / name).is_file() for name in kept)
 
 
 def _version(status: os.stat_result) -> tuple[int, int]:

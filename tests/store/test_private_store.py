@@ -232,6 +232,22 @@ def test_a_record_can_be_written_by_hand_and_saved_again(repo):
     assert (repo / ".git/lorebook/store/memories/note.md.unmerged").read_text() == "# First draft\n"
 
 
+@pytest.mark.parametrize("kind", ["private", "ignored"])
+def test_records_written_by_hand_and_only_read_outlast_git_clean(repo, kind):
+    if kind == "private":
+        run(repo, "init", "--private")
+    else:
+        write(repo / ".git/info/exclude", ".lorebook/\n")
+    add(repo, "Stored")
+    for name, title in (("one", "Draft"), ("one", "Edited"), ("two", "Second")):
+        write(repo / f".lorebook/memories/{name}.md", f"# {title}\n")
+        assert title in titles(repo) and "doctor --fix" not in run(repo, "status", "--text").output
+    git(repo, "clean", "-fdxq")
+    assert "doctor --fix" in run(repo, "search", "second", "--text").output
+    assert store_faults(repo, "--fix") == [] and titles(repo) == ["Edited", "Second", "Stored"]
+    assert len(list(repo.glob(".git/lorebook/copy-*"))) == (kind == "ignored")
+
+
 def test_what_git_tracks_stays_until_it_is_untracked(repo):
     shared = add(repo, "The team's")
     write(repo / ".lorebook/config.yaml", "git_log: true\n")
