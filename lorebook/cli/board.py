@@ -147,7 +147,7 @@ def add_command(title: str, **fields: Any) -> None:
 @_fields
 @_common
 def edit_command(task: str, **fields: Any) -> None:
-    """Change a task. A list replaces the old one; '' empties it."""
+    """Change a task. A list replaces the old one; `lorebook update TASK --clear FIELD` empties it."""
     _show_change(open_book().tasks.update(task, **fields))
 
 

@@ -49,7 +49,7 @@ def names_option(*names: str, help: str, metavar: str = "A,B") -> Callable[[F], 
     def split(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
         from lorebook.model.values import as_names
 
-        return [name for value in values for name in as_names(value)] if values else None
+        return [name for value in values for name in as_names(value)] or None
 
     return click.option(*names, multiple=True, callback=split, metavar=metavar, help=help)
 

@@ -5,6 +5,7 @@ import gc
 import io
 import sys
 from importlib import import_module
+from itertools import islice
 from typing import Any
 
 import click
@@ -52,6 +53,23 @@ class _Commands(click.Group):
             return None
         command: click.Command = getattr(import_module(f"lorebook.cli.{_MODULES[cmd_name]}"), f"{cmd_name}_command")
         return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """An option with an empty value counts as left out, so that an unset shell variable erases nothing."""
+        command: click.Command = self
+        kept, rest = [], iter(args)
+        for word in rest:
+            name, joined, value = word.partition("=")
+            options = (param for param in command.params if isinstance(param, click.Option) and name in param.opts)
+            if (option := next(options, None)) and not option.is_flag and option.flag_value != "":
+                values = [] if joined else list(islice(rest, 1))
+                if not (joined or values) or "".join((value, *values)).strip():
+                    kept += [word, *values]
+                continue
+            kept += [word, *rest] if word == "--" else [word]
+            if isinstance(command, click.Group):
+                command = command.get_command(ctx, word) or command
+        return super().parse_args(ctx, kept)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, names in COMMANDS.items():

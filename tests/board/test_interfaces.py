@@ -138,7 +138,8 @@ def test_the_command_line(repo):
         ["item-002", "blocked"],
         ["item-003", "pending"],
     ]
-    assert run_json(repo, "board", "edit", "item-003", "--depends", "")["dependsOn"] == []
+    assert run_json(repo, "board", "edit", "item-003", "--depends", "", "--tag", "x")["dependsOn"] != []
+    run(repo, "update", "item-003", "--clear", "depends_on")
     run(repo, "board", "note", "default/item-001", "Half way")
     assert (
         run_json(repo, "board", "done", "default/item-001", "--decision", DECISION)["memories"][0]["type"] == "decision"

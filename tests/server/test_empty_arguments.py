@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lorebook.server.mcp_server import tools_in
-from tests.support import agent_in_process, run_json, write
+from tests.support import agent_in_process, run, run_json, write
 
 EMPTY = ["", "  ", [], [""], {}, None]
 TOOLS = tools_in(["native", "totem", "agendum"])
@@ -79,3 +79,16 @@ def test_clearing_is_explicit_and_named(agent, book, repo, task, memory):
     assert not any(getattr(record, field) for field in fields)
     assert "not one of" in agent.error("update", id=task, clear=["title"])
     assert "both given and cleared" in agent.error("update", id=task, tags=["a"], clear=["tags"])
+
+
+def test_an_empty_option_of_a_command_is_left_out(book, repo, task):
+    before = book.tasks.get(task).record
+    empty = ["--criterion", "", "--tag", ",", "--depends=", "--notes", " ", "-p", ""]
+    run(repo, "--project", "", "board", "-b", "", "edit", task, *empty, "--title", "Renamed")
+    run(repo, "update", task, "--priority", "", "--statement", "", "--note", "Going well")
+    after = book.tasks.get(task).record
+    kept = ("criteria", "tags", "links", "statement", "priority")
+    assert [after.title, *(getattr(after, name) for name in kept)] == ["Renamed", *(getattr(before, n) for n in kept)]
+    assert len(run_json(repo, "board", "--limit", "")) == 2
+    run(repo, "update", task, "--clear", "criteria")
+    assert not book.tasks.get(task).record.criteria
