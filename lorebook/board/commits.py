@@ -39,6 +39,12 @@ class Change:
     """The marks of each file outside the store."""
     events: Counter[str] = field(default_factory=Counter)
     """The times of events in the records' histories."""
+    created: dict[str, list[str]] = field(default_factory=dict)
+    """The lines of each new file."""
+
+    def contents(self) -> dict[str, set[str]]:
+        """Marks for the lines of each new file that do not depend on its name."""
+        return {name: set(_marks("", lines)) for name, lines in self.created.items()}
 
     def add(self, other: "Change") -> None:
         for name, marks in other.files.items():
@@ -71,6 +77,7 @@ def uncommitted_change(root: Path, names: Collection[str]) -> Change:
     if names and head_commit(root):
         patch = _read_patch(run_git(root, *_SETTINGS, "diff-index", *_PATCH, "HEAD", "--"))
         change.files = {name: marks for name, marks in patch.files.items() if name in names}
+        change.created = {name: lines for name, lines in patch.created.items() if name in names}
         tracked = set(run_git(root, "ls-files", "-z", "--cached").split("\0"))
     for name in set(names) - tracked:
         with suppress(OSError):
@@ -78,7 +85,21 @@ def uncommitted_change(root: Path, names: Collection[str]) -> Change:
                 data = path.read_bytes() if path.stat().st_size <= _LARGE else b""
                 lines = [] if b"\0" in data[:8000] else data.decode(errors="replace").split("\n")
                 change.files.setdefault(name, Counter()).update(_marks(name, [_EXISTS, *lines]))
+                change.created[name] = lines
     return change
+
+
+def staged_change(root: Path) -> Change:
+    """What the next commit would change."""
+    return _read_patch(run_git(root, *_SETTINGS, "diff-index", "--cached", *_PATCH, "HEAD", "--"))
+
+
+def new_files(root: Path) -> list[str]:
+    """The files outside the store that the last commit lacks, but for ignored ones."""
+    listed = run_git(root, "ls-files", "-z", "--others", "--exclude-standard")
+    if head_commit(root):
+        listed += run_git(root, "diff-index", "-z", "--name-only", "--relative", "--diff-filter=A", "HEAD", "--")
+    return [name for name in listed.split("\0") if name and not name.startswith(f"{STORE}/")]
 
 
 def _marks(name: str, lines: list[str]) -> list[str]:
@@ -97,7 +118,8 @@ def _read_patch(patch: str) -> Change:
             change.events.update(found[1] for line in added if (found := _EVENT.match(line)))
             change.events.subtract(found[1] for line in removed if (found := _EVENT.match(line)))
             continue
-        added += [_EXISTS] * ("\nnew file mode" in header)
+        if "\nnew file mode" in header:
+            change.created[name], added = added, [*added, _EXISTS]
         removed += [_EXISTS] * ("\ndeleted file mode" in header)
         marks = change.files[name] = Counter(_marks(name, added))
         marks.subtract(_marks(name, removed))
@@ -120,26 +142,42 @@ class Commit:
     id: str
     parents: list[str]
     time: int
+    """When it was committed. One that follows a finish is no earlier than that task, whatever its date says."""
     authorship: str
     """A digest of its author, its author's date and its subject."""
     message: str
 
 
 def refs_signature(checkouts: list[Checkout]) -> str:
-    """It changes whenever a branch, a stash or a worktree's HEAD does. No process is started."""
+    """It changes whenever a branch, a stash, a worktree's HEAD or what is staged here does. No process is started."""
     common = checkouts[0].common_dir
     paths = [f"{common}/{name}" for name in ("packed-refs", "refs/stash", "logs/refs/stash", "reftable/tables.list")]
     paths += [f"{checkout.git_dir}/{name}" for checkout in checkouts for name in ("HEAD", "reftable/tables.list")]
+    paths += [f"{checkouts[0].git_dir}/{name}" for name in ("index", "REVERT_HEAD")]
     for kind in ("heads", "remotes"):
         paths += [f"{folder}/{name}" for folder, _, names in os.walk(common / "refs" / kind) for name in names]
     return short_digest(repr([(path, signature_of(path)) for path in sorted(paths)]))
 
 
+def _dates_after(root: Path, tips: str, commits: Collection[str]) -> list[int]:
+    """The dates of what was built on these commits. A walk by date would stop at one that is backdated."""
+    wanted = "".join(f"{key}\n" for key in commits if COMMIT.fullmatch(key))
+    known = (
+        run_git(root, "rev-list", "--no-walk", "--ignore-missing", "--stdin", stdin=wanted).split() if wanted else []
+    )
+    oldest = known[-_BATCH:]
+    if not (base := oldest and run_git(root, "merge-base", "--octopus", *oldest, ok=(0, 1)).strip()):
+        return []
+    listed = run_git(root, "rev-list", "--timestamp", "--ancestry-path", "--stdin", stdin=f"{tips}^{base}\n")
+    return [int(line.split()[0]) for line in listed.splitlines()]
+
+
 class Branches:
     """A tip is the last commit of a local or remote branch, of a worktree or of a stash."""
 
-    def __init__(self, checkouts: list[Checkout], since: int) -> None:
-        root = checkouts[0].root
+    def __init__(self, checkouts: list[Checkout], since: int, finishes: Mapping[str, int]) -> None:
+        """`finishes` has each commit at which a task was finished, with the time when that task began."""
+        root = self._root = checkouts[0].root
         listed = run_git(root, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes")
         refs = {name: tip for tip, _, name in (line.partition(" ") for line in listed.splitlines())}
         self.named = {name.removeprefix("refs/heads/"): tip for name, tip in refs.items()}
@@ -149,22 +187,42 @@ class Branches:
         self.tips = list(dict.fromkeys(filter(None, (*self.heads, *refs.values(), *self.stashes))))
         self.commits: dict[str, Commit] = {}
         """Each comes before its parents."""
-        options = ("--stdin", "--topo-order", "--no-show-signature", "--encoding=UTF-8", f"--since=@{since}")
-        shown, tips = f"--format=%x00%H %ct %P%n{AUTHORSHIP}%n%B", "".join(f"{tip}\n" for tip in self.tips)
-        for entry in (run_git(root, "log", *options, shown, "--", stdin=tips) if tips else "").split("\0")[1:]:
+        tips = "".join(f"{tip}\n" for tip in self.tips)
+        since = min([since, *_dates_after(root, tips, finishes)])
+        options = ("--stdin", "--topo-order", "--no-show-signature", "--encoding=UTF-8", f"--max-age={since}")
+        shown = f"--format=%x00%H %ct %P%n{AUTHORSHIP}%n%B"
+        floors, commits = dict(finishes), []
+        for entry in reversed(
+            (run_git(root, "log", *options, shown, "--", stdin=tips) if tips else "").split("\0")[1:]
+        ):
             line, authorship, message = entry.split("\n", 2)
             key, time, *parents = line.split()
-            self.commits[key] = Commit(key, parents, int(time), short_digest(authorship), message)
+            floor = max((floors.get(parent, 0) for parent in parents), default=0)
+            floors[key] = max(floor, floors.get(key, 0))
+            commits.append(Commit(key, parents, max(int(time), floor), short_digest(authorship), message))
+        self.commits |= {commit.id: commit for commit in reversed(commits)}
         self._bits = {tip: 1 << number for number, tip in enumerate(self.tips)}
         self._reverted: dict[str, dict[str, Commit]] = {}
 
     @cached_property
     def _reached_by(self) -> dict[str, int]:
-        reached = defaultdict(int, self._bits)
+        reached, sole = defaultdict(int, self._bits), self._sole_parents()
         for commit in self.commits.values():
-            for parent in commit.parents:
+            for parent in sole.get(commit.id, commit.parents):
                 reached[parent] |= reached[commit.id]
         return reached
+
+    def _sole_parents(self) -> dict[str, list[str]]:
+        """A merge whose files are those of one parent, as after `-s ours`, takes nothing from the others."""
+        merges = [commit for commit in self.commits.values() if commit.parents[1:] and commit.id not in self.stashes]
+        if not (keys := list({key for merge in merges for key in (merge.id, *merge.parents)})):
+            return {}
+        wanted = "".join(f"{key}^{{tree}}\n" for key in keys)
+        trees = dict(
+            zip(keys, run_git(self._root, "cat-file", "--batch-check", stdin=wanted).splitlines(), strict=True)
+        )
+        same = {merge.id: [key for key in merge.parents if trees[key] == trees[merge.id]] for merge in merges}
+        return {key: parents for key, parents in same.items() if parents}
 
     def has(self, tip: str, commit: str) -> bool:
         return bool(self._reached_by.get(commit, 0) & self._bits.get(tip, 0))

@@ -126,12 +126,13 @@ def finish(view: View, task: Task, report: Report, agent: str, *, from_git: bool
 def _work(project: Project, task: Task, named: tuple[str, ...]) -> Work:
     """Counted from the claim. A task that was never claimed has no commits that are known to be its own.
 
-    If it shows no work, it is followed by the commit just before its finish, though that is not credited to it.
+    A task that shows no work is followed by the commit just before its finish, though that is not credited to it.
     """
-    if task.claim and task.claim.at:
-        return work_since(project, task.claim.at, task.claim.commit, named)
     start = task.record.created or task.updated
-    work = work_since(project, start, None, named)
+    if task.claim and task.claim.at:
+        work = work_since(project, task.claim.at, task.claim.commit, named, task.record.files)
+    else:
+        work = work_since(project, start, None, named, task.record.files)
     if work.trace or not (trace := last_commit_trace(project, start)) or _is_taken(project, trace):
         return work
     return replace(work, trace=trace)
@@ -154,6 +155,7 @@ def _outcome(project: Project, task: Task, report: Report, work: Work, files: tu
         decisions=tuple(dict.fromkeys(filter(None, decisions))),
         files=tuple(dict.fromkeys((*earlier.files, *files)))[:_MOST_KEPT],
         commits=tuple(dict.fromkeys((*earlier.commits, *work.commits)))[-_MOST_KEPT:],
+        marks=" ".join(work.marks),
         branch=checkout.branch if checkout else "",
         verified=report.verified,
         verification=strip_fragments(report.verification).strip(),

@@ -2,31 +2,43 @@
 
 A lapse is worked out and never stored, so a task is done again as soon as its work is back. The rules, in order:
 
-1. Work that this worktree has, committed or not, stands.
+1. Work that this worktree has, committed or not, stands, unless its revert is staged.
 2. Work that was reverted on any branch has lapsed.
 3. Work that any branch, remote branch, worktree or stash has stands. So does work that a later task rewrote.
 4. All other work has lapsed.
 
 A task that changed no file is followed by its change of status in the store, and so are a cancelled one and a
-claim whose worktree or branch is gone. A task that another clone finished lapses only if its
-commits are reverted here.
+claim whose worktree or branch is gone. A task that another clone finished lapses only if a
+revert here names its commits, or takes out the marks in its outcome.
 
-The answer is cached until a branch, a finished task or a file with uncommitted work changes. Each commit's patch is
-read once, for all tasks together.
+The answer is cached until a branch, git's index, a finished task or a file with uncommitted work changes. Each
+commit's patch is read once, for all tasks together.
 """
 
 import json
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from lorebook.board.commits import Branches, committed_changes, opposite, refs_signature, uncommitted_change
+from lorebook.board.commits import (
+    Branches,
+    Change,
+    Commit,
+    committed_changes,
+    new_files,
+    opposite,
+    refs_signature,
+    staged_change,
+    uncommitted_change,
+)
 from lorebook.board.ledger import Ledger, finished_at
 from lorebook.board.task import OPEN, Task
-from lorebook.board.work import Effect, Trace
+from lorebook.board.work import MOST_READ, Effect, Trace
 from lorebook.model.filter import Filter
 from lorebook.store.files import replace_text, signature_of
 from lorebook.store.git import Checkout, GitError
@@ -36,6 +48,7 @@ from lorebook.text import dates
 from lorebook.text.display import one_line
 from lorebook.view import View
 
+_STAGED = "no longer done: a revert of its work is staged"
 _CLOCK_SLACK = 24 * 3600  # A commit from a machine with a slow clock must not hide those before it.
 
 
@@ -102,7 +115,8 @@ def _subjects(view: View, ledger: Ledger, ids: Iterable[str]) -> list[_Subject]:
                 subjects.append(_Subject(task, dates.format_time(note.at), trace or Trace(int(note.at.timestamp()))))
                 continue
         if task.status == "done" and task.outcome.commits and task.outcome.at:
-            subjects.append(_Subject(task, "", Trace(int(task.outcome.at.timestamp()))))
+            marks = str(task.record.metadata["outcome"].get("marks", "")).split()
+            subjects.append(_Subject(task, "", Trace(int(task.outcome.at.timestamp()), marks)))
     return subjects
 
 
@@ -111,21 +125,26 @@ class _Audit:
         self, project: Project, checkouts: list[Checkout], roots: list[Path], subjects: list[_Subject]
     ) -> None:
         self._project, self._roots, self._subjects = project, roots, subjects
-        self._branches = Branches(checkouts, max(min(subject.trace.since for subject in subjects) - _CLOCK_SLACK, 0))
+        traces = sorted((subject.trace for subject in subjects), key=lambda trace: trace.since)
+        finishes = {trace.head: trace.since for trace in traces if trace.head}
+        self._branches = Branches(checkouts, max(traces[0].since - _CLOCK_SLACK, 0), finishes)
+        self._is_reverting = (checkouts[0].git_dir / "REVERT_HEAD").exists()
+        self._task_files = {name for trace in traces for name in trace.files}
         self._effects = self._read_commits([subject for subject in subjects if subject.event])
         self.watched: dict[str, int | None] = {}
         """The files whose uncommitted state the answer rests on, with their signatures."""
 
     def lapses(self) -> dict[str, str]:
         here = self._branches.heads[0]
-        lapses = {s.task.id: why for s in self._subjects if not s.event and (why := self._named_revert(s, here))}
+        staged = staged_change(self._project.root) if here else Change()
         noted = [subject for subject in self._subjects if subject.event]
+        lapses = self._foreign_reverts(here, staged) | self._staged_reverts(noted, here, staged)
         doubtful = [s for s in noted if not self._stands(s, *self._at(s, here))]
         files = {name for subject in doubtful for name in subject.trace.files}
         for root in self._roots:
             names = (*files, *(f"{STORE}/{history_name(subject.task.id)}" for subject in doubtful))
             self.watched |= {f"{root}/{name}": signature_of(root / name) for name in names}
-        dirty = [uncommitted_change(root, files).marks() if root.is_dir() else set() for root in self._roots]
+        dirty = [self._uncommitted(root, doubtful, files) if root.is_dir() else set() for root in self._roots]
         # The latest first, because a task's work can vouch for the earlier work that it rewrote.
         doubts = {subject.key: subject.trace for subject in doubtful}
         rewritten: set[str] = set()
@@ -136,6 +155,31 @@ class _Audit:
             elif doubts:
                 rewritten |= opposite(subject.trace.replaced)
         return lapses
+
+    def _uncommitted(self, root: Path, subjects: list[_Subject], files: set[str]) -> set[str]:
+        """The marks in a working tree, with those of the subjects' new files that have been renamed."""
+        marks = uncommitted_change(root, files).marks()
+        if lacking := [s.trace for s in subjects if not all(marks.issuperset(own) for _, own in s.trace.created)]:
+            others = [name for name in new_files(root) if name not in self._task_files][:MOST_READ]
+            for name, content in uncommitted_change(root, others).contents().items():
+                if found := {mark for trace in lacking for mark in trace.renamed([content])}:
+                    self.watched[f"{root}/{name}"] = signature_of(root / name)
+                    marks |= found
+        return marks
+
+    def _staged_reverts(self, subjects: list[_Subject], here: str, staged: Change) -> dict[str, str]:
+        """The lapses that committing what is staged would bring."""
+        commit = Commit("", [here], sys.maxsize, "", "Revert" if self._is_reverting else "")
+        marks = staged.marks()
+        effects = [(s, e) for s in subjects if marks and (e := s.trace.effect(commit, staged, marks, s.event))]
+        is_a_job = any(effect.brings for _, effect in effects)
+        return {
+            subject.task.id: _STAGED
+            for subject, effect in effects
+            if effect.takes and not (effect.silent and is_a_job) and subject.task.status == "done"
+            if subject.trace.is_kept(have := self._at(subject, here)[0])
+            if not subject.trace.is_mostly(have.difference(effect.takes))
+        }
 
     def _why(self, subject: _Subject, dirty: list[set[str]], rewritten: set[str], undone: set[str]) -> str:
         """Why it has lapsed, or nothing if it has not.
@@ -187,7 +231,7 @@ class _Audit:
         return subject.event in map(dates.format_time, event_times(store, subject.task.id))
 
     def _stands(self, subject: _Subject, have: set[str], revert: str) -> bool:
-        return not revert and (subject.trace.is_mostly(have) if subject.trace.marks else subject.event in have)
+        return not revert and (subject.trace.is_kept(have) if subject.trace.marks else subject.event in have)
 
     def _at(self, subject: _Subject, tip: str) -> tuple[set[str], str]:
         """The marks of the work that a tip has, and the commit that reverted it there, if one did."""
@@ -207,16 +251,28 @@ class _Audit:
             if effect.record:
                 of_record = key if effect.record < 0 else ""
                 have = have - {subject.event} if of_record else have | {subject.event}
-        undone = subject.trace.is_mostly(ever) and not subject.trace.is_mostly(have)
+        enough = subject.trace.is_mostly if subject.trace.is_mostly(ever) else subject.trace.is_kept
+        undone = enough(ever) and not enough(have)
         return have, (of_work if undone else "") or of_record
 
-    def _named_revert(self, subject: _Subject, tip: str) -> str:
-        commits, reverted = subject.task.outcome.commits, self._branches.reverted(tip)
-        reverts = [reverted[key] for key in commits if key in reverted]
-        reverts = [revert for revert in reverts if revert.time >= subject.trace.since and revert.id not in commits]
-        return (
-            f"no longer done: its work was reverted by {reverts[0].id[:10]}" if len(reverts) * 2 >= len(commits) else ""
-        )
+    def _foreign_reverts(self, here: str, staged: Change) -> dict[str, str]:
+        """The lapses of tasks that another clone finished."""
+        subjects, reverted = [s for s in self._subjects if not s.event], self._branches.reverted(here)
+        reverts = {revert.id: revert for revert in reverted.values()}
+        unread = {key: revert.parents[0] for key, revert in reverts.items() if subjects and revert.parents}
+        taken = {key: opposite(change.marks()) for key, change in committed_changes(self._project.root, unread)}
+        taking = opposite(staged.marks()) if self._is_reverting else set()
+        lapses = {}
+        for subject in subjects:
+            commits, trace = subject.task.outcome.commits, subject.trace
+            later = {key for key, revert in reverts.items() if revert.time >= trace.since and key not in commits}
+            named = [reverted[key].id for key in commits if key in reverted and reverted[key].id in later]
+            found = named if len(named) * 2 >= len(commits) else []
+            if found := found or [key for key, marks in taken.items() if key in later and trace.is_mostly(marks)]:
+                lapses[subject.task.id] = f"no longer done: its work was reverted by {found[0][:10]}"
+            elif trace.is_mostly(taking):
+                lapses[subject.task.id] = _STAGED
+        return lapses
 
     def _read_commits(self, subjects: list[_Subject]) -> dict[str, list[tuple[str, Effect]]]:
         """For each subject, the commits that bear on it, oldest first."""
@@ -234,12 +290,16 @@ class _Audit:
         }
         about: dict[str, list[_Subject]] = defaultdict(list)
         for subject in subjects:
-            for name in (*subject.trace.files, subject.event):
+            samples = (mark for sample, _ in subject.trace.created for mark in sample)
+            for name in (*subject.trace.files, subject.event, *samples):
                 about[name].append(subject)
         for key, change in committed_changes(self._project.root, unread):
             marks, commit = change.marks(), commits[key]
-            for subject in {s.key: s for name in (*change.files, *change.events) for s in about.get(name, [])}.values():
-                if effect := subject.trace.effect(commit, change, marks, subject.event):
+            contents = [content for name, content in change.contents().items() if name not in self._task_files]
+            names = chain(change.files, change.events, *contents)
+            for subject in {s.key: s for name in names for s in about.get(name, [])}.values():
+                renamed = subject.trace.renamed(contents)
+                if effect := subject.trace.effect(commit, change, marks | renamed if renamed else marks, subject.event):
                     effects[subject.key][key] = effect
         if unread or effects.keys() != known.get("effects", {}).keys():
             _write(cache, {"seen": list(commits), "effects": effects})

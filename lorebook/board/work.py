@@ -17,12 +17,12 @@ from lorebook.store.files import short_digest
 from lorebook.store.git import COMMIT, head_commit, run_git
 from lorebook.store.project import STORE, Project
 
-_FILES, _MARKS_A_FILE, _REPLACED = 40, 12, 400
+_FILES, _MARKS_A_FILE, _REPLACED, _SHARED_MARKS = 40, 12, 400, 7
 _TAKES_BACK = re.compile(r"(?i)(\w+(\(.*\))?: *)?(revert|undo|back(s|ed)? ?out|roll(s|ed)? ?back)|(?s:.*)This reverts")
 _PATHS = ("--", ".", f":(exclude){STORE}")
 _LOG = ("log", "--no-show-signature", "--encoding=UTF-8")
 _CLOCK_SLACK = 0.02  # A file's time comes from a coarser clock than a claim's.
-_MOST_READ = 2000
+MOST_READ = 2000
 """Of reflog entries, and of uncommitted files."""
 # How the reflog names the steps that make a commit, that copy one, and that move to a new base.
 _MAKES = re.compile(r"(commit|revert|am|cherry-pick)\b(?!: fast-forward)")
@@ -61,7 +61,11 @@ class Trace:
     subjects: list[str] = field(default_factory=list)
     """Digests of their subjects."""
     others: list[str] = field(default_factory=list)
-    """The commits of the same time that it was built on."""
+    """The commits of the same time that it was built on, and the earlier ones that were built on its head."""
+    loose: list[str] = field(default_factory=list)
+    """Its marks in files that were untracked and that nobody named, which may be scratch files."""
+    created: list[list[list[str]]] = field(default_factory=list)
+    """For each new file that was not committed, a sample of its content without its name, and its marks."""
 
     @classmethod
     def of(cls, change: Change, since: int, head: str) -> "Trace | None":
@@ -81,6 +85,20 @@ class Trace:
 
     def is_mostly(self, marks: Collection[str]) -> bool:
         return sum(mark in marks for mark in self.marks) * 2 > len(self.marks)
+
+    def is_kept(self, marks: Collection[str]) -> bool:
+        """Whether these have most of it, or most of what cannot be scratch."""
+        sure = set(self.marks).difference(self.loose)
+        return self.is_mostly(marks) or sum(mark in marks for mark in sure) * 2 > len(sure)
+
+    def renamed(self, contents: Collection[set[str]]) -> set[str]:
+        """Its marks in each new file that turns up, under whatever name, among files with these contents."""
+        return {
+            mark
+            for sample, marks in self.created
+            if any(len(content.intersection(sample)) * 2 > len(sample) for content in contents)
+            for mark in marks
+        }
 
     def brought_by(self, marks: set[str], *, vouched: bool) -> list[str]:
         """Its marks among these. Where something else vouches for them, one is enough to stand for all."""
@@ -140,6 +158,8 @@ class Work:
     subjects: tuple[str, ...] = ()
     head: str = ""
     trace: Trace | None = None
+    marks: tuple[str, ...] = ()
+    """A few of its committed marks, by which other clones know it after a squash."""
 
 
 class _Commit(NamedTuple):
@@ -160,10 +180,13 @@ class _Step(NamedTuple):
     before: str
 
 
-def work_since(project: Project, start: datetime, commit: str | None, named: Sequence[str] = ()) -> Work:
+def work_since(
+    project: Project, start: datetime, commit: str | None, named: Sequence[str] = (), expected: Sequence[str] = ()
+) -> Work:
     """The task's own commits since `start` on top of `commit`, and the files changed in them or since.
 
-    With None for `commit`, only what is not committed counts. `named` are the files that the caller calls the task's.
+    With None for `commit`, only what is not committed counts. `named` are the files that the caller calls the task's,
+    and `expected` are those that the task itself lists.
     """
     if not project.checkout:
         return Work()
@@ -173,30 +196,58 @@ def work_since(project: Project, start: datetime, commit: str | None, named: Seq
     commits = _own_commits(root, since, commit, dirty=bool(dirty)) if head and commit is not None else []
     files = {*dirty, *(name for made in commits for name in made.files)}
     ids = tuple(made.id for made in commits)
-    change = uncommitted_change(root, set(([name for name in dirty if name in named] or dirty)[:_MOST_READ]))
+    change = uncommitted_change(root, set(([name for name in dirty if name in named] or dirty)[:MOST_READ]))
+    in_commits: set[str] = set()
     for _, committed in committed_changes(root, dict.fromkeys(ids, "")):
         change.add(committed)
+        in_commits |= committed.marks()
     if trace := Trace.of(change, since, head):
         recent = run_git(root, "rev-list", f"--since=@{since}", "HEAD", "--").split() if head else []
         own = {made.id: short_digest(made.authorship) for made in commits}
         subjects = [short_digest(made.subject) for made in commits]
-        trace = replace(trace, commits=own, subjects=subjects, others=sorted(set(recent) - set(ids)))
-    return Work(tuple(sorted(files)), ids, tuple(made.subject for made in commits), head, trace)
+        trace = replace(
+            trace, commits=own, subjects=subjects, others=sorted({*recent, *_built_on(root, head, since)} - set(ids))
+        )
+        trace = _with_new_files(root, trace, change, {*named, *expected})
+    sure = set(trace.marks if trace else ()) & in_commits
+    return Work(
+        tuple(sorted(files)),
+        ids,
+        tuple(made.subject for made in commits),
+        head,
+        trace,
+        tuple(sorted(sure, key=lambda mark: mark[1:])[:_SHARED_MARKS]),
+    )
+
+
+def _built_on(root: Path, head: str, until: int) -> list[str]:
+    span = ("--ancestry-path", f"--min-age={until - 1}", "--branches", "--remotes", f"^{head}")
+    return run_git(root, "rev-list", *span, "--").split() if head else []
+
+
+def _with_new_files(root: Path, trace: Trace, change: Change, named: set[str]) -> Trace:
+    """Before it is committed, a new file may still be renamed, or turn out to be scratch."""
+    if not (contents := {name: content for name, content in change.contents().items() if name in trace.files}):
+        return trace
+    own = {name: sorted(change.marks(name).intersection(trace.marks)) for name in contents}
+    unsure = own.keys() - named - set(run_git(root, "ls-files", "-z", "--cached").split("\0"))
+    created = [[sorted(content)[:_MARKS_A_FILE], own[name]] for name, content in contents.items() if content]
+    return replace(trace, loose=[mark for name in sorted(unsure) for mark in own[name]], created=created)
 
 
 def last_commit_trace(project: Project, start: datetime) -> Trace | None:
-    """The trace of the commit that is checked out, if it was made here since `start` and no other branch has it."""
+    """The trace of the last commit outside the store, if it was made here since `start` and no other branch has it."""
     root, since = project.root, int(start.timestamp())
     if not project.checkout or not (head := head_commit(root)):
         return None
-    last = _log(root, "--no-walk", head)
+    last = _log(root, "-1", f"--since=@{since}", head)
     if not last or last[0].written < since or not _written_here(root, since, last[0]):
         return None
-    if len(run_git(root, "for-each-ref", "--format=%(refname)", "--contains", head, "refs/heads").split()) > 1:
+    if len(run_git(root, "for-each-ref", "--format=%(refname)", "--contains", last[0].id, "refs/heads").split()) > 1:
         return None
-    for _, change in committed_changes(root, {head: ""}):
+    for _, change in committed_changes(root, {last[0].id: ""}):
         if trace := Trace.of(change, last[0].written, head):
-            own, subject = {head: short_digest(last[0].authorship)}, short_digest(last[0].subject)
+            own, subject = {last[0].id: short_digest(last[0].authorship)}, short_digest(last[0].subject)
             return replace(trace, commits=own, subjects=[subject])
     return None
 
@@ -259,7 +310,7 @@ def _log(root: Path, *span: str) -> list[_Commit]:
 
 def _reflog(root: Path, since: int, base: str) -> list[_Step]:
     """What moved this worktree's HEAD since the claim, latest first."""
-    options = ("--walk-reflogs", f"-{_MOST_READ}", "--date=unix", f"--format=%H%x00%gd%x00%gs%x00{AUTHORSHIP}")
+    options = ("--walk-reflogs", f"-{MOST_READ}", "--date=unix", f"--format=%H%x00%gd%x00%gs%x00{AUTHORSHIP}")
     entries = [line.split("\0") for line in run_git(root, *_LOG, *options, "HEAD", "--").split("\n") if line]
     steps = []
     for at, (commit, selector, action, authorship) in enumerate(entries):

@@ -371,3 +371,103 @@ def test_a_revert_of_several_commits_under_another_name(board, repo):
     git(repo, "revert", "--no-commit", commit_code(repo, "Other work"), code)
     commit_code(repo, "Take out the broken features")
     assert_gone(board, "reverted")
+
+
+@committed
+def test_work_that_was_committed_before_its_claim_is_followed(board, repo):
+    git(repo, "switch", "-qc", "cart")
+    write(repo / "app.py", CART)
+    commit_code(repo, "Add the cart")
+    board.tasks.next()
+    board.tasks.finish("item-001")
+    git(repo, "switch", "-q", "main")
+    assert_done(board)
+    git(repo, "branch", "-D", "cart")
+    assert_gone(board, "deleted")
+
+
+@pytest.mark.parametrize("squashed_first", [False, True])
+def test_a_merge_that_takes_nothing_keeps_nothing(board, repo, squashed_first):
+    git(repo, "switch", "-qc", "cart")
+    work(repo, "together")
+    squash = ("merge --squash cart", "commit -m Squashed") * squashed_first
+    for step in ("switch main", *squash, "merge -s ours --no-edit cart", "branch -d cart"):
+        git(repo, *step.split())
+    if squashed_first:
+        assert_done(board)
+    else:
+        assert_gone(board, "deleted")
+
+
+@committed
+@pytest.mark.parametrize("steps", [["revert -n HEAD~1"], ["checkout HEAD~2 -- app.py", "rm cart.py"]])
+def test_a_revert_that_is_only_staged(board, repo, steps):
+    work(repo)
+    for step in steps:
+        git(repo, *step.split())
+    assert_gone(board, "staged")
+    git(repo, "reset", "-q", "--hard")
+    assert_done(board)
+
+
+@committed
+def test_another_clone_sees_the_revert_of_a_squash_without_the_tasks_file(board, repo):
+    git(repo, "switch", "-qc", "cart")
+    work(repo)
+    git(repo, "switch", "-q", "main")
+    for paths in (["app.py", "cart.py"], [".lorebook"]):
+        git(repo, "checkout", "cart", "--", *paths)
+        git(repo, "commit", "-qm", "Squashed")
+    git(repo, "branch", "-D", "cart")
+    git(repo.parent, "clone", "-q", "--no-local", repo, clone := repo.parent / "clone")
+    with Lorebook(clone) as theirs:
+        assert_done(theirs)
+        git(clone, "revert", "-n", "HEAD~1")
+        assert_gone(theirs, "staged")
+        git(clone, "commit", "-q", "--no-edit")
+        assert_gone(theirs, "reverted")
+        git(clone, "revert", "--no-edit", "HEAD")
+        assert_done(theirs)
+
+
+def test_a_new_file_that_is_renamed_before_it_is_committed(board, repo):
+    board.tasks.next()
+    write(repo / "cart.py", CART)
+    board.tasks.finish("item-001")
+    (repo / "cart.py").unlink()
+    write(repo / "basket.py", f"{CART}touched = True\n")
+    assert_done(board)
+    write(repo / "basket.py", "unrelated = True\n")
+    assert_gone(board, "discarded")
+    write(repo / "basket.py", CART)
+    code = commit_code(repo, "Add the basket")
+    assert_done(board)
+    git(repo, "revert", "--no-edit", code)
+    assert_gone(board, "reverted")
+
+
+@committed
+@pytest.mark.parametrize("name", ["debug.out", "listed.py"])
+def test_an_untracked_file_may_be_scratch_unless_the_task_lists_it(board, repo, name):
+    board.tasks.update("item-001", files="listed.py")
+    board.tasks.next()
+    write(repo / "app.py", CART)
+    code = commit_code(repo, "Add the cart")
+    write(repo / name, BASE)
+    board.tasks.finish("item-001")
+    (repo / name).unlink()
+    commit_all(repo)
+    if name == "debug.out":
+        assert_done(board)
+        git(repo, "revert", "--no-edit", code)
+    assert_gone(board, "no longer done")
+
+
+@committed
+def test_a_backdated_commit_counts(board, repo, monkeypatch):
+    work(repo, "never")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00")
+    code = commit_code(repo, "Add the cart")
+    assert_done(board)
+    git(repo, "revert", "--no-edit", code)
+    assert_gone(board, "reverted")

@@ -1,6 +1,6 @@
 """Random git life around a plan: no task is done, and no dependent is ready, on work that is gone.
 
-Each attempt at a task writes one file with a name of its own. So `git ls-tree` and a look at the working trees
+Each attempt at a task writes one file that is like no other. So `git ls-tree` and a look at the working trees
 tell where the work is, by another way than the board's.
 """
 
@@ -79,7 +79,7 @@ class GitLife(RuleBasedStateMachine):
             git(self.repo, "worktree", "add", "-q", "-b", folder.name, folder)
         with Lorebook(folder) as book:
             if task := book.tasks.next().task:
-                file = write(folder / f"{self.name('job')}.py", "def run():\n    return 1\n").name
+                file = write(folder / f"{self.name('job')}.py", f"def run():\n    return {self.made}\n").name
                 if style == "apart":
                     git(folder, "add", file)
                     git(folder, "commit", "-qm", f"Add {file}")
