@@ -395,3 +395,23 @@ def test_lines_keep_their_numbers():
         text = "\nmarker\n".join([*chance.sample(pieces, 30), pieces[-1], ""]).replace("¤", TOKENS[1])
         before, after = ([line == "marker" for line in each.split("\n")] for each in (text, masked(text)))
         assert before == after and TOKENS[1] not in masked(text)
+
+
+@pytest.mark.parametrize(
+    ("form", "values"),
+    [
+        *((form, ["a1b", "abc", "123"]) for form in ("PASSWORD=¤", "export DB_PASS=¤")),
+        *((form, ["a1b"]) for form in ("password: ¤", "psql --password ¤")),
+        *((form, [*PASSWORDS, "QWZJKX" + "PLMNBV"]) for form in ("ERLANG_COOKIE=¤", "RELEASE_COOKIE: '¤'")),
+        *((form, PASSWORDS[:3]) for form in ("SESSION_COOKIE=¤", "erl -setcookie ¤ -sname a")),
+        *((form, TOKENS) for form in ("influx write -t ¤", "doctl auth init -t ¤", "codecov -f out.xml -t ¤")),
+    ],
+)
+def test_short_passwords_cookies_and_token_flags(form, values):
+    for value in values:
+        assert re.sub(r"\[masked-[a-z-]+\]", "¤", masked(form.replace("¤", value))) == form
+
+
+@pytest.mark.parametrize("text", ["secret: u32", "password = buf", "SESSION_COOKIE=sid", "fly -t main login"])
+def test_their_look_alikes_stay(text):
+    assert masked(text) == text

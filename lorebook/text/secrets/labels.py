@@ -154,6 +154,10 @@ def _label_ending_in(last: str, before: str, capitals: bool) -> Label | None:
         return Label("API key", UNLIKE_WORDS if owner in _SURE_KEYS or (capitals and before) else RANDOM)
     if last in ("auth", "credential", "credentials", "salt", "pepper", "pin", "community", "secrets", "passwords"):
         return Label("secret", UNLIKE_WORDS)
+    if last == "setcookie" or (last == "cookie" and before in ("erlang", "erl", "release", "magic")):
+        return Label("secret", ANY if last == "cookie" else UNLIKE_WORDS)
+    if last == "cookie" and capitals and before not in ("", "set"):
+        return Label("token", UNLIKE_WORDS)
     if last in ("pat", "keys", "tokens", "bearer", "hmac", "jsessionid", "phpsessid") or (
         last == "cookie" and before not in ("", "set")
     ):
@@ -413,7 +417,10 @@ def _is_plain_data(value: str, setting: _Setting) -> bool:
 def _word_is_value(value: str, rest: str, setting: _Setting) -> bool:
     """Whether a plain word or number after a sure label is its value, and not a variable, a type or prose."""
     words, label = words_of(value), words_of(setting.name)
-    if not re.fullmatch(r"[\w!@#$%^&*+=/.~-]{4,}", value) or value[0] == "-" or value.lower() in label:
+    if not re.fullmatch(r"[\w!@#$%^&*+=/.~-]{3,}", value) or value[0] == "-" or value.lower() in label:
+        return False
+    # Three characters are more often a variable or a type, such as `buf` or `u32`, except where no code can stand.
+    if len(value) == 3 and not (setting.is_shell and setting.link != "flag") and not re.search(r"\d[A-Za-z!]", value):
         return False
     if value.isdigit():
         return setting.kind == "password" or len(value) >= 8
@@ -424,9 +431,8 @@ def _word_is_value(value: str, rest: str, setting: _Setting) -> bool:
         return bool(is_option) and not value.isupper() and value.lower() not in CREDENTIAL_WORDS
     if setting.is_shell:
         return not rest.startswith((",", ")"))
-    is_name = value.isupper() or (
-        len(words) > 1 and value.isidentifier() and not ORDINARY_WORDS.isdisjoint(words) and "super" not in words
-    )
+    has_word = any(word in ORDINARY_WORDS for word in words if len(word) > 1 or not re.search(r"\d", value))
+    is_name = value.isupper() or (len(words) > 1 and value.isidentifier() and has_word and "super" not in words)
     if is_name or value.lower() in CREDENTIAL_WORDS - {"secret"} or re.match(r"(?:self|this|cls)\.|_", setting.name):
         return False
     if setting.joint == ":":

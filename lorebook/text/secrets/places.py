@@ -36,6 +36,8 @@ _FLAGS = {
     "secret set": "(?:--value|--body|-b)[ =]",
     "lftp": r"-u [^\s,]{1,60},",
 }
+_TOKEN_FLAGS = "influx|doctl|vercel|codecov|flyctl|fly|coveralls"
+"""Commands whose `-t` takes a token."""
 # A kind; lower-case hints, without one of which the pattern is not tried; what the value must look like; the pattern.
 _PLACES = (
     *(
@@ -78,6 +80,7 @@ _PLACES = (
     ),
     ("password", "set password", ANY, rf"(?i:set password for) \S{{1,200}}+ ?= ?(?i:password\()?{_STRING}"),
     ("token", "sonar.login", RANDOM, rf"sonar\.login ?[=:] ?{_ARGUMENT}"),
+    ("token", _TOKEN_FLAGS, RANDOM, rf"\b(?:{_TOKEN_FLAGS}){_OPTIONS}-t[ =]?{_ARGUMENT}"),
     ("password", "sshpass", ANY, rf"\bsshpass -p ?{_ARGUMENT}"),
     ("password", "bundle config", ANY, r"bundle config (?:\S{1,99}+ ){1,3}?[\w.@-]{1,99}+:(?P<value>[^\s/]{1,200}+)"),
     ("password", " on >", ANY, r"(?i:user) \S{1,60}+ on >(?P<value>\S{1,200}+)"),
