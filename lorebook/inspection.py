@@ -22,7 +22,7 @@ from lorebook.model.values import as_names
 from lorebook.retrieval.query_log import QueryLog
 from lorebook.retrieval.request import make_request
 from lorebook.sources.registry import KINDS
-from lorebook.store.evidence import Code, Sighting, WorkingTree, fit_to_show, successor, what_changed
+from lorebook.store.evidence import FileLines, Sighting, WorkingTree, fit_to_show, successor, what_changed
 from lorebook.store.files import short_digest, signature_of
 from lorebook.store.revisions import code_state
 from lorebook.store.settings import STAGES
@@ -180,7 +180,7 @@ def _entry_line(entry: Entry) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=8)
-def _masked(tree: WorkingTree, path: str, code: Code) -> list[str]:
+def _masked(tree: WorkingTree, path: str, code: FileLines) -> list[str]:
     """The page asks again and again for a file that is open."""
     return fit_to_show(tree, path, code.lines)
 
