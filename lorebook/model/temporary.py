@@ -36,7 +36,8 @@ _TROUBLE = rf"(?:{_FAULT}|{_STATE})"
 # Words that end like a verb under way, but name a thing or a lasting quality.
 _NO_ACTION = (
     r"\w*(?:thing|string)|missing|during|pending|"
-    r"(?:mislead|confus|surpris|interest|tempt|annoy|bind|outstand|will|us|keep|stay|stick)ing\b|(?:block|limit)ing[.,;]"
+    r"(?:mislead|confus|surpris|interest|tempt|annoy|bind|outstand|"
+    r"will|us|runn(?=ing (?:on|in|behind))|keep|stay|stick)ing\b|(?:block|limit)ing[.,;]"
 )
 # What follows one of these is supposed or described, and not reported.
 _SUPPOSED = re.compile(
@@ -51,7 +52,9 @@ _REPORTS = tuple(
     for weight, pattern in (
         (1, _REPORT),
         (1, rf"{_REPORT}[^,;.]*[,;.] \w|[,;] [^,;.]*{_REPORT}|{_IS} {_OUTAGE}(?![\w-]| to\b)"),
-        (1, rf"\b(?:(?:we|i) ?{_IS}|we['’]re|i['’]m) {_UNDER_WAY}"),
+        # After a subject such as "the cost of a request", a word in -ing names the thing and reports nothing.
+        (1, rf"(?:^|\band )(?:(?!(?:of|for|policy|rule|goal|fix)\b)[\w-]+ ){{0,4}}(?:{_IS}|we['’]re) {_UNDER_WAY}"),
+        (1, rf"{_IS} (?:under ?way|in progress)|^i (?:\w+ed|set|left|put|made)\b"),
         (1, rf"(?:{_IS} {_STATE}|(?:has|have) been {_TROUBLE})\b"),
     )
 )

@@ -349,6 +349,7 @@ def test_a_small_store_does_not_make_unrelated_memories_close(book):
         ("The license server is down.", True),
         ("Preview deploys are broken; use a local build instead.", True),
         ("Lena is refactoring the cart module; check with her before editing it.", True),
+        ("The changelog bot is posting duplicates.", True),
         ("The vendor has not sent the new credentials yet.", True),
         ("The circuit breaker is open while the upstream is failing.", False),
         ("The main cost of a request is parsing the JSON body.", False),
