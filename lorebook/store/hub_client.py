@@ -17,7 +17,7 @@ from lorebook.store.files import read_text, replace_text
 from lorebook.store.project import Folders, Project
 from lorebook.text.display import one_line
 
-ON_REQUEST = "To go on in this clone alone, pass --local (`local` in a tool)"
+_ON_REQUEST = "To go on in this clone alone, pass --local to a `board` command, or `local` to a tool"
 working_locally: ContextVar[bool] = ContextVar("working_locally", default=False)
 """Set for a call whose caller has asked to do without the hub."""
 _PAUSES = (0.2, 0.6, 1.2)
@@ -209,7 +209,7 @@ class SharedLedger:
             )
         except HubError as error:
             if not foreign:
-                raise HubError(f"{error}. Nothing was changed here. {ON_REQUEST}") from error
+                raise HubError(f"{error}. Nothing was changed here. {_ON_REQUEST}") from error
             answer = {"repository": None}
         return answer | {"addresses": addresses}
 
