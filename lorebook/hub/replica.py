@@ -89,7 +89,8 @@ class HubBooks(Books):
                 f"name a repository with `project`: {', '.join(member.names[:_NAMED]) or 'none is yours'}"
             )
         repository = member.repository(name or member.names[0])
-        ledger = {"notes": self._ledgers.notes(repository)}
+        notes = self._ledgers.notes(repository)
+        ledger = {"notes": notes, "version": max((note["version"] for note in notes.values()), default=0)}
         with self._shelf.open(repository.name) as book:
             book.views.hub_ledger = ledger
             admitted, given = Access(book.project, read_only=True).admit(operation, given)

@@ -74,6 +74,8 @@ def test_mcp_and_the_api_read_a_repository_and_write_none(team, hub):
         assert "shop, vault" in bob.error("get", id="bbbb2222")
         assert "remember" not in [tool.name for tool in bob.tools()]
         assert "read-only" in ann.error("next_task")
+    for page in ("project", "pulse", "latest", "review", "board", "activity", "records/aaaa1111"):
+        assert hub.get(team[0], f"/api/inspector/{page}").status_code == 200, page
     assert hub.post(team[0], "/api/records", type="gotcha", statement="New.").status_code == 403
 
 
