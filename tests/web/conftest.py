@@ -44,7 +44,7 @@ def tab(browser):
     as_it_is = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")  # For Firefox.
     with browser.new_context(viewport={"width": 1280, "height": 800}, **as_it_is) as context:
         page = context.new_page()
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
         yield page
     assert not faults
