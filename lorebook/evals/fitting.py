@@ -37,7 +37,7 @@ _EVIDENCE = (
     "time.",
 )
 """Signs that a piece of a repository answers. Each is expected to count a little, and none may count against it."""
-_A_LITTLE = 0.15
+_A_LITTLE = 0.1
 _OWN_WEIGHTS = ("code", "document", "commit")
 _OBSOLETE = 5.0  # An obsolete candidate counts as so many wrong ones.
 _STEPS = 200
@@ -82,7 +82,7 @@ def _expected(table: str, name: str) -> float:
 
 
 _SHARED = _Stage(lambda kind, form: [ALL], 18, 0.15, lambda table, name: 0.0, ())
-_OWN = _Stage(lambda kind, form: conditions(kind, form) if kind in _OWN_WEIGHTS else [], 3, 0.03, _expected, _EVIDENCE)
+_OWN = _Stage(lambda kind, form: conditions(kind, form) if kind in _OWN_WEIGHTS else [], 4, 0.03, _expected, _EVIDENCE)
 
 
 def fit(examples: Sequence[Example]) -> Weights:

@@ -19,7 +19,7 @@ from lorebook.text.terms import STOP_WORDS, stem
 Column = NDArray[np.float64]
 """A value for each candidate."""
 _PASSAGES = 3
-_DROWNED = 0.6  # A passage has drowned a sentence if it gets less than this share of the sentence's cosine.
+_DROWNED = 0.4  # A passage has drowned a sentence if it gets less than this share of the sentence's cosine.
 _QUERY_TOKENS = 32
 _STOP_WORD_IDF = 0.5
 # The model and SQLite both let go of the GIL, so vectors and keywords are worked on side by side.
