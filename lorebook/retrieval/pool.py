@@ -69,7 +69,7 @@ class Pool:
 
     @cached_property
     def _texts(self) -> list[str]:
-        return [f"{entry.title} {entry.context} {entry.body[:4000]}".lower() for entry in self.entries]
+        return [f"{names_of(entry)} {entry.context} {entry.body[:4000]}".lower() for entry in self.entries]
 
     @cached_property
     def literal(self) -> Column:
@@ -125,6 +125,11 @@ class Pool:
     @cached_property
     def match(self) -> Column:
         return sum(self.matches.values(), np.zeros(len(self.entries)))
+
+
+def names_of(entry: Entry) -> str:
+    """Its title; and for a document's first section, the file's name, aliases and description."""
+    return f"{entry.title} {entry.labels}" if entry.labels and entry.kind == "document" else entry.title
 
 
 def signal_weights(keyword: Sequence[float], off: frozenset[str]) -> dict[str, float]:

@@ -14,6 +14,18 @@ def commit_on(repo, day, message):
     git(repo, "commit", "-qm", message, f"--date={day}T12:00:00Z")
 
 
+def test_a_word_that_every_section_has_does_not_decide(book, repo):
+    alike = "".join(f"## Cache expiry for tenant {n}\n\nThe cache of tenant {n} expires hourly.\n\n" for n in range(70))
+    write(repo / "cache.md", alike + "## AES\n\nCached values are ciphered with AES-GCM.\n")
+    assert book.search("how is the cache encrypted")[0].title == "AES"
+
+
+def test_a_short_document_comes_first_for_its_alias(book, repo):
+    write(repo / "rota.md", "---\naliases: [pager duty]\n---\n# Rota\n\nAnn, then Bo.\n")
+    write(repo / "pages.py", "def page_total():\n    return 1\n")
+    assert book.search("pager duty")[0].path == "rota.md"
+
+
 def test_look_alikes_do_not_push_out_the_answer(book, repo):
     alike = "".join(f"## Upload quota for bucket {n}\n\nAn upload to bucket {n} has a quota.\n\n" for n in range(80))
     write(repo / "uploads.md", alike + "## Malware\n\nClamAV inspects each incoming file for viruses.\n")

@@ -11,7 +11,7 @@ import numpy as np
 from lorebook.model.entry import ISSUE, Entry
 from lorebook.retrieval.meaning import Column
 from lorebook.retrieval.periods import asks_when, says_when
-from lorebook.retrieval.pool import Pool
+from lorebook.retrieval.pool import Pool, names_of
 from lorebook.retrieval.retrievers import K
 from lorebook.text.dates import clock_seconds
 from lorebook.text.terms import STOP_WORDS, WORD, normalised, stem, words
@@ -47,9 +47,11 @@ def _tokens(pool: Pool) -> Features:
     for name, view in views.items():
         filled = np.where(known, view, view[known].mean())
         yield name, filled / (filled.max() or 1) - 1
-    for name in ("keyword", "vector"):
+    # Where the telling words are in no entry, the order by keyword is chance.
+    known_words = sum(pool.weights[term.stem] for term in pool.inquiry.query.terms if term.entries)
+    for name, trust in (("keyword", known_words), ("vector", 1)):
         shares = pool.found_by(name).share
-        yield f"{name}.place", (shares - shares.max()) * (K + 1)
+        yield f"{name}.place", (shares - shares.max()) * (K + 1) * trust
 
 
 @lru_cache(maxsize=50_000)
@@ -61,7 +63,10 @@ def stems_of(text: str) -> frozenset[str]:
 def _words(pool: Pool) -> Features:
     """How much of the query a title holds, by the rarity of its words, and how many pairs of them the text has."""
     weights, query = pool.weights, pool.inquiry.query
-    yield "title.held", pool.column(lambda entry: sum(map(weights.__getitem__, stems_of(entry.title) & weights.keys())))
+    yield (
+        "title.held",
+        pool.column(lambda entry: sum(map(weights.__getitem__, stems_of(names_of(entry)) & weights.keys()))),
+    )
     if pairs := [f"{a} {b[:-1]}" for a, b in pairwise(WORD.findall(query.text.lower())[:40]) if b not in STOP_WORDS]:
         yield "words.adjacent", pool.holding(pairs).mean(axis=1)
 
@@ -72,7 +77,9 @@ def _kind(pool: Pool) -> Features:
     if ISSUE in pool.inquiry.groups and len(pool.inquiry.groups) > 1:
         # What was said once may have been wrong, or been overtaken by what is written down and in the code now.
         yield "hearsay", pool.column(lambda entry: entry.kind == ISSUE)
-    yield "stub", pool.column(lambda entry: entry.kind == "document" and _is_stub(entry.body))
+    asked = pool.inquiry.query.stems
+    stubs = (e.kind == "document" and _is_stub(e.body) and not asked <= stems_of(e.labels) for e in pool.entries)
+    yield "stub", np.fromiter(stubs, float)
 
 
 def _is_stub(body: str) -> bool:
