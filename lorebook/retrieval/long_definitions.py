@@ -22,10 +22,11 @@ def with_definitions(index: Index, hits: Sequence[Hit]) -> tuple[Hit, ...]:
         name: index.entries(Filter(ids=[name])) + index.entries(Filter(id_prefix=f"{name}~"))
         for name in {second.key.removesuffix("~2") for second in seconds}
     }
-    return tuple(
-        replace(hit, pieces=_run_around(hit.entry, pieces)) if (pieces := named.get(names.get(hit.id, ""))) else hit
-        for hit in hits
-    )
+    whole: dict[int, Hit] = {}
+    for hit in hits:
+        pieces = _run_around(hit.entry, named.get(names.get(hit.id, ""), []))
+        whole.setdefault((pieces or [hit.entry])[0].number, replace(hit, pieces=pieces) if pieces else hit)
+    return tuple(whole.values())
 
 
 def _run_around(entry: Entry, named: list[Entry]) -> tuple[Entry, ...]:

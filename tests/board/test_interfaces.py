@@ -99,7 +99,8 @@ def test_agendums_memory_tools(repo):
         assert ["Chart" in text for text in found.values()] == [False, True]
         assert "spring" not in found["memory"] + client.call("pm_search", query="tides", project="ferry")
         client.call("pm_supersede", entry_id="learning-001", reason="fixed", replacement_id="learning-002")
-        assert "lag in spring" not in client.call("pm_search", query="tides lag", source_type="learning")
+        replaced = client.call("pm_search", query="tides lag", source_type="learning")
+        assert replaced.startswith("1. The feed drops") and "\n2. " not in replaced and "lag in spring" in replaced
         assert client.call("pm_consolidate")
         assert "read, write, append, search" in client.error("pm_memory", action="erase")
 

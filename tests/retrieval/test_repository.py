@@ -175,6 +175,7 @@ def test_a_late_piece_of_a_long_definition_stands_for_the_whole(book, repo):
     assert (hit.symbol, hit.location) == ("tally", "a.py:6-258")
     assert hit.snippet.text.startswith("def tally(rows,\n          limit):\n")
     assert hit.snippet.numbers[:2] == (6, 7) and hit.snippet.numbers[-1] == 258
+    assert [found.location for found in book.search("rows")].count("a.py:6-258") == 1
     assert book.search("heron")[0].location == "a.py:1-3"
     for name in (hit.location, "a.py::tally"):
         assert "258      return flamingo_checksum(rows)" in book.get(name).text()
