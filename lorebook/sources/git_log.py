@@ -16,7 +16,7 @@ from lorebook.text.dates import as_instant
 _LOG = "<git log>"
 _SWEEPING = 50  # A commit that touches more files than this is about none of them.
 _BATCH = 2000
-_TRAILER = re.compile(r"^(?:[A-Z][a-z]+-(?:\w+-)*[Bb]y|Change-Id|git-svn-id): .*\n?", re.MULTILINE)
+_TRAILER = re.compile(r"^(?:(?:[a-z]+-)+by|Change-Id|git-svn-id): .*\n?", re.MULTILINE | re.IGNORECASE)
 
 
 class GitLog(Source):
