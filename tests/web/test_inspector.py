@@ -12,7 +12,8 @@ from tests.web.serving import serving
 
 
 def show(page, served, address):
-    page.goto(f"{served.url}/#/{address}")
+    """Not `goto`, which in Firefox waits for a load that a new fragment never brings."""
+    page.evaluate("url => void location.assign(url)", f"{served.url}/#/{address}")
 
 
 def case(page, text):

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import commit_all, write
+from tests.web.test_inspector import show
 
 
 @pytest.fixture
@@ -61,7 +62,7 @@ def test_stored_html_runs_and_loads_nothing(book, repo, served, neighbour, page)
         ("search?record=page.md", "aside .prose"),
         ("search?record=code.js", "aside .code"),
     ):
-        page.goto(f"{served.url}/#/{address}")
+        show(page, served, address)
         expect(page.locator(place, has_text="<script>").first).to_be_visible()
         assert (
             page.locator(".panes :is(img, script, iframe, a:not([href^='#/'], .prose [href^='http://']))").count() == 0

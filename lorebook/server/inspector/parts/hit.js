@@ -33,7 +33,9 @@ export function Hit({ hit, rank, moved, longest, inFull }) {
       scoreBar(hit, longest),
       el("span.mono", hit.score.toFixed(2)),
     ),
-    hit.kind === "code" ? el("pre.snippet.mono", numbered(hit)) : el("p.snippet", marked(hit.snippet, hit.highlights)),
+    hit.kind === "code"
+      ? el("pre.snippet.mono", numbered(hit))
+      : el(isRecord ? "p.snippet.lines" : "p.snippet", marked(hit.snippet, hit.highlights)),
     el(
       "p.meta",
       typeLabel(hit),
