@@ -122,6 +122,18 @@ def serve_replica(port: int, host: str, rate: int) -> None:
     serve(opened, host, port, rate)
 
 
+@hub_command.command("webhook")
+@click.argument("name")
+@shared_options
+def renew_webhook(name: str) -> None:
+    """Make the secret with which a forge asks for a sync after a push. It ends any earlier one."""
+    opened = database()
+    from lorebook.hub.webhooks import Webhooks
+
+    path, secret = Webhooks(opened).renew(name)
+    emit(lambda: {"path": path, "secret": secret}, lambda: f"path: {path}\nsecret: {secret}")
+
+
 def _tokens() -> Tokens:
     opened = database()
     from lorebook.hub.tokens import Tokens

@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lorebook.errors import DatabaseError
 from lorebook.hub.tokens import Member, Tokens, digest_of
+from lorebook.hub.webhooks import PREFIX
 from lorebook.server.web.guard import HEADERS, bearer_of, is_from_elsewhere
 from lorebook.server.web.page import is_page
 from lorebook.server.web.responses import error_response
@@ -104,14 +105,17 @@ class Gate:
             log.log(logging.ERROR if status >= 500 else logging.INFO, "", exc_info=fault, extra={"fields": fields})
 
     async def _admit(self, request: Request) -> Member | Response | None:
-        """Who asks, or the refusal. None for what is open to all: the probes, and the inspector's own files."""
+        """Who asks, or the refusal. None for what needs no token: probes, the inspector's files and webhooks."""
         if (path := request.scope["path"]) in _PROBES or is_page(path):
             return None
         if is_from_elsewhere(request):
             return error_response(403, "requests from other origins are refused")
-        digest = digest_of(token := bearer_of(request))
-        if not self._rates.allows(digest if digest in self._known else request.client.host if request.client else ""):
+        digest, address = digest_of(token := bearer_of(request)), request.client.host if request.client else ""
+        is_webhook = path.startswith(PREFIX)
+        if not self._rates.allows(f"webhook {address}" if is_webhook else digest if digest in self._known else address):
             return _refusal(429, "too many requests; try again in a second", "Retry-After", "1")
+        if is_webhook:
+            return None
         try:
             member = await to_thread.run_sync(self._tokens.holder, token) if token else None
         except DatabaseError:

@@ -23,6 +23,7 @@ from lorebook.hub.ledgers import Exchange, Ledgers, Numbering
 from lorebook.hub.search import Shelf
 from lorebook.hub.sync import enqueue, hub_project
 from lorebook.hub.tokens import Member, Tokens
+from lorebook.hub.webhooks import PREFIX, Webhooks
 from lorebook.limits import ANSWER_CHARACTERS
 from lorebook.operations.access import Access
 from lorebook.operations.operation import Operation, Protocol
@@ -123,6 +124,7 @@ class _Routes:
             _route("POST", "ledger", self._ledger),
             _route("POST", "handles", self._handles),
             _route("POST", "sync/{repository}", self._sync),
+            Route(f"{PREFIX}{{repository}}", self._pushed, methods=["POST"]),
         ]
 
     def _ready(self, request: Request) -> Response:
@@ -167,6 +169,16 @@ class _Routes:
         repository = member.repository(given["repository"])
         member.require_writing()
         return {"queued": enqueue(self._database, [repository.name])}
+
+    async def _pushed(self, request: Request) -> Response:
+        """The body is only what is signed. A worker asks git what has changed."""
+        name, body = request.path_params["repository"], await request.body()
+        try:
+            if not await to_thread.run_sync(Webhooks(self._database).is_genuine, name, request.headers, body):
+                return error_response(403, "no webhook has this path and secret; `lorebook hub webhook` makes one")
+            return json_response(json_text({"queued": await to_thread.run_sync(enqueue, self._database, [name])}))
+        except LorebookError:  # The cause may name the database's host, and the caller may be anyone.
+            return error_response(503, "the hub's database is down or busy")
 
 
 def _route(

@@ -1,5 +1,7 @@
 """What a replica answers, and to whom."""
 
+import hmac
+
 import httpx2
 import pytest
 from mcp.client.streamable_http import streamable_http_client
@@ -40,6 +42,29 @@ def test_tokens_are_stored_hashed_listed_and_revoked(added, database, hub):
     assert database.rows("SELECT count(*) FROM sync_jobs") == [(1,)]
     run(".", "hub", "token", "revoke", "ann")
     assert [hub.get(each, "/api/hub/me").status_code for each in (token, "wrong", everything)] == [401, 401, 200]
+
+
+def test_a_forge_asks_for_a_sync_with_the_repositorys_secret(added, database, hub):
+    added("shop"), added("vault")
+    old, hook = (run_json(".", "hub", "webhook", "Shop") for _ in range(2))
+    database.rows("DELETE FROM sync_jobs")
+
+    def push(path, secret, body=b"payload=%7B%7D"):
+        signature = hmac.new(secret.encode(), b"payload=%7B%7D", "sha256").hexdigest()
+        proofs = dict.fromkeys(("X-Hub-Signature-256", "X-Hub-Signature"), f"sha256={signature}")
+        proofs |= dict.fromkeys(("X-Gitea-Signature", "X-Forgejo-Signature"), signature)
+        with httpx2.Client(base_url=hub.url, trust_env=False, verify=False) as forge:
+            sent = [*proofs.items(), ("X-Gitlab-Token", secret)]
+            return [forge.post(path, content=body, headers=[header]) for header in sent]
+
+    refused = [*push(hook["path"], old["secret"]), *push(hook["path"], ""), *push("/webhooks/vault", "")]
+    refused += [*push("/webhooks/vault", hook["secret"]), *push("/webhooks/absent%00", hook["secret"])]
+    assert {(answer.status_code, answer.text) for answer in refused} == {(403, refused[0].text)}
+    assert database.rows("SELECT count(*) FROM sync_jobs") == [(0,)]
+    assert [answer.json() for answer in push(hook["path"], hook["secret"])] == [{"queued": ["shop"]}] * 5
+    assert [answer.status_code for answer in push(hook["path"], hook["secret"], b"altered")] == [403] * 4 + [200]
+    assert database.rows("SELECT count(*) FROM sync_jobs") == [(1,)]
+    assert hub.get(hook["secret"], "/api/hub/me").status_code == 401
 
 
 def test_a_token_learns_nothing_of_other_repositories(team, hub):
