@@ -1,5 +1,7 @@
 """Correcting memories and tasks in the inspector, while agents write too."""
 
+import os
+
 import pytest
 from playwright.sync_api import expect
 
@@ -134,6 +136,7 @@ def test_a_task_is_added_edited_moved_by_key_and_released(ids, book, page, serve
     assert (task.claim, task.record.priority, task.record.statement) == (None, "high", "Use the old printer.")
 
 
+@pytest.mark.skipif(os.environ.get("TEST_BROWSER") == "firefox", reason="a simulated mouse drops nothing there")
 def test_a_task_is_moved_by_drag(ids, book, page, served):
     show(page, served, "board")
     card = page.locator(".card", has_text="Warn buyers")
