@@ -5,6 +5,7 @@
 #   docker compose run --rm worker token add ann --repos shop
 #
 # The replicas listen on this machine's loopback, ports 5674 and 5675. Put a proxy with TLS in front of them.
+# For repositories over SSH, add a volume at /home/lorebook/.ssh with a key and known_hosts that user 1000 owns.
 name: lorebook
 
 x-hub: &hub
@@ -32,13 +33,16 @@ services:
       retries: 20
     restart: unless-stopped
 
-  replica:
+  replica-1: &replica
     <<: *hub
-    deploy: { replicas: 2 }
-    ports: ["127.0.0.1:5674-5675:5674"]
+    ports: ["127.0.0.1:5674:5674"]
     healthcheck:
       test: ["CMD", "python", "-c", "import urllib.request as u; u.urlopen('http://127.0.0.1:5674/ready')"]
       start_period: 2m
+
+  replica-2:
+    <<: *replica
+    ports: ["127.0.0.1:5675:5674"]
 
   worker:
     <<: *hub
