@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -90,8 +90,11 @@ class AllProjects:
         team, covered = (
             self._in_hub(own, {"query": query, "limit": limit, **options}, problems) if origins else ([], {})
         )
-        others = dict(self._others(search, problems, deadline, covered.values())) if origins else {}
+        others = dict(self._others(search, problems, deadline, covered)) if origins else {}
         found = {self._book.project.root: own} | others
+        for root, results in others.items():
+            if team and (same := _names_of(Project.open(root, self._book.project.folders), covered)):
+                team = [hit for hit in team if not (hit.repository in same and hit.id in _ids(results))]
         hits = [hit for root, results in found.items() for hit in _comparable(results, root)] + team
         best = tuple(sorted(hits, key=lambda hit: -hit.score)[:limit])
         pending = sum(results.pending for results in found.values())
@@ -115,11 +118,11 @@ class AllProjects:
             cause = error if isinstance(error, LorebookError) else "the hub's answer is from another version"
             problems.append(f"Only this machine's projects were searched: {cause}.")
             return [], {}
-        problems += [f"Hub: {notice}" for notice in answer.get("notices", ()) if notice not in verdict(hits)]
-        addresses = clone_addresses(project)
-        same = {name for name, address in covered.items() if address in addresses}
+        # The hub's verdict comes first, and is of its own hits alone.
+        problems += [f"Hub: {notice}" for notice in answer.get("notices", ())[len(verdict(hits)) :]]
+        same = _names_of(project, covered)
         with self._book.views.open() as view:
-            here = {*view.by_id([hit.id for hit in hits]), *(each.id for hit in own for each in (hit, *hit.also))}
+            here = {*view.by_id([hit.id for hit in hits]), *_ids(own)}
         return [hit for hit in hits if not (hit.repository in same and hit.id in here)], covered
 
     def status(self) -> Overview:
@@ -129,13 +132,17 @@ class AllProjects:
         return Overview(sorted(statuses, key=lambda status: (not status.active, not status.next)), problems)
 
     def _others(
-        self, work: Callable[[Book], T], problems: list[str], deadline: float = 0, covered: Collection[str] = ()
+        self, work: Callable[[Book], T], problems: list[str], deadline: float = 0, covered: dict[str, str] | None = None
     ) -> Iterator[tuple[Path, T]]:
-        """Clones of the `covered` addresses are left out."""
+        """Clones of the `covered` repositories are left out, unless they keep records that the hub never gets."""
         project, seen = self._book.project, {self._book.project.key}
         for root in sorted(filter(Path.is_dir, known_projects(project.folders).values())):
             try:
-                if covered and any(a in covered for a in clone_addresses(Project.open(root, project.folders))):
+                if (
+                    covered
+                    and _shares_records(other := Project.open(root, project.folders))
+                    and _names_of(other, covered)
+                ):
                     continue
                 seconds = max(deadline - time.monotonic(), 0)
                 with closing(self._open_other(root, seconds)) as book:
@@ -145,6 +152,22 @@ class AllProjects:
                         problems += [f"Not read in {root}: {problem}" for problem in book.problems()[:1]]
             except LorebookError as error:
                 problems.append(f"Left out {root}: {one_line(str(error), 200)}")
+
+
+def _names_of(project: Project, covered: dict[str, str]) -> set[str]:
+    """The hub's names for the repository of which this is a clone."""
+    addresses = clone_addresses(project)
+    return {name for name, address in covered.items() if address in addresses}
+
+
+def _shares_records(project: Project) -> bool:
+    """The hub reads only the store at a repository's top, and only if git has it. An ignored one has a spare copy."""
+    is_top = project.checkout is not None and project.root == project.checkout.root
+    return is_top and not project.is_private and not project.spare_copies()
+
+
+def _ids(results: Results) -> set[str]:
+    return {each.id for hit in results for each in (hit, *hit.also)}
 
 
 def _comparable(results: Results, root: Path) -> list[Hit]:

@@ -85,7 +85,9 @@ def check_move(task: Task, action: str) -> None:
 def check_ready(task: Task) -> None:
     if task.status == "pending" and task.waits_for:
         names = ", ".join(need.name for need in task.waits_for)
-        raise InvalidInput(f"{task.name} waits for {names}; finish that first, or drop the dependency")
+        elsewhere = all(need.status == "done_elsewhere" for need in task.waits_for)
+        step = "that is done elsewhere, so pull it once it is merged" if elsewhere else "finish that first"
+        raise InvalidInput(f"{task.name} waits for {names}; {step}, or drop the dependency")
 
 
 def agent_name(view: View, given: str) -> str:

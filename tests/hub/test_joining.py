@@ -10,10 +10,11 @@ from starlette.responses import RedirectResponse, Response
 
 from lorebook import Lorebook
 from lorebook.store import hub_client
+from lorebook.store.project import Folders, Project
 from lorebook.store.remotes import address_of
 from lorebook.text import dates
 from tests.hub.service import new_token, replica
-from tests.support import agent_in_process, commit_all, git, run, run_json, write
+from tests.support import agent_in_process, commit_all, git, run, run_json, store, write
 
 
 @pytest.fixture(autouse=True)
@@ -58,6 +59,7 @@ def test_a_task_goes_to_one_clone_and_frees_others_only_through_git(clones):
     assert bob.next() is None
     assert "item-001 (done elsewhere)" in run(bob.root, "board", "next", "--text").output
     assert "already done" in bob("board", "done", "item-001", ok=False)
+    assert "pull" in bob("board", "claim", "item-002", ok=False)
     commit_all(ann.root)
     git(bob.root, "pull", "-q", ann.root, "main")
     assert (bob.next(), ann.next()) == ("Checkout", None)
@@ -178,6 +180,33 @@ def test_search_all_covers_the_team_and_needs_no_extra(clones, added, hub, monke
     assert len({hit["id"] for hit in hits}) == len(hits)
     assert "in stock" in run(ann.root, "search", "--all", "cart", "--text", "--explain").output
     assert run_json(".", "hub", "leave") == {"left": True}
+
+
+@pytest.mark.parametrize("kept", ["private", "ignored", "subfolder"])
+def test_search_all_still_finds_records_that_git_never_brings_the_hub(clones, kept):
+    ann, bob = clones
+    run(".", "hub", "sync")
+    root = bob.root / "service" if kept == "subfolder" else bob.root
+    (root / ".lorebook").mkdir(parents=True, exist_ok=True)
+    if kept == "private":
+        Project.open(root, Folders.default()).private_store.mkdir(parents=True)
+    elif kept == "ignored":
+        git(root, "rm", "-rq", "--cached", ".lorebook")
+        write(root / ".gitignore", ".lorebook/\n")
+    with Lorebook(root) as book:
+        store(book, {"id": "dddd4444", "title": "A cart holds nine things", "statement": "No more fit."})
+    write(ann.root / "cart.py", "")  # So only the hub and the other clone have the text.
+    hits = ann("search", "--all", "cart total", "--limit", "50")
+    assert ("dddd4444", str(root)) in [(hit["id"], hit["repository"]) for hit in hits]
+    if kept != "subfolder":
+        assert [hit["repository"] for hit in hits if hit["path"] == "cart.py"] == [str(root)]
+
+
+def test_search_all_gives_one_verdict(clones):
+    ann, _ = clones
+    run(".", "hub", "sync")
+    ann("status")
+    assert run(ann.root, "search", "--all", "zebra", "--tags", "absent", "--text").output.count("Nothing") == 1
 
 
 def test_a_token_goes_only_where_the_user_sent_it(added, hub, database, monkeypatch):
