@@ -94,8 +94,14 @@ class HubBooks(Books):
         ledger = {"notes": notes, "version": max((note["version"] for note in notes.values()), default=0)}
         with self._shelf.open(repository.name) as book:
             book.views.hub_ledger = ledger
-            admitted, given = Access(book.project, read_only=True).admit(operation, given)
-            return admitted.answer(book, given, protocol)
+            # Where the mirror lies is of no use to the caller. Without it, paths start with the repository's name.
+            folder = f"{book.project.root.parent}/"
+            try:
+                admitted, given = Access(book.project, read_only=True).admit(operation, given)
+                return admitted.answer(book, given, protocol).replace(folder, "")
+            except LorebookError as error:
+                error.args = (str(error).replace(folder, ""),)
+                raise
 
     def search(self, member: Member, given: dict[str, Any]) -> Results:
         """Over all the member's repositories as one."""

@@ -47,7 +47,7 @@ class Member:
 
     def require_writing(self) -> None:
         if self.read_only:
-            raise Refused("this token is read-only; nothing was changed")
+            raise Refused("this token is read-only")
 
     def to_json(self) -> dict[str, Any]:
         return {"name": self.name, "repos": self.names, "allRepos": self.sees_all, "readOnly": self.read_only}

@@ -101,6 +101,8 @@ def test_mcp_and_the_api_read_a_repository_and_write_none(team, hub):
         assert "read-only" in ann.error("next_task")
     for page in ("project", "pulse", "latest", "review", "board", "activity", "records/aaaa1111"):
         assert hub.get(team[0], f"/api/inspector/{page}").status_code == 200, page
+    for path in ("records/aaaa1111", "inspector/records/aaaa1111", "records/..%2Fabsent"):
+        assert "mirrors" not in hub.get(team[0], f"/api/{path}").text, path
     assert hub.post(team[0], "/api/records", type="gotcha", statement="New.").status_code == 403
 
 
