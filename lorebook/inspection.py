@@ -191,7 +191,8 @@ def _in_place(view: View, entry: Entry) -> dict[str, Any]:
     if entry.body_line and (code := view.tree.code(entry.path)) and (lines := _masked(view.tree, entry.path, code)):
         skipped = max(entry.line - _LINES_AROUND, 0)
         shown = [line.rstrip("\n").lstrip("\ufeff") for line in lines[skipped : entry.line + _LINES_AROUND]]
-        return data | {"file": {"path": entry.path, "first": skipped + 1, "lines": shown, "total": len(lines)}}
+        file = {"path": entry.path, "revision": code.digest, "first": skipped + 1, "lines": shown, "total": len(lines)}
+        return data | {"file": file}
     thread = (
         [other for other in view.index.entries_in(entry.path) if other.thread == entry.thread] if entry.thread else []
     )

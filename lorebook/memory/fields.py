@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from lorebook.errors import InvalidInput
+from lorebook.errors import InvalidInput, Outdated
 from lorebook.memory.fragments import strip_fragments
 from lorebook.memory.types import FREE_TEXT, TYPES, check_bug_step, memory_type, read_metadata, require_metadata
 from lorebook.model.record import (
@@ -202,6 +202,7 @@ def read_evidence(view: View, given: Any) -> tuple[Evidence, ...]:
     """`src/cart.py:10-24`, `src/cart.py::total` or totem's objects, tied to the code as it is now.
 
     A hash that the caller worked out is kept, so that code which has changed since then shows as stale.
+    Lines that come with a `fileRevision` were chosen from the file at that revision, and are refused at any other.
     """
     items: list[Any] = []
     for item in _decoded(given, r"(?<=\d)\s*,"):
@@ -213,10 +214,19 @@ def read_evidence(view: View, given: Any) -> tuple[Evidence, ...]:
             items.append(_respelt(item) if isinstance(item, dict) else item)
     wanted = from_data({"id": "evidence", "title": "evidence", "evidence": items}).evidence
     wanted = tuple(replace(item, path=relative_name(view.project, item.path)) for item in wanted)
+    chosen_from = [(item.path, item.extra.pop("fileRevision")) for item in wanted if "fileRevision" in item.extra]
+    _require_unchanged(view, chosen_from)
     seen = view.tree.check(wanted)
     outdated = [bool(_SHA256.fullmatch(s.evidence.hash)) and s.state in ("changed", "missing") for s in seen]
     captured = iter(view.tree.capture(s.today for s, old in zip(seen, outdated, strict=True) if not old))
+    _require_unchanged(view, chosen_from)  # Capturing asks git, which leaves time for an edit.
     return tuple(item if old else next(captured) for item, old in zip(wanted, outdated, strict=True))
+
+
+def _require_unchanged(view: View, revisions: list[tuple[str, str]]) -> None:
+    for path, revision in revisions:
+        if not (code := view.tree.code(path)) or code.digest != revision:
+            raise Outdated(f"{path} has changed since its lines were chosen; cite them again. Nothing was saved.", [])
 
 
 def anchored(view: View, record: Record) -> Record:

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import store, write
-from tests.web.sample import REFUNDS
+from tests.web.sample import HOLDS, REFUNDS
 from tests.web.test_inspector import case, show
 
 PHONE, DESK = {"width": 375, "height": 700}, {"width": 1280, "height": 800}
@@ -84,6 +84,31 @@ def test_a_form_shows_what_changed_meanwhile_and_keeps_what_was_typed(ids, book,
     save(page)
     saved = book.record(ids["refunds"]).record
     assert (saved.title, saved.statement, saved.evidence) == ("Their title", "My correction.", ())
+
+
+@pytest.mark.parametrize("chosen_in", ["a new memory", "an edit", "an open file"])
+def test_lines_are_not_cited_once_their_file_has_changed(ids, book, repo, page, served, chosen_in):
+    path = "boxoffice/inventory/holds.py"
+    if chosen_in == "an open file":
+        show(page, served, f"search?record={path}:6-12")
+        press(page, "Remember about these lines")
+    else:
+        show(page, served, f"search?record={ids['order']}&form={'edit' if chosen_in == 'an edit' else 'memory'}")
+        page.get_by_label("A file").fill(f"{path}:6-12")
+        press(page, "Show the code")
+        press(page, "Cite these lines")
+    page.get_by_label("statement").fill("All seats or none.")
+    write(repo / path, HOLDS.replace("skip_locked=True", "nowait=True"))
+    with page.expect_response(lambda response: response.status == 409):
+        press(page, "Save")
+    expect(page.locator(".changed .code")).to_contain_text("nowait=True")
+    expect(page.get_by_label("statement")).to_have_value("All seats or none.")
+    assert all(memory.record.statement != "All seats or none." for memory in book.memories.list())
+    press(page, "Cite these lines")
+    save(page)
+    (saved,) = (memory for memory in book.memories.list() if memory.record.statement == "All seats or none.")
+    (cited,) = saved.record.evidence
+    assert (cited.start, cited.end, saved.status) == (6, 12, "active") and "fileRevision" not in cited.extra
 
 
 def test_a_verdict_never_applies_to_unseen_content(ids, book, repo, page, served):

@@ -5,8 +5,8 @@ import { number } from "../format.js";
 import { useLayoutEffect, useMemo, useRef, useState } from "../vendor/preact-hooks.js";
 import { highlighted } from "./highlighting.js";
 
-/** `offer` makes the controls for the marked lines, from their location. */
-export function Code({ file: { path, first, lines, total }, passage, offer }) {
+/** `offer` makes the controls for the marked lines, from their place and the revision of the file shown. */
+export function Code({ file: { path, revision, first, lines, total }, passage, offer }) {
   const [[start, end], setMarked] = useState(passage);
   const coloured = useMemo(() => highlighted(lines, path), [lines.join("\n"), path]);
   const frame = useRef();
@@ -38,7 +38,7 @@ export function Code({ file: { path, first, lines, total }, passage, offer }) {
         bound("First line", start, (value) => setMarked([value, end])),
         "to",
         bound("Last line", end, (value) => setMarked([start, value])),
-        offer(`${path}:${start}-${end}`),
+        offer({ path, start: Number(start), end: Number(end), fileRevision: revision }),
       ),
     el("pre.code", { ref: frame, tabindex: 0, onclick }, coloured.map(line)),
     lines.length < total &&

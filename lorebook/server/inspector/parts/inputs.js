@@ -67,7 +67,10 @@ function chosen(items, name, set) {
   return el("div.controls", items.map(chip));
 }
 
-/** Items are locations, or evidence as it is stored. That keeps its hash, so that an edit confirms nothing. */
+/**
+ * Items are locations as typed, lines with the revision of the file that they were chosen from, or evidence as it is
+ * stored. That keeps its hash, so that an edit confirms nothing.
+ */
 function Evidence({ value, set }) {
   const [[text, shown], setName] = useState(["", ""]);
   const name = (item) => (item.path ? `${item.path}:${item.start}-${item.end}` : plain(item));
@@ -77,14 +80,19 @@ function Evidence({ value, set }) {
     event.preventDefault();
     show();
   }
-  function cite(location) {
-    set([...value.filter((item) => item !== location), location]);
+  const add = (lines, replaced) =>
+    set([...value.filter((item) => item !== replaced && name(item) !== name(lines)), lines]);
+  function cite(lines) {
+    add(lines);
     setName(["", ""]);
   }
   const label = "A file, path:line or path::symbol";
   const oninput = ({ target }) => setName([target.value, shown]);
   return [
     chosen(value, name, set),
+    value
+      .filter((item) => item.fileRevision)
+      .map((item) => h(ChangedCode, { key: name(item), item, cite: (lines) => add(lines, item) })),
     el(
       "div.lookup",
       el("input", { value: text, placeholder: label, "aria-label": label, oninput, onkeydown }),
@@ -94,10 +102,24 @@ function Evidence({ value, set }) {
   ];
 }
 
+const useFile = (name) => useFetched(`/inspector${recordPath(name)}`, {}, ["beat"]);
+const citing = (cite) => (lines) => button("Cite these lines", () => cite(lines));
+
+/** Once the file of chosen lines has changed, it is shown as it is now, to choose from again. */
+function ChangedCode({ item: { path, start, end, fileRevision }, cite }) {
+  const [near, whole] = [useFile(`${path}:${start}`), useFile(path)]; // The file may no longer reach that line.
+  const file = near.error ? whole.data?.file : near.data?.file;
+  if (!file || file.revision === fileRevision) return null;
+  return el(
+    "div.changed",
+    el("p", { role: "alert" }, el("b", "This has changed."), ` Choose the lines of ${path} again.`),
+    h(Code, { file, passage: [start, end], offer: citing(cite) }),
+  );
+}
+
 function CodeToCite({ name, cite }) {
-  const { data, error } = useFetched(`/inspector${recordPath(name)}`, {}, ["beat"]);
-  const offer = (location) => button("Cite these lines", () => cite(location));
-  if (data?.file) return h(Code, { file: data.file, passage: data.lines, offer });
+  const { data, error } = useFile(name);
+  if (data?.file) return h(Code, { file: data.file, passage: data.lines, offer: citing(cite) });
   return (
     (data || error) && [
       failure(error ?? { message: "That is not a file." }),

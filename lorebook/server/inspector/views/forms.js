@@ -59,6 +59,12 @@ function argumentsOf(values, isNew) {
   return { ...given, ...(Object.keys(metadata).length && { metadata }), ...(clear.length && { clear }) };
 }
 
+/** The address holds lines that were chosen in an open file as `path:start-end@revision`. */
+function chosenLines(cite) {
+  const [, path, start, end, fileRevision] = cite.match(/^(.+):(\d+)-(\d+)@(\w+)$/) ?? [];
+  return path ? { path, start: Number(start), end: Number(end), fileRevision } : cite;
+}
+
 const remember = (values, more) => send("POST", "/records", { ...argumentsOf(values, true), ...more });
 
 /**
@@ -69,7 +75,7 @@ export const FORMS = {
   memory: ({ forms, cite }) => ({
     heading: "New memory",
     done: "Stored.",
-    start: { type: "note", evidence: cite ? [cite] : [] },
+    start: { type: "note", evidence: cite ? [chosenLines(cite)] : [] },
     fields: (type) => memoryFields(forms, type, true),
     save: remember,
   }),

@@ -21,8 +21,10 @@ export function Source({ project, entry, at }) {
     const best = bestOf([...body.current.querySelectorAll(".scrolled .passage")]);
     if (best) best.closest(".scrolled").scrollTop = best.offsetTop - 40;
   }, [asLines]);
-  const remember = (cite) =>
-    button("Remember about these lines", () => openPanel({ record: entry.id, form: "memory", cite }));
+  const remember = ({ path, start, end, fileRevision }) =>
+    button("Remember about these lines", () =>
+      openPanel({ record: entry.id, form: "memory", cite: `${path}:${start}-${end}@${fileRevision}` }),
+    );
   return el(
     "div.source",
     { ref: body },
