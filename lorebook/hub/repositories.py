@@ -12,6 +12,7 @@ from lorebook.errors import InvalidInput, NotFound
 from lorebook.hub.database import Database
 from lorebook.index.postgres.index import PostgresIndex
 from lorebook.store.files import user_path
+from lorebook.store.remotes import address_of
 from lorebook.text.display import one_line
 
 PROTOCOLS = ("https", "http", "ssh", "git", "file")
@@ -63,6 +64,8 @@ class Repositories:
         if not _NAME.fullmatch(name := (last if name is None else name).strip().lower()):
             rule = "up to 100 letters, digits, dots, dashes and underscores, and starts with a letter or a digit"
             raise InvalidInput(f"{one_line(name, 80)!r} cannot name a repository: a name (--name) has {rule}")
+        if same := next((known for known in self.all() if address_of(known.url) == address_of(url)), None):
+            raise InvalidInput(f"the hub already has that repository, as {same.name!r}")  # Claims must have one home.
         sql = f"""WITH
             added AS (INSERT INTO repositories(name, url) VALUES (%s, %s) ON CONFLICT DO NOTHING RETURNING *),
             indexed AS (INSERT INTO indexes(repository) SELECT id FROM added),

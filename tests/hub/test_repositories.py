@@ -9,6 +9,7 @@ def test_adding_listing_and_removing(repo):
     assert run_json(repo, "hub", "add", repo)["name"] == "repo"
     assert "already has" in run(repo, "hub", "add", repo / ".git", ok=False).stderr
     assert run_json(repo, "hub", "add", "git@example.org:team/Shop.git")["name"] == "shop"
+    assert "as 'shop'" in run(repo, "hub", "add", "https://example.org/team/shop", "--name", "b", ok=False).stderr
     assert "--name" in run(repo, "hub", "add", repo, "--name", "../up", ok=False).stderr
     assert [found["name"] for found in run_json(repo, "hub", "list")] == ["repo", "shop"]
     assert run_json(repo, "hub", "remove", "SHOP") == {"removed": "shop"}
