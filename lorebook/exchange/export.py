@@ -46,6 +46,7 @@ def export_store(view: View) -> dict[str, Any]:
 
 def _item(view: View, stored: Stored) -> dict[str, Any]:
     record, item = stored.record, item_json(stored)
+    del item["revision"]  # It tells of this store, and is no part of the record.
     del item["origin"]
     for evidence, shown in zip(record.evidence, item["evidence"], strict=True):
         shown |= {"extra": evidence.extra} if evidence.extra else {}

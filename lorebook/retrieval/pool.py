@@ -69,7 +69,10 @@ class Pool:
 
     @cached_property
     def _texts(self) -> list[str]:
-        return [f"{names_of(entry)} {entry.context} {entry.body[:4000]}".lower() for entry in self.entries]
+        labels = (entry.labels if entry.kind == "document" else "" for entry in self.entries)
+        return [
+            f"{e.title} {own} {e.context} {e.body[:4000]}".lower() for e, own in zip(self.entries, labels, strict=True)
+        ]
 
     @cached_property
     def literal(self) -> Column:
@@ -125,11 +128,6 @@ class Pool:
     @cached_property
     def match(self) -> Column:
         return sum(self.matches.values(), np.zeros(len(self.entries)))
-
-
-def names_of(entry: Entry) -> str:
-    """Its title; and for a document's first section, the file's name, aliases and description."""
-    return f"{entry.title} {entry.labels}" if entry.labels and entry.kind == "document" else entry.title
 
 
 def signal_weights(keyword: Sequence[float], off: frozenset[str]) -> dict[str, float]:

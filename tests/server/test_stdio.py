@@ -121,12 +121,12 @@ def test_an_unknown_tool_is_a_protocol_error(repo, mode):
         assert str(repo) in client.call("status")
 
 
-def test_the_native_tools_are_twelve_and_short(repo):
+def test_the_native_tools_are_few_and_short(repo):
     with agent_in_process(repo) as client:
         tools = client.tools()
     assert sorted(tool.name for tool in tools) == [
         *("add_task", "context", "finish_task", "get", "ingest_plan", "list"),
-        *("next_task", "remember", "resolve", "search", "status", "update"),
+        *("next_task", "remember", "resolve", "review", "search", "status", "update"),
     ]
     assert all("project" in tool.input_schema["properties"] for tool in tools)
     assert len(json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])) < 10_000

@@ -153,7 +153,7 @@ def test_worktrees_share_their_records(book, repo, tmp_path):
     assert update(book, named(book, stored.record.id), statement="Often.").path == stored.path
     commit_all(tmp_path / "linked")
     git(repo, "merge", "-q", "feature")
-    assert [(hit.origin, hit.text) for hit in book.search("webhooks")] == [("project", "Often.")]
+    assert [(hit.origin, hit.text) for hit in book.search("webhooks", kinds="memory")] == [("project", "Often.")]
 
 
 def test_an_ignored_store_is_shared_by_all_worktrees(book, repo, tmp_path):

@@ -11,7 +11,7 @@ import numpy as np
 from lorebook.model.entry import ISSUE, Entry
 from lorebook.retrieval.meaning import Column
 from lorebook.retrieval.periods import asks_when, says_when
-from lorebook.retrieval.pool import Pool, names_of
+from lorebook.retrieval.pool import Pool
 from lorebook.retrieval.retrievers import K
 from lorebook.text.dates import clock_seconds
 from lorebook.text.terms import STOP_WORDS, WORD, normalised, stem, words
@@ -63,10 +63,8 @@ def stems_of(text: str) -> frozenset[str]:
 def _words(pool: Pool) -> Features:
     """How much of the query a title holds, by the rarity of its words, and how many pairs of them the text has."""
     weights, query = pool.weights, pool.inquiry.query
-    yield (
-        "title.held",
-        pool.column(lambda entry: sum(map(weights.__getitem__, stems_of(names_of(entry)) & weights.keys()))),
-    )
+    held = ((stems_of(entry.title) | _aliases(entry)) & weights.keys() for entry in pool.entries)
+    yield "title.held", np.array([sum(map(weights.__getitem__, stems)) for stems in held], float)
     if pairs := [f"{a} {b[:-1]}" for a, b in pairwise(WORD.findall(query.text.lower())[:40]) if b not in STOP_WORDS]:
         yield "words.adjacent", pool.holding(pairs).mean(axis=1)
 
@@ -78,8 +76,14 @@ def _kind(pool: Pool) -> Features:
         # What was said once may have been wrong, or been overtaken by what is written down and in the code now.
         yield "hearsay", pool.column(lambda entry: entry.kind == ISSUE)
     asked = pool.inquiry.query.stems
-    stubs = (e.kind == "document" and _is_stub(e.body) and not asked <= stems_of(e.labels) for e in pool.entries)
-    yield "stub", np.fromiter(stubs, float)
+    yield "stub", pool.column(lambda e: e.kind == "document" and _is_stub(e.body) and not asked <= _aliases(e))
+
+
+def _aliases(entry: Entry) -> frozenset[str]:
+    """For a document's first section, the words of the file's name and front matter that its headings lack."""
+    return (
+        stems_of(entry.labels) - stems_of(entry.heading) if entry.labels and entry.kind == "document" else frozenset()
+    )
 
 
 def _is_stub(body: str) -> bool:
