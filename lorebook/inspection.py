@@ -1,5 +1,6 @@
 """What the inspector shows, as JSON. These answers follow the page, and may change with it."""
 
+import io
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
@@ -189,6 +190,7 @@ def _in_place(view: View, entry: Entry) -> dict[str, Any]:
     """The entry with the lines of its `file`, if that may be read, or else with the other entries of its `thread`."""
     data = _entry_line(entry) | {"lines": entry.lines(), "untrusted": entry.kind == ISSUE}
     if entry.body_line and (code := view.tree.code(entry.path)) and (lines := _masked(view.tree, entry.path, code)):
+        lines = io.StringIO("".join(lines)).readlines()  # As hits count them: a form feed ends no line.
         skipped = max(entry.line - _LINES_AROUND, 0)
         shown = [line.rstrip("\n").lstrip("\ufeff") for line in lines[skipped : entry.line + _LINES_AROUND]]
         file = {"path": entry.path, "revision": code.digest, "first": skipped + 1, "lines": shown, "total": len(lines)}

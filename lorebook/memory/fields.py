@@ -33,6 +33,7 @@ PLAIN_FIELDS = (
 )
 _RESHAPED = ("title", "tags", "topics", "files")
 _PROSE = ("title", "statement", "details")
+_FILE_REVISION = "fileRevision"
 _EVIDENCE_KEYS = {"startline": "start", "endline": "end", "contenthash": "hash", "capturedat": "captured"}
 _SHA256 = re.compile("[0-9a-f]{64}")
 _LINES = re.compile(r"(?<=\.md):\d+(-\d+)?$")  # In a record's location, the colon follows no kind of link.
@@ -214,19 +215,24 @@ def read_evidence(view: View, given: Any) -> tuple[Evidence, ...]:
             items.append(_respelt(item) if isinstance(item, dict) else item)
     wanted = from_data({"id": "evidence", "title": "evidence", "evidence": items}).evidence
     wanted = tuple(replace(item, path=relative_name(view.project, item.path)) for item in wanted)
-    chosen_from = [(item.path, item.extra.pop("fileRevision")) for item in wanted if "fileRevision" in item.extra]
-    _require_unchanged(view, chosen_from)
+    chosen = [item for item in wanted if _FILE_REVISION in item.extra]
+    wanted = tuple(_as_chosen(view, item) if item in chosen else item for item in wanted)
     seen = view.tree.check(wanted)
     outdated = [bool(_SHA256.fullmatch(s.evidence.hash)) and s.state in ("changed", "missing") for s in seen]
     captured = iter(view.tree.capture(s.today for s, old in zip(seen, outdated, strict=True) if not old))
-    _require_unchanged(view, chosen_from)  # Capturing asks git, which leaves time for an edit.
+    for item in chosen:  # Capturing asks git, which leaves time for an edit.
+        _as_chosen(view, item)
     return tuple(item if old else next(captured) for item, old in zip(wanted, outdated, strict=True))
 
 
-def _require_unchanged(view: View, revisions: list[tuple[str, str]]) -> None:
-    for path, revision in revisions:
-        if not (code := view.tree.code(path)) or code.digest != revision:
-            raise Outdated(f"{path} has changed since its lines were chosen; cite them again. Nothing was saved.", [])
+def _as_chosen(view: View, item: Evidence) -> Evidence:
+    """Lines that were chosen from a file as the inspector shows it, numbered as evidence counts them."""
+    extra = dict(item.extra)
+    if not (code := view.tree.code(item.path)) or code.digest != extra.pop(_FILE_REVISION):
+        raise Outdated(f"{item.path} has changed since its lines were chosen; cite them again. Nothing was saved.", [])
+    if not 0 < item.start <= item.end < len(code.ends):
+        raise InvalidInput(f"evidence: {item.path} has no lines {item.start}-{item.end}")
+    return replace(item, start=code.ends[item.start - 1] + 1, end=code.ends[item.end], extra=extra)
 
 
 def anchored(view: View, record: Record) -> Record:

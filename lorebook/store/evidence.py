@@ -1,7 +1,6 @@
 """Evidence checked against the working tree: lines that moved are followed, lines that changed are stale."""
 
 import hashlib
-import io
 import os
 import re
 import threading
@@ -52,6 +51,14 @@ class FileLines:
     def digest(self) -> str:
         return short_digest("".join(self.lines))
 
+    @cached_property
+    def ends(self) -> list[int]:
+        """For each line number of a parser or an editor, the number of the line here with which that one ends.
+
+        They end lines at newlines alone, and evidence also at form feeds and the like.
+        """
+        return [0, *(number for number, line in enumerate(self.lines, 1) if line.endswith("\n")), len(self.lines)]
+
     def text(self, start: int, end: int) -> str:
         return "".join(self.lines[start - 1 : end])
 
@@ -100,9 +107,7 @@ class FileLines:
         found = [it for it in contents.find(evidence.symbol) if it.name == evidence.symbol or not evidence.hash]
         if len({symbol.name for symbol in found}) > 1:
             return []
-        # A parser ends lines at newlines alone, and evidence also at form feeds and the like.
-        ends = [0, *(number for number, line in enumerate(self.lines, 1) if line.endswith("\n")), len(self.lines)]
-        spans = []
+        ends, spans = self.ends, []
         for first, last in contents.runs(found):
             start = ends[first.start - 1] + 1
             comments = _COMMENTS.match(self.text(start, ends[first.line - 1]).removeprefix("\ufeff"))
@@ -539,7 +544,7 @@ def fit_to_show(tree: WorkingTree, path: str, lines: Sequence[str]) -> list[str]
     names = {path, real.relative_to(tree.root).as_posix() if real.is_relative_to(tree.root) else path}
     if any(judge(name, text[:HEAD_BYTES].encode(), len(text)).reason == "secret" for name in names):
         return []
-    return io.StringIO(mask_secrets(text, set())).readlines()
+    return FileLines(mask_secrets(text, set())).lines
 
 
 def what_changed(tree: WorkingTree, sighting: Sighting) -> str:

@@ -51,6 +51,21 @@ def test_confirming_is_refused_once_the_code_has_changed_again(ids, book, repo, 
     assert served.call("PATCH", path, confirm=True, revision=revision(served, ids["refunds"]))["status"] == "active"
 
 
+@pytest.mark.parametrize("parting", ["", "\f", "# \u2028"])
+def test_the_lines_that_are_chosen_are_the_lines_cited_and_shown(book, repo, served, parting):
+    code = ["def second():", "    return 2"]
+    write(repo / "paged.py", "\n".join(["FIRST = 1", parting, *code, "", "LAST = 3", ""]))
+    file = served.call("GET", "/inspector/records/paged.py")["file"]
+    assert file["lines"][2:4] == code
+    chosen = {"path": "paged.py", "start": 3, "end": 4, "fileRevision": file["revision"]}
+    for number, evidence in enumerate((chosen, "paged.py::second")):
+        made = served.call("POST", "/records", type="note", statement=f"Fact {number}.", evidence=[evidence])
+        assert served.call("GET", f"/inspector/records/{made['id']}")["evidence"][0]["lines"] == code
+    for end in (8, 70):
+        body = {"type": "note", "statement": "Too far.", "evidence": [chosen | {"end": end}]}
+        assert served.http.post("/api/records", json=body).status_code == 400
+
+
 def test_of_many_changes_based_on_one_revision_one_succeeds(book):
     key = book.remember("note", "Seats are held for ten minutes.").value.id
     seen = book.get(key).json["revision"]
