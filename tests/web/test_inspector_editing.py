@@ -1,6 +1,7 @@
 """Correcting memories and tasks in the inspector, while agents write too."""
 
 import os
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -45,7 +46,9 @@ def test_a_memory_from_creation_to_retirement_and_back(ids, book, page, window):
     assert (made.metadata, made.tags) == ({"verificationMethod": "A unit test"}, ("holds", "timing"))
     assert [(item.start, item.end) for item in made.evidence] == [(1, 3)]
 
+    expect(page.locator("#toast")).to_contain_text("Stored.")
     press(panel, "Edit")
+    expect(page.locator("#toast")).to_be_visible(visible=window == DESK)
     panel.get_by_label("title").fill("Hold time")
     panel.get_by_label("tags").fill("")
     save(page)
@@ -172,6 +175,16 @@ def test_a_task_is_moved_by_drag(ids, book, page, served):
     save(page)
     expect(column(page, "blocked")).to_contain_text("No design yet")
     assert book.tasks.get(ids["timer"]).status == "blocked"
+
+
+def test_a_refusal_stays_in_its_view_and_activity_words_a_confirmation(ids, book, page, served):
+    book.update(ids["refunds"], confirm=True)
+    show(page, served, "board")
+    page.locator(".card", has_text="Offer more time").press("Shift+ArrowRight")
+    expect(page.locator("#toast")).to_contain_text("waits for")
+    page.keyboard.press("5")
+    expect(page.locator("#toast")).to_be_empty()
+    expect(page.get_by_text("verified at:")).to_have_text(re.compile(r": \d{4}-\d\d-\d\d \d\d:\d\d$"))
 
 
 def test_the_board_names_holders_and_waits_that_will_not_end(ids, book, page, served):

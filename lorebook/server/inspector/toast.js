@@ -3,11 +3,14 @@
 import { get, send } from "./api.js";
 import { button, el } from "./dom.js";
 import { refresh, useEvent } from "./live.js";
+import { route } from "./route.js";
+import { useLayoutEffect } from "./vendor/preact-hooks.js";
 
 export const toast = (message, undo) => dispatchEvent(new CustomEvent("toast", { detail: { message, undo } }));
 
 export function Toast() {
   const { message, undo } = useEvent("toast")?.detail ?? {};
+  useLayoutEffect(() => void (undo || toast()), [route().view]); // Only a way back is of use in another view.
   return el(
     "div",
     { id: "toast", role: "status" },

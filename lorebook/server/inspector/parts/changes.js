@@ -1,7 +1,7 @@
 // What changed in a record: by an event of its history, or since it was shown.
 
 import { el } from "../dom.js";
-import { plain, words } from "../format.js";
+import { minute, plain, words } from "../format.js";
 
 const LONGEST_VALUE = 160;
 const AUTHORS = { inspector: "the inspector", mcp: "an agent", http: "the API" };
@@ -21,6 +21,8 @@ function brief(name, value) {
     evidence: (item) => `${item.path}:${item.start}-${item.end}`,
     links: (item) => plain(item).slice(0, -28),
   };
+  if (name === "verified_at" && value) return minute(value);
+  if (name === "verified_commit" && value) return String(value).slice(0, 7);
   const text = plain(Object.hasOwn(short, name) && Array.isArray(value) ? value.map(short[name]) : value) || "none";
   return text.replace(new RegExp(`^(.{${LONGEST_VALUE}}).+`, "su"), "$1…");
 }
