@@ -150,7 +150,7 @@ def _lowered(mapping: dict[str, Any]) -> dict[str, Any]:
 
 def _required(row: Mapping[str, Any], key: str) -> str:
     if row.get(key) is None or not (text := as_text(row[key]).strip()):
-        raise InvalidInput(f'"{key}" is missing or empty; a query needs "_id" and "text"')
+        raise InvalidInput(f'"{key}" is missing or empty; every query needs it')
     return text
 
 
