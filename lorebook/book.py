@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from lorebook.answer import Answer
+from lorebook.caching import cached_property
 from lorebook.index.changes import Problem
 from lorebook.model.record import Stored
 from lorebook.model.values import AnyPath, Names, as_names

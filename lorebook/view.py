@@ -10,12 +10,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from lorebook import names
+from lorebook.caching import cached_property
 from lorebook.errors import InvalidInput, ModelUnavailable, NotFound
 from lorebook.index.changes import Problem
 from lorebook.index.interface import Anchors, Index, Order, Pairs

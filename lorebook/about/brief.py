@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from lorebook.about.discussions import discussions_of
 from lorebook.about.history import History, commits_to, history_of
 from lorebook.about.rules import AgentRule, rules_for
 from lorebook.about.subject import Subject, Unknown, showable, subject_at, subject_named
 from lorebook.about.users import User, users_of
+from lorebook.caching import cached_property
 from lorebook.graph.repository import votes
 from lorebook.memory.results import Memory, sighted
 from lorebook.model.entry import FILE_TOPIC, Entry

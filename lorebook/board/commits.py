@@ -11,9 +11,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
+from lorebook.caching import cached_property
 from lorebook.store.files import is_plain_path, short_digest, signature_of
 from lorebook.store.git import COMMIT, Checkout, head_commit, run_git
 from lorebook.store.project import STORE

@@ -8,7 +8,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
 from heapq import merge
 from itertools import islice
 from pathlib import Path
@@ -18,6 +17,7 @@ from lorebook.board.lapses import find_lapses
 from lorebook.board.ledger import Ledger
 from lorebook.board.task import ACTIVE, OPEN, STATUSES, Handover, Need, Task, task_name
 from lorebook.board.team import Team
+from lorebook.caching import cached_property
 from lorebook.errors import InvalidInput, NotFound
 from lorebook.index.interface import Summary
 from lorebook.model.filter import Filter

@@ -9,11 +9,11 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from lorebook.board.ledger import Ledger, Note, finished_at
 from lorebook.board.task import OPEN, Task
+from lorebook.caching import cached_property
 from lorebook.errors import EditConflict, HubError, InvalidInput
 from lorebook.store.files import read_if_there
 from lorebook.store.history import read_history

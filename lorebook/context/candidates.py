@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import cached_property
 from typing import TYPE_CHECKING
 
+from lorebook.caching import cached_property
 from lorebook.context.excerpts import Focus
 from lorebook.context.forms import day, gist, memory_forms, replaced_note, shrinking, title_line
 from lorebook.context.packer import Group, Item, Need, Section

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import cached_property
 
+from lorebook.caching import cached_property
 from lorebook.text.terms import STOP_WORDS, WORD, identifiers, normalised, stem
 from lorebook.text.wording import differ_in_case
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
+from lorebook.caching import cached_property
 from lorebook.evals.dataset import Query
 from lorebook.evals.metrics import Difference, Scores, mean_scores, paired_difference, percentile, score
 

@@ -4,11 +4,12 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from lorebook.board.state import BoardState
 from lorebook.book import Lorebook
+from lorebook.caching import cached_property
 from lorebook.embedding.profiles import profile_of
 from lorebook.errors import NotFound
 from lorebook.hub.database import Database

@@ -47,21 +47,18 @@ _SUPPOSED = re.compile(
 _UNDER_WAY = rf"(?:not )?(?:being \w+|(?!{_NO_ACTION})\w{{2,}}ing)"
 _REPORT = rf"{_IS} (?:{_FAULT}(?! (?:to|from)\b)|{_UNDER_WAY})(?![\w-])"
 # That something is wrong or under way may also last. It seldom does if a consequence or a request follows.
-_REPORTS = tuple(
-    (weight, re.compile(pattern, re.IGNORECASE))
-    for weight, pattern in (
-        (1, _REPORT),
-        (1, rf"{_REPORT}[^,;.]*[,;.] \w|[,;] [^,;.]*{_REPORT}|{_IS} {_OUTAGE}(?![\w-]| to\b)"),
-        # After a subject such as "the cost of a request", a word in -ing names the thing and reports nothing.
-        (1, rf"(?:^|\band )(?:(?!(?:of|for|policy|rule|goal|fix)\b)[\w-]+ ){{0,4}}(?:{_IS}|we['’]re) {_UNDER_WAY}"),
-        (1, rf"{_IS} (?:under ?way|in progress)|^i (?:\w+ed|set|left|put|made)\b"),
-        (1, rf"(?:{_IS} {_STATE}|(?:has|have) been {_TROUBLE})\b"),
-    )
+_REPORTS = (
+    (1, _REPORT),
+    (1, rf"{_REPORT}[^,;.]*[,;.] \w|[,;] [^,;.]*{_REPORT}|{_IS} {_OUTAGE}(?![\w-]| to\b)"),
+    # After a subject such as "the cost of a request", a word in -ing names the thing and reports nothing.
+    (1, rf"(?:^|\band )(?:(?!(?:of|for|policy|rule|goal|fix)\b)[\w-]+ ){{0,4}}(?:{_IS}|we['’]re) {_UNDER_WAY}"),
+    (1, rf"{_IS} (?:under ?way|in progress)|^i (?:\w+ed|set|left|put|made)\b"),
+    (1, rf"(?:{_IS} {_STATE}|(?:has|have) been {_TROUBLE})\b"),
 )
 _SURE = 2
 # Each cue counts once. Those with a weight of 2 are enough alone.
 _CUES = tuple(
-    (weight, re.compile(rf"(?<![\w/.-])(?:{pattern})(?![\w/-])" if whole else pattern, re.IGNORECASE))
+    (weight, rf"(?<![\w/.-])(?:{pattern})(?![\w/-])" if whole else pattern)
     for weight, whole, pattern in (
         # It is dated from the moment of writing.
         (2, True, rf"tonight|tomorrow(?!['’]s)|yesterday(?!['’]s)|(?:this|last|next) {_SPAN}|(?:this|next) {_DAY}"),
@@ -133,8 +130,12 @@ def reads_as_temporary(record: Record) -> bool:
         return False
     text = " ".join(_QUOTED.sub("it", text).split())
     stated = _SUPPOSED.sub("", text)
-    reported = sum(weight for weight, report in _REPORTS if report.search(stated))
-    return reported + sum(weight for weight, cue in _CUES if cue.search(text)) >= _SURE
+    return _weight(_REPORTS, stated) + _weight(_CUES, text) >= _SURE
+
+
+def _weight(patterns: tuple[tuple[int, str], ...], text: str) -> int:
+    """They are compiled on first use, which most commands never make."""
+    return sum(weight for weight, pattern in patterns if re.search(pattern, text, re.IGNORECASE))
 
 
 def has_lapsed(record: Record, now: datetime | None = None) -> bool:

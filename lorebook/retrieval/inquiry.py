@@ -3,8 +3,8 @@
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
 
+from lorebook.caching import cached_property
 from lorebook.graph.repository import files_named, latest_commits, votes
 from lorebook.index.interface import Ranking, Reader
 from lorebook.model.entry import RECORD_KINDS, Entry

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from lorebook.caching import cached_property
 from lorebook.model.entry import Entry
 from lorebook.retrieval.inquiry import Inquiry
 from lorebook.retrieval.meaning import Closeness, Column

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from itertools import islice
 
+from lorebook.caching import cached_property
 from lorebook.index.interface import Reader
 from lorebook.model.entry import Entry
 from lorebook.retrieval.intents import files_in, form_of, intent_of, symbols_in

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
 from typing import Any, overload
 
+from lorebook.caching import cached_property
 from lorebook.embedding.profiles import Calibration
 from lorebook.model.entry import ISSUE, Entry
 from lorebook.model.record import Record

@@ -3,11 +3,11 @@
 import posixpath
 from collections import Counter
 from collections.abc import Collection
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lorebook import limits
+from lorebook.caching import cached_property
 from lorebook.errors import InvalidFile
 from lorebook.sources.corpus import Corpus
 from lorebook.sources.source import Content, FilesIn, FileSource, Listing, NamedSource

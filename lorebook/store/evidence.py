@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher, unified_diff
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate, islice
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from lorebook import limits
+from lorebook.caching import cached_property
 from lorebook.errors import InvalidInput, LorebookError, StoreError
 from lorebook.model.record import Evidence, Record
 from lorebook.store.access import open_paths, relative_name, walk_files

@@ -2,9 +2,9 @@
 
 import os
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
+from lorebook.caching import cached_property
 from lorebook.errors import NoProject, StoreError
 from lorebook.store.files import is_plain_path, short_digest, user_path
 from lorebook.store.git import Checkout, ignored

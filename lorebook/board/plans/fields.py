@@ -5,11 +5,11 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from lorebook.board.plans.outline import BULLET, Heading, Item, Outline
 from lorebook.board.task import TYPES
+from lorebook.caching import cached_property
 from lorebook.model.record import PRIORITIES
 from lorebook.model.values import as_names
 

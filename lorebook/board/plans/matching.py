@@ -10,10 +10,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import cached_property
 
 from lorebook.board.plans.fields import PART_OF, field_name
 from lorebook.board.plans.outline import GROUP, REFERENCES, read_label
+from lorebook.caching import cached_property
 
 Words = tuple[str, ...]
 

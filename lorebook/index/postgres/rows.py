@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from lorebook.caching import cached_property
 from lorebook.index.interface import Change
 from lorebook.index.postgres.conditions import fact
 from lorebook.index.postgres.keywords import Wording, add_keywords, remove_keywords

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 
 from lorebook import limits
+from lorebook.caching import cached_property
 from lorebook.errors import InvalidInput
 from lorebook.model.entry import CONVERSATION, Entry
 from lorebook.sources.conversations.places import Places

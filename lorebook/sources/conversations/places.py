@@ -3,10 +3,10 @@
 import os
 import re
 import unicodedata
-from functools import cached_property
 from pathlib import Path
 
 from lorebook import limits
+from lorebook.caching import cached_property
 from lorebook.store.git import Checkout
 from lorebook.store.project import STORE, Project
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from lorebook import limits
+from lorebook.caching import cached_property
 from lorebook.errors import InvalidFile
 from lorebook.model.entry import CONVERSATION
 from lorebook.sources.source import Content, FilesIn, Listing, Source

@@ -1,9 +1,9 @@
 """The source of issues and pull requests. It reads the local copy, and never the network."""
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
+from lorebook.caching import cached_property
 from lorebook.model.entry import ISSUE
 from lorebook.sources.source import Content, FilesIn, Listing, Source
 from lorebook.store.files import signature_of
