@@ -156,6 +156,10 @@ def server(root: Path, outcome: Outcome) -> Iterator[str]:
             yield found[1]
         finally:
             process.terminate()
+            try:
+                process.wait(60)
+            finally:
+                process.kill()  # A server that hangs is a failure to report, and none to wait for.
     outcome.errors += log.read_text("utf-8")[found.end() :].splitlines()
 
 
