@@ -124,7 +124,7 @@ def select(view: View, candidates: Iterable[Candidate], tags: Sequence[str], mos
     leaders |= {c.id for c in ranked if c.asked or c.similarity >= _CLOSE_SHARE}
     for at, candidate in [(at, c) for at, c in enumerate(ranked) if c.asked][: max(most // 4, 1)]:
         if hits:  # However many hits there are, the first few that were asked for by name get in with the best.
-            ranked[at] = replace(candidate, score=max(candidate.score, hits[-1].score + 0.001))
+            ranked[at] = replace(candidate, score=max(candidate.score, hits[len(hits) // 2].score + 0.001))
     return Selection(ranked, leaders | {c.newer for c in hits[:1] if c.newer}, left_out)
 
 

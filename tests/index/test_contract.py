@@ -35,7 +35,7 @@ def on_sqlite(repo):
 @pytest.fixture
 def on_postgres(database, repo):
     """Another repository in the same tables has the same paths, keys, words and vectors, and must never show."""
-    own, other = (Repositories(database).add(str(repo), name).id for name in ("own", "other"))
+    own, other = (Repositories(database).add(f"git@example.org:{name}").id for name in ("own", "other"))
     stranger = PostgresIndex(database.connection, {other: ""}, repo)
     words = "cache retried payment parcels pardon basket word"
     corpus(stranger, *(row(key, words, tags=("x",), links=(Link("b"),), time=day(2)) for key in "abe"))
