@@ -5,6 +5,7 @@ A guess removes nothing from a search. It gets the writer asked for `expires`, a
 
 import re
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from lorebook.model.record import Record
 from lorebook.text import dates
@@ -128,6 +129,11 @@ def reads_as_temporary(record: Record) -> bool:
         return False
     if len(text := record.statement or record.title) > _LONGEST or any(t.startswith("task:") for t in record.tags):
         return False
+    return _is_worded_so(text)
+
+
+@lru_cache(maxsize=20_000)
+def _is_worded_so(text: str) -> bool:
     text = " ".join(_QUOTED.sub("it", text).split())
     stated = _SUPPOSED.sub("", text)
     return _weight(_REPORTS, stated) + _weight(_CUES, text) >= _SURE

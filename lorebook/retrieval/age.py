@@ -86,7 +86,7 @@ class Ages:
         matrix = np.array([vector / (np.linalg.norm(vector) or 1) for vector in known.values()])
         cosines = np.einsum("ik,jk->ij", matrix, matrix)
         records = {at: record for at in places if (record := entries[at].record())}
-        for row, old in enumerate(places):
+        for row, old in enumerate(places[: max(self._pool.inquiry.request.limit, _LEADERS)]):
             least = self._scale.same_subject if row < _LEADERS else self._scale.close_subject
             for column in np.argsort(-cosines[row], kind="stable").tolist():
                 if (cosine := cosines.item(row, column)) < least:
