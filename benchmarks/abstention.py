@@ -3,7 +3,7 @@
 from collections import defaultdict
 from statistics import fmean
 
-from benchmarks.stores import Bench, family_of
+from benchmarks.stores import Bench
 from benchmarks.timing import table
 from lorebook.evals.runner import Setup
 
@@ -15,10 +15,10 @@ def run(bench: Bench) -> None:
         with Setup().open(indexed) as book:
             book.index(*filter(None, [indexed.corpus]))
             unanswered += [not book.search(query.text, now=query.asked_at) for query in indexed.queries]
-            for other in (other for other in bench.labelled if family_of(other) != family_of(indexed)):
+            for other in (other for other in bench.labelled if other.family != indexed.family):
                 found = (book.search(query.text, now=query.asked_at) for query in other.queries)
-                abstained[family_of(indexed), family_of(other)] += [all(hit.weak for hit in hits) for hits in found]
-    names = list(dict.fromkeys(map(family_of, bench.labelled)))
+                abstained[indexed.family, other.family] += [all(hit.weak for hit in hits) for hits in found]
+    names = list(dict.fromkeys(dataset.family for dataset in bench.labelled))
     rows = ([a, *(f"{fmean(abstained[a, b]):.1%}" if a != b else None for b in names)] for a in names)
     table("Queries of another set that get no hits, or only weak ones", ("Index", *names), rows)
     pooled = [outcome for outcomes in abstained.values() for outcome in outcomes]

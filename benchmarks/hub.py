@@ -20,7 +20,7 @@ import apsw
 import click
 import numpy as np
 
-from benchmarks.stores import Bench, family_of, git, record_of
+from benchmarks.stores import Bench, git, record_of
 from benchmarks.timing import ratio, table, times
 from lorebook import Lorebook
 from lorebook.embedding.embedder import Embedding, OnnxModel
@@ -109,7 +109,7 @@ def _sets(bench: Bench, repositories: Path | None) -> Iterator[tuple[str, Datase
             (folder / ".lorebook/config.yaml").write_text(f"git_log: false\nsources: [{dataset.corpus.name}]\n")
             shutil.copy(dataset.corpus, folder)
             _commit(folder)
-        yield "fixtures" if dataset in fixtures else family_of(dataset), dataset, folder, dataset.queries
+        yield "fixtures" if dataset in fixtures else dataset.family, dataset, folder, dataset.queries
     for dataset in read_datasets([bench.data / "projects/questions.jsonl"] if repositories else []):
         for place in dict.fromkeys(query.place for query in dataset.queries):
             assert repositories

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from benchmarks import peer
-from benchmarks.stores import Bench, family_of
+from benchmarks.stores import Bench
 from benchmarks.timing import table
 from lorebook.evals import evaluate
 from lorebook.evals.dataset import Dataset
@@ -18,7 +18,7 @@ PRODUCTS = ("Lorebook", "LanceDB", "LanceDB HNSW")
 def run(bench: Bench) -> None:
     families: dict[str, dict[str, list[Outcome]]] = {}
     for dataset in bench.labelled:
-        family = families.setdefault(family_of(dataset), {name: [] for name in PRODUCTS})
+        family = families.setdefault(dataset.family, {name: [] for name in PRODUCTS})
         for name, outcomes in zip(
             PRODUCTS, (evaluate([dataset.folder]).run.outcomes, *_peer(bench, dataset)), strict=True
         ):

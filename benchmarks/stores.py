@@ -27,11 +27,6 @@ def git(folder: Path, *arguments: str) -> None:
     subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
 
 
-def family_of(dataset: Dataset) -> str:
-    """Numbered sets, such as locomo-26, are pooled."""
-    return dataset.name.rstrip("0123456789").rstrip("-")
-
-
 def read_through(folder: Path) -> None:
     """Bring a folder's files into the system's page cache."""
     for path in filter(Path.is_file, folder.rglob("*")):

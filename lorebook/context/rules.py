@@ -16,7 +16,7 @@ from lorebook.sources.documents import without_own_block
 from lorebook.store.evidence import fit_to_show
 from lorebook.text.display import one_line
 from lorebook.text.markdown import sections
-from lorebook.text.terms import STOP_WORDS, stem, words
+from lorebook.text.terms import content_stems
 from lorebook.view import View
 
 _NAMES = ("CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md")
@@ -117,10 +117,6 @@ def _is_inside(name: str) -> bool:
     return not (name.startswith(("/", "~")) or ".." in name.split("/") or "\0" in name or len(name) > 250)
 
 
-def _stems(text: str) -> frozenset[str]:
-    return frozenset(stem(word) for word in words(text) if word not in STOP_WORDS)
-
-
 @lru_cache(maxsize=2 * limits.RULES_FILES)
 def _parse(name: str, text: str, nested: bool) -> tuple[tuple[Rule, ...], tuple[str, ...]]:
     """A file's rules, and the names of the files that it imports."""
@@ -129,7 +125,7 @@ def _parse(name: str, text: str, nested: bool) -> tuple[tuple[Rule, ...], tuple[
     for section in sections(text):
         for start, end, piece in _pieces(section.body, section.body_start):
             shown = lines(f"{reference(f'{name}:{start}')} {one_line(section.heading, 80)}".rstrip(), quoted(piece))
-            rules.append(Rule(name, start, end, shown, _stems(f"{section.heading} {piece}"), nested))
+            rules.append(Rule(name, start, end, shown, content_stems(f"{section.heading} {piece}"), nested))
     targets = (match.replace("\\ ", " ").rstrip(".:!?") for match in _IMPORT.findall(_CODE.sub("", text)))
     folder = posixpath.dirname(name)
     imports = (t if t.startswith("~") else posixpath.normpath(posixpath.join(folder, t)) for t in targets)

@@ -70,6 +70,11 @@ class Dataset:
     skipped: int = 0
     """Queries without labels. BEIR keeps those of every split in one file."""
 
+    @property
+    def family(self) -> str:
+        """Sets that are numbered, such as locomo-26 and locomo-41, are one family."""
+        return self.name.rstrip("0123456789-") or self.name
+
 
 def fixture_folders() -> list[Path]:
     return sorted(path.parent for path in FIXTURES.glob(f"*/{QUERIES}"))

@@ -87,11 +87,9 @@ def train(
 def _case(dataset: Dataset, query: Query, ranked: Ranked) -> _Case:
     hits = {at: hit for at in ranked.order if (hit := judged(ranked.hit(at), query))}
     kept, found, entries = list(hits), list(hits.values()), ranked.pool.entries
-    # Sets that are numbered, such as locomo-26 and locomo-41, are one family.
-    family = dataset.name.rstrip("0123456789-") or dataset.name
     right = [hit.id in query.relevant for hit in found]
     example = Example(
-        family=family,
+        family=dataset.family,
         form=ranked.pool.inquiry.query.form,
         features={name: column[kept] for name, column in ranked.features.items()},
         kinds={kind: column[kept] for kind, column in ranked.pool.kinds.items()},
@@ -103,7 +101,7 @@ def _case(dataset: Dataset, query: Query, ranked: Ranked) -> _Case:
         obsolete=[hit.obsolete for hit in found],
     )
     files = [file_of(entries[at]) for at in kept]
-    return _Case(dataset.name, query, query.place.repository or family, example, found, files)
+    return _Case(dataset.name, query, query.place.repository or dataset.family, example, found, files)
 
 
 def _cross_validate(cases: Sequence[_Case]) -> Run:

@@ -9,9 +9,9 @@ from lorebook.model.entry import Entry
 from lorebook.model.filter import Filter
 from lorebook.retrieval.results import Hit
 from lorebook.retrieval.snippets import signature
+from lorebook.text.definitions import UNNAMED
 
 _BLANK_LINES = 3
-_UNNAMED = ("test", "block", "impl")
 
 
 def with_definitions(index: Index, hits: Sequence[Hit]) -> tuple[Hit, ...]:
@@ -43,5 +43,5 @@ def _run_around(entry: Entry, named: list[Entry]) -> tuple[Entry, ...]:
 def _continues(before: Entry, piece: Entry) -> bool:
     """An overload defines the name again, and a class's members lie between its own pieces."""
     defines = piece.title.rpartition(".")[2].lower() in piece.topics
-    opens = defines or (piece.type in _UNNAMED and signature(piece.body, piece.title)[:1] == [0])
+    opens = defines or (piece.type in UNNAMED and signature(piece.body, piece.title)[:1] == [0])
     return not opens and piece.line - before.line - before.body.count("\n") - 1 <= _BLANK_LINES

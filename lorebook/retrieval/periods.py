@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from lorebook.model.filter import Filter
-from lorebook.text.dates import in_user_zone
+from lorebook.text.dates import MONTHS, in_user_zone
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "few": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "ten": 10}
 _DAYS = {"day": 1, "week": 7, "month": 31, "quarter": 92, "year": 366}
@@ -63,7 +62,7 @@ def _unit_around(moment: datetime, unit: str) -> Span:
 
 def _calendar(parts: dict[str, str], now: datetime) -> Span:
     month = parts.get("month", "1")
-    number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
+    number = int(month) if month.isdigit() else MONTHS.index(month[:3]) + 1
     date = datetime(int(parts.get("year", now.year)), number, int(parts.get("day", 1)))
     if "year" not in parts and date > now:
         date = date.replace(year=now.year - 1)

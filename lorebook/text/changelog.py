@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
+from lorebook.text.dates import MONTHS
 from lorebook.text.markdown import Section
 
 
@@ -25,7 +26,6 @@ _LOG_PATH = re.compile(
     re.IGNORECASE,
 )
 _LOG_TITLE = re.compile(rf"(?:\S+ )?(?:{_LOG})", re.IGNORECASE)
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
     r"\b(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
@@ -139,7 +139,7 @@ def _take_date(text: str, mark: str = "") -> tuple[date | None, str]:
         if match := spelling.search(text):
             parts = match.groupdict()
             day, name = int(parts.get("day", 1)), parts["month"]
-            month = int(name) if name.isdigit() else _MONTHS.index(name[:3].casefold()) + 1
+            month = int(name) if name.isdigit() else MONTHS.index(name[:3].casefold()) + 1
             if "either" in parts and day != month:
                 month, day = sorted((month, day))
                 if day <= 12:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from lorebook.errors import InvalidInput
 from lorebook.text import definitions
-from lorebook.text.definitions import TYPES, Definition, Import
+from lorebook.text.definitions import TYPES, UNNAMED, Definition, Import
 from lorebook.text.display import one_line
 from lorebook.text.file_rules import is_test_path
 from lorebook.text.languages import language_of
@@ -23,8 +23,6 @@ CARD_TOKENS = 128
 
 _GROUPED = frozenset({"variable", "constant", "property", "type", "macro", "declaration"})
 """A small definition of these kinds shares a piece with its neighbours."""
-_UNNAMED = frozenset({"test", "block", "impl"})
-"""These have a title, or the name of a type that is defined elsewhere, so they define no name."""
 _FILLER = re.compile(r"(?:[\s{}()\[\];,:]|\b(?:end|public|private|protected)\b|#\s*(?:endif|else|endregion).*)*+")
 _COMMENT_MARKS = re.compile(r"^[ \t]*(?:/\*+!?|\*+/?|//[/!]*|#+:?|--+|;+|%+)|(?:\*/|///)[ \t]*$", re.MULTILINE)
 _DOC_REFERENCE = re.compile(r"\{@\w+ #?([^{}]*)\}|<(?:see|\w*ref) \w+=\"([^\"]*)\" ?/>|:\w+:(?=`)|</?\w+>|[@\\]brief ")
@@ -123,7 +121,7 @@ def outline(path: str, text: str) -> Outline:
     cutter = _Cutter(lines, is_test_path(path))
     cutter.cut(contents.definitions, None, 1, len(lines))
     symbols = tuple(cutter.symbols)
-    uses = contents.identifiers - Counter(_bare(symbol) for symbol in symbols if symbol.kind not in _UNNAMED)
+    uses = contents.identifiers - Counter(_bare(symbol) for symbol in symbols if symbol.kind not in UNNAMED)
     return Outline(
         language=language.name if language else "",
         pieces=cutter.pieces(),
@@ -191,7 +189,7 @@ class _Cutter:
 
     def is_bare_opening(self, around: Symbol | None, start: int, end: int, inner: Symbol) -> bool:
         """Whether the lines are only a `describe(...)` or an `impl Cart {`, which join the first thing inside."""
-        if around is None or around is inner or around.kind not in _UNNAMED:
+        if around is None or around is inner or around.kind not in UNNAMED:
             return False
         return around.end >= inner.end and start <= around.line == end
 
@@ -230,7 +228,7 @@ class _Cutter:
         return "\n".join(self.lines[start - 1 : end])
 
     def pieces(self) -> tuple[Piece, ...]:
-        named = sorted((symbol for symbol in self.symbols if symbol.kind not in _UNNAMED), key=lambda it: it.line)
+        named = sorted((symbol for symbol in self.symbols if symbol.kind not in UNNAMED), key=lambda it: it.line)
         rows = [symbol.line for symbol in named]
         pieces = []
         for owner, start, end in self.spans:
@@ -263,7 +261,7 @@ def _words(text: str) -> list[str]:
 
 def _spoken(symbol: Symbol) -> str:
     """`get user` for `Store.getUser`."""
-    return " ".join(_words(symbol.name.rpartition(" > ")[2] if symbol.kind in _UNNAMED else _bare(symbol)))
+    return " ".join(_words(symbol.name.rpartition(" > ")[2] if symbol.kind in UNNAMED else _bare(symbol)))
 
 
 def _tokens(word: str) -> int:

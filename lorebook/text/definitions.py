@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 LONG_LINES = 100
 """A longer function is also cut at the functions inside it."""
+UNNAMED = frozenset({"test", "block", "impl"})
+"""These have a title, or the name of a type that is defined elsewhere, so they define no name."""
 TYPES = frozenset({"class", "struct", "interface", "trait", "enum", "object", "impl", "module"})
 """The kinds of definition whose functions are methods, apart from a module's."""
 

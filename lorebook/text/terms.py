@@ -154,3 +154,8 @@ def stems(text: str) -> list[str]:
     """All that FTS5 files of a text that is `searchable`, in order."""
     data, plain = text.encode(errors="replace"), {"include_offsets": False, "include_colocated": False}
     return _tokenizer()(data, apsw.FTS5_TOKENIZE_DOCUMENT, None, **plain)  # type: ignore[return-value]
+
+
+def content_stems(text: str) -> frozenset[str]:
+    """The stems of its words, without the stop words."""
+    return frozenset(stem(word) for word in words(text) if word not in STOP_WORDS)

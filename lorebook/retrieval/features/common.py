@@ -14,7 +14,7 @@ from lorebook.retrieval.periods import asks_when, says_when
 from lorebook.retrieval.pool import Pool
 from lorebook.retrieval.retrievers import K
 from lorebook.text.dates import clock_seconds
-from lorebook.text.terms import STOP_WORDS, WORD, normalised, stem, words
+from lorebook.text.terms import STOP_WORDS, WORD, content_stems, normalised
 
 Features = Iterator[tuple[str, Column]]
 _DAY = 86400
@@ -57,7 +57,7 @@ def _tokens(pool: Pool) -> Features:
 @lru_cache(maxsize=50_000)
 def stems_of(text: str) -> frozenset[str]:
     """Of a short text, such as a title or a path."""
-    return frozenset(stem(word) for word in words(text) if word not in STOP_WORDS)
+    return content_stems(text)
 
 
 def _words(pool: Pool) -> Features:
