@@ -97,7 +97,7 @@ def doctor_command(fix: bool) -> None:
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first. Only a terminal is asked.")
 @shared_options
 def purge_command(name: str, yes: bool) -> None:
-    """Erase a record, a conversation or an issue from every file, index and log.
+    """Erase a record, a conversation or an issue for good.
 
     This cannot be undone; `delete` can. It says if git still has the record.
     """
@@ -122,7 +122,7 @@ def purge_command(name: str, yes: bool) -> None:
 @click.argument("versions", nargs=3, metavar="BASE OURS THEIRS", type=click.Path(exists=True, path_type=Path))
 @click.argument("name")
 def premerge_command(versions: tuple[Path, Path, Path], name: str) -> None:
-    """Merge the fields of a record's versions. Git runs this.
+    """Merge two versions of a record, as git's merge driver. Git runs this.
 
     `init` registers it. It rewrites the three files, so that they differ only where a person must choose.
     """

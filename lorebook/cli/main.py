@@ -16,30 +16,29 @@ from lorebook.errors import LorebookError
 from lorebook.text.display import printable
 
 # For each heading of the help, its commands and their modules. Each module has a `<name>_command`.
+# The first three headings hold the ten commands that a newcomer needs.
 COMMANDS = {
-    "Search": {
-        **dict.fromkeys(("search", "context", "about", "queries"), "search"),
-        "index": "sources",
-        "sources": "sources",
-        "topics": "search",
-        "eval": "evaluate",
-        "fit": "evaluate",
-    },
-    "Memories": {
-        **dict.fromkeys(("create", "get", "update", "delete", "restore", "supersede"), "memories"),
-        **dict.fromkeys(("list", "recent", "tasks", "commands", "history"), "memories"),
-        **dict.fromkeys(("check", "conflicts", "resolve"), "memories"),
+    "Ask": {"search": "search", "about": "search", "context": "search", "get": "memories"},
+    "Remember and plan": {"create": "memories", "board": "board", "status": "board"},
+    "Set up and inspect": {"init": "admin", "index": "sources", "ui": "serve"},
+    "More on memories": {
         "learn": "upkeep",
+        **dict.fromkeys(("update", "supersede", "delete", "restore"), "memories"),
+        **dict.fromkeys(("list", "recent", "tasks", "commands", "history"), "memories"),
+    },
+    "Keeping memories true": {
         "review": "upkeep",
-    },
-    "Tasks": {"board": "board", "status": "board"},
-    "Agents": {"init": "admin", "serve": "serve", "ui": "serve", "hook": "admin"},
-    "Teams": {"hub": "hub"},
-    "Care": {
-        **dict.fromkeys(("export", "import"), "admin"),
+        **dict.fromkeys(("check", "conflicts", "resolve"), "memories"),
         **dict.fromkeys(("consolidate", "undo"), "upkeep"),
-        **dict.fromkeys(("doctor", "purge", "premerge", "completion"), "admin"),
     },
+    "More on search": {
+        "sources": "sources",
+        **dict.fromkeys(("queries", "topics"), "search"),
+        **dict.fromkeys(("eval", "fit"), "evaluate"),
+    },
+    "Servers": {"serve": "serve", "hub": "hub"},
+    "Maintenance": dict.fromkeys(("doctor", "export", "import", "purge", "completion"), "admin"),
+    "Run by clients and git": dict.fromkeys(("hook", "premerge"), "admin"),
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, module in group.items()}
 
@@ -88,9 +87,10 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="lorebook")
 @shared_options
 def cli() -> None:
-    """Project memory, tasks and hybrid search for coding agents.
+    """Search a repository's code, documents and commits, and keep its memories and tasks.
 
-    Output is text on a terminal and JSON in a pipe.
+    Start with `lorebook search "a question"`. The first ten commands below cover daily use, and
+    `lorebook COMMAND --help` explains each. Output is text on a terminal and JSON in a pipe.
     """
 
 
