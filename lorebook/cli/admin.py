@@ -122,7 +122,7 @@ def purge_command(name: str, yes: bool) -> None:
 @click.argument("versions", nargs=3, metavar="BASE OURS THEIRS", type=click.Path(exists=True, path_type=Path))
 @click.argument("name")
 def premerge_command(versions: tuple[Path, Path, Path], name: str) -> None:
-    """Merge two versions of a record, as git's merge driver. Git runs this.
+    """Merge two versions of a record, as git's merge driver.
 
     `init` registers it. It rewrites the three files, so that they differ only where a person must choose.
     """
