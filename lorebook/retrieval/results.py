@@ -207,10 +207,14 @@ class Results(Sequence[Hit]):
         return [replace(h, score=h.score * scale, parts={k: v * scale for k, v in h.parts.items()}) for h in self.hits]
 
     def _strength(self, hit: Hit) -> float:
-        """Closeness in meaning and share of the query's words, neither of which depends on the rest of an index."""
-        closeness = hit.coverage / 2 if hit.confidence is None else hit.confidence
         asked_for = hit.parts.get("literal", 0.0) + (hit.parts.get("time", 0.0) / 2 if self.query.period else 0.0)
-        return max(1.5 * closeness + 0.25 * hit.coverage + asked_for, 0.01)
+        return strength(hit.confidence, hit.coverage, asked_for)
+
+
+def strength(confidence: float | None, coverage: float, asked_for: float) -> float:
+    """Closeness in meaning and share of the query's words, neither of which depends on the rest of an index."""
+    closeness = coverage / 2 if confidence is None else confidence
+    return max(1.5 * closeness + 0.25 * coverage + asked_for, 0.01)
 
 
 def hits_to_data(hits: list[Hit]) -> Any:

@@ -51,6 +51,8 @@ def search(view: View, text: str, *, log_as: str | None = None, **options: Any) 
 class Search:
     view: View
     request: Request
+    embed: Callable[[Embedder, str], Meaning] = Meaning
+    """Searches of several indexes share one that embeds each text once."""
     _model: Embedder | None = None
     _meaning: Meaning | None = None
     _vectors: Vectors | None = None
@@ -81,6 +83,13 @@ class Search:
         self._prepare()
         return self.view.index.read(lambda reader: use(self.ranked(reader)), self._space)
 
+    def estimate(self, use: Callable[[Inquiry], T]) -> T:
+        """What `use` makes of the query and an index that is up to date, without the pipeline."""
+        self._prepare()
+        if self._model:
+            self._catch_up(self._model)
+        return self.view.index.read(lambda reader: use(self._inquiry(reader)), self._space)
+
     @property
     def _space(self) -> str | None:
         return self._model.profile.space if self._model else None
@@ -98,7 +107,7 @@ class Search:
             missing = f"Vectors are missing, so only keyword and graph were used: {error}."
         # Most queries are embedded as they are written, so the model need not wait for their analysis.
         if self._model and len(request.text) <= _SHORT:
-            self._meaning = Meaning(self._model, " ".join(request.text.split()))
+            self._meaning = self.embed(self._model, " ".join(request.text.split()))
         self._watch.lap("model")
         view.include_sources(tasks="task" in (request.filter.kinds or ["task"]))
         self._watch.lap("sync")
@@ -139,20 +148,23 @@ class Search:
         for_code = set(request.filter.kinds) == {"code"} and len(query.headline) >= _TITLE_WORDS
         return replace(query, meaning=query.first_line) if for_code else query
 
-    def ranked(self, reader: Reader) -> Ranked:
+    def _inquiry(self, reader: Reader) -> Inquiry:
         query = self._analyse(reader)
         self._watch.lap("analyse")
         if self._model and query.terms and not (self._meaning and self._meaning.text == query.meaning):
-            self._meaning = Meaning(self._model, query.meaning)
+            self._meaning = self.embed(self._model, query.meaning)
         # To a model that cannot read a script, any two texts in it look alike.
         readable = query.is_latin or not (self._model and self._model.profile.latin_only)
         meaning = self._meaning if query.terms and readable else None
-        calibration = profile_of(self.view.settings.model).calibration
+        return Inquiry(self.request, query, reader, meaning, self._watch)
+
+    def ranked(self, reader: Reader) -> Ranked:
+        inquiry = self._inquiry(reader)
         try:
-            return rank(Inquiry(self.request, query, reader, meaning, self._watch), calibration, self._stale)
+            return rank(inquiry, profile_of(self.view.settings.model).calibration, self._stale)
         finally:
-            if meaning:
-                meaning.finish()
+            if inquiry.meaning:
+                inquiry.meaning.finish()
 
     def _spoken(self, reader: Reader) -> Reader | None:
         """The conversations, unless they are not shown or the filter leaves none."""
