@@ -21,9 +21,15 @@ PARTS = ("relevance", "abstention", "search", "processes", "indexing", "features
     "--work", type=click.Path(path_type=Path), default=".bench", help="Keeps stores and vectors between runs."
 )
 @click.option("--only", type=click.Choice(PARTS), multiple=True, help="Run only these parts.")
-def main(data: Path, work: Path, only: tuple[str, ...]) -> None:
+@click.option(
+    "--repository",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    multiple=True,
+    help="Also time the features in a clone of this git repository.",
+)
+def main(data: Path, work: Path, only: tuple[str, ...], repository: tuple[Path, ...]) -> None:
     """Measure both products on the BEIR-layout folders in DATA. The one named `pile` is used for speed."""
-    bench = Bench(data.resolve(), work.resolve())
+    bench = Bench(data.resolve(), work.resolve(), repository)
     os.environ.update(LOREBOOK_HOME=str(bench.work / "home"), LOREBOOK_CACHE=str(bench.work / "cache"))
     os.environ.setdefault("LANCEDB_LOG", "error")
     compileall.compile_dir(Path(lorebook.__file__).parent, quiet=1)  # As an install would.

@@ -38,6 +38,7 @@ def read_through(folder: Path) -> None:
 class Bench:
     data: Path
     work: Path
+    repositories: Sequence[Path] = ()
 
     @cached_property
     def labelled(self) -> list[Dataset]:
