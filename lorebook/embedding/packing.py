@@ -21,9 +21,9 @@ def token_signs(tokens: Floats) -> bytes:
     return np.packbits(tokens > 0).tobytes()
 
 
-def cosines(vectors: list[bytes], query: bytes) -> list[float]:
-    """Of quantised vectors with another."""
-    stored = np.frombuffer(b"".join(vectors), np.int8).reshape(-1, len(query)).astype(np.float32)
+def cosines(vectors: bytes, query: bytes) -> list[float]:
+    """Of quantised vectors, one after the other, with another."""
+    stored = np.frombuffer(vectors, np.int8).reshape(-1, len(query)).astype(np.float32)
     asked = np.frombuffer(query, np.int8).astype(np.float32)
     # Unlike a matrix product, einsum starts no BLAS threads.
     lengths = np.sqrt(np.einsum("ij,ij->i", stored, stored) * np.square(asked).sum()).clip(1)

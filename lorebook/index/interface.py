@@ -149,6 +149,9 @@ class Reader(Protocol):
     def nearest(self, vector: Floats, limit: int) -> Ranking:
         """By the cosine of each entry's closest passage. A second thread may call this while the first goes on."""
 
+    def nearest_in_files(self, cards: Collection[int], vector: Floats) -> dict[int, int]:
+        """For each of the cards, the entry of its file that comes closest, if one has vectors."""
+
     def links(self, numbers: Sequence[int]) -> list[Edge]:
         """Edges from these entries to those that they link to, and to those that link to them."""
 

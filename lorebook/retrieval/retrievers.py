@@ -120,9 +120,12 @@ def _whole_files(inquiry: Inquiry, fusion: Fusion) -> Proposal | None:
         wanted += reader.cards_at([path for path, _ in inquiry.history.most_common(count)]).values()
     order = fusion.order()[::-1]
     best = dict(zip(reader.cards_of(order), order, strict=True))
-    for card in filter(cards.holds, set(wanted) - best.keys()):
+    missing = set(filter(cards.holds, set(wanted) - best.keys()))
+    if missing and inquiry.meaning and inquiry.uses("vector"):
+        best |= reader.nearest_in_files(missing, inquiry.meaning.vector)
+    for card in missing - best.keys():
         inside = reader.in_file_of(card)
-        best[card] = next(iter(inquiry.best_of(inside, 1)), inside.numbers()[:1])[0]
+        best[card] = next(iter(inside.keyword(inquiry.query.words, 1)), inside.numbers()[:1])[0]
     return Proposal([], [best[card] for card in wanted if card in best])
 
 

@@ -616,3 +616,10 @@ def test_collecting_drops_only_unused_vectors(index):
     vectors.add(dict.fromkeys(range(100, 600), Embedding(AXES[0])))
     vectors.collect()
     assert vectors.known([1]) == {1} and len(vectors.known(range(100, 600))) < 100
+
+
+def test_each_file_has_its_closest_entry(index):
+    (_, a2, a), (b1, _, b), (_, c) = (source_file(index, f"{n}.py", *"xy"[: 2 - (n == "c")]) for n in "abc")
+    embed(index, **{"a.py::f1": [1], "a.py::f2": [2], "b.py::f1": [2], "b.py::f2": [3]})
+    assert index.read(lambda reader: reader.nearest_in_files([a, b, c], AXES[2]), "m") == {a: a2, b: b1}
+    assert index.read(lambda r: r.within(Filter(paths=["b.py"])).nearest_in_files([a, b], AXES[2]), "m") == {b: b1}

@@ -1,9 +1,8 @@
-"""The keyword index: the terms that SQLite would file, in posting lists of our own, and BM25 as FTS5 computes it.
+"""The keyword index: the terms that SQLite would file, in posting lists of our own.
 
 PostgreSQL's own ranking has no IDF, and its statistics could not be confined to the repositories that a reader sees.
 """
 
-import math
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lorebook.index.bm25 import TITLE_WEIGHT
 from lorebook.index.postgres.session import ENTRY_BITS, Session, clipped, integers
 from lorebook.model.entry import CARD
 from lorebook.text.terms import is_unspaced, spellings, stems
@@ -19,10 +19,8 @@ from lorebook.text.terms import is_unspaced, spellings, stems
 POSTING = np.dtype([("entry", "<i8"), ("count", "<u2"), ("length", "<u4")])
 """An entry that holds a term, how often it does, and how many terms it has."""
 Postings = NDArray[np.void]
-TITLE_WEIGHT = 3
 _PACK = struct.Struct("<qHI").pack
 _BLOCK_BITS = 13  # A change rewrites only the blocks that it touches.
-_K1, _B = 1.2, 0.75
 _KEYS = "unnest(%s::text[], %s::text[], %s::int[]"
 _SAME_KEY = "(p.term, p.kind, p.block, p.repository) = (k.term, k.kind, k.block, %s)"
 
@@ -49,13 +47,6 @@ def spaced(terms: Iterable[str]) -> str:
 def starting_with(character: str) -> str:
     """An unspaced script is indexed in pairs. This term stands for all that start with one character."""
     return f"{character}*"
-
-
-def bm25(postings: Postings, holders: int, entries: int, terms: int) -> NDArray[np.float64]:
-    """Of one term that `holders` have, among so many entries with so many terms in all."""
-    idf = max(math.log((entries - holders + 0.5) / (holders + 0.5)), 1e-6)
-    counts, lengths = postings["count"].astype(np.float64), postings["length"].astype(np.float64)
-    return idf * counts * (_K1 + 1) / (counts + _K1 * (1 - _B + _B * lengths * entries / max(terms, 1)))
 
 
 def add_keywords(db: Session, repository: int, added: Sequence[Wording]) -> Counter[str]:

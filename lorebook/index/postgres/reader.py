@@ -13,16 +13,17 @@ from numpy.typing import NDArray
 
 from lorebook.embedding.embedder import Floats
 from lorebook.embedding.packing import cosines, quantised, sign_bits
+from lorebook.index.bm25 import TITLE_WEIGHT, bm25, is_prefix
 from lorebook.index.interface import Edge, Passage, Ranking
 from lorebook.index.postgres.conditions import Condition, on_entries
-from lorebook.index.postgres.keywords import POSTING, TITLE_WEIGHT, Postings, bm25, spaced, starting_with, terms_of
+from lorebook.index.postgres.keywords import POSTING, Postings, spaced, starting_with, terms_of
 from lorebook.index.postgres.rows import Scope, read_entries
 from lorebook.index.postgres.session import Session, clipped, integers
 from lorebook.index.postgres.vectors import bit_string
 from lorebook.model.entry import CARD, Entry
 from lorebook.model.filter import Filter
 from lorebook.store.files import digest
-from lorebook.text.terms import is_unspaced, stem
+from lorebook.text.terms import stem
 
 _MOST_SCORED = 4000
 _MOST_CHECKED = 2000  # For a phrase, among the entries that have all its words.
@@ -30,7 +31,7 @@ _MOST_SCANNED = 25_000  # Up to so many entries are compared one by one. More ar
 _MOST_COUNTS = 5000
 _NARROWING = 3  # So many times more passages are picked by their signs than are wanted by their cosines.
 _NO_POSTINGS: Postings = np.zeros(0, POSTING)
-_Scored = tuple[NDArray[np.int64], NDArray[np.float64]]
+_Scored = tuple[NDArray[np.int64], NDArray[np.float32]]
 """The entries that hold a term, in order, and what it adds to the score of each."""
 
 
@@ -163,7 +164,7 @@ class PostgresReader:
 
     def keyword(self, words: Sequence[str], limit: int) -> Ranking:
         """Where very many entries hold some word, only those that hold one of the rarer words are scored."""
-        phrases = [[starting_with(w)] if len(w) == 1 and is_unspaced(w) else terms_of(w) for w in words]
+        phrases = [[starting_with(w)] if is_prefix(w) else terms_of(w) for w in words]
         scored = sorted(self._scored(phrases), key=lambda own: len(own[0]))
         rare, held = 0, 0
         while rare < len(scored) and (held < 2 * limit or held + len(scored[rare][0]) <= _MOST_SCORED):
@@ -190,7 +191,8 @@ class PostgresReader:
             if own := [by_kind[kind] for kind in self._kinds if kind in by_kind]:
                 postings, holders = np.concatenate(own), sum(map(len, by_kind.values()))
                 order = np.argsort(postings["entry"], kind="stable")
-                scored.append((postings["entry"][order], bm25(postings, holders, entries, terms)[order]))
+                scores = bm25(postings["count"], postings["length"], holders, entries, terms)
+                scored.append((postings["entry"][order], scores[order]))
         return scored
 
     def _fetch_postings(self, terms: Iterable[str]) -> None:
@@ -284,9 +286,12 @@ class PostgresReader:
         if len(rows) < wanted:
             rows = self._closest("true", "p.signs <~> %s::varbit, p.entry", query, wanted)
         best: dict[int, float] = {}
-        for (entry, _), cosine in zip(rows, cosines([row[1] for row in rows], query), strict=True):
+        for (entry, _), cosine in zip(rows, cosines(b"".join(row[1] for row in rows), query), strict=True):
             best[entry] = max(cosine, best.get(entry, -1))
         return self._told(sorted(best.items(), key=lambda pair: (-pair[1], pair[0]))[:limit])
+
+    def nearest_in_files(self, cards: Collection[int], vector: Floats) -> dict[int, int]:
+        return {card: entry for card in cards for entry, _ in self.in_file_of(card).nearest(vector, 1)}
 
     def _is_large(self) -> bool:
         if sum(self._statistics.entries.get(kind, 0) for kind in self._kinds) <= _MOST_SCANNED:
@@ -307,7 +312,7 @@ class PostgresReader:
             WHERE entry = ANY(%s::bigint[]) AND repository + 0 = ANY(%s::int[])"""
         rows = self._db.rows(sql, integers(numbers), integers(self._embedded))
         found: dict[int, list[Passage]] = {}
-        for row, cosine in zip(rows, cosines([row[3] for row in rows], quantised(vector)), strict=True):
+        for row, cosine in zip(rows, cosines(b"".join(row[3] for row in rows), quantised(vector)), strict=True):
             found.setdefault(row[0], []).append(Passage(cosine, row[1], row[2]))
         return {entry: sorted(passages, reverse=True) for entry, passages in found.items()}
 

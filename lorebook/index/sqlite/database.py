@@ -72,12 +72,13 @@ class Database:
     def set_meta(self, key: str, value: Any) -> None:
         self.rows("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
 
-    def set_meta_if_free(self, key: str, value: Any) -> None:
-        """For a note that only saves work later."""
+    @contextmanager
+    def if_free(self) -> Iterator[None]:
+        """For a write that only saves work later. It is given up if another process is writing."""
         with self.lock, suppress(apsw.BusyError):
             self.connection.set_busy_timeout(0)
             try:
-                self.set_meta(key, value)
+                yield
             finally:
                 self.connection.set_busy_timeout(_BUSY_MILLISECONDS)
 
@@ -154,6 +155,7 @@ class Database:
                     "PRAGMA wal_autocheckpoint = 250; PRAGMA journal_size_limit = 1000000"
                 ).fetchall()
                 connection.create_scalar_function("clock_seconds", clock_seconds, 1)  # type: ignore[arg-type]
+                connection.register_fts5_function("uses", _uses)
                 self._inode = inode
                 return connection
             connection.close()
@@ -189,6 +191,12 @@ class Database:
         except OSError as error:
             cause = f"cannot write the index in {self.path.parent} ({error.strerror})"
             raise StoreError(f"{cause}; free some space, or set LOREBOOK_CACHE to a writable folder") from error
+
+
+def _uses(row: apsw.FTS5ExtensionApi, weight: Any) -> int:
+    """How often a row of an FTS5 table holds the word that it matched. Its first column has a weight."""
+    first, *others = map(len, row.phrase_locations(0))
+    return int(weight * first + sum(others))
 
 
 class RepairGuard:

@@ -88,7 +88,8 @@ class SqliteIndex:
 
     @guarded
     def set_cursor(self, name: str, value: str | None) -> None:
-        self.db.set_meta_if_free(name, value)
+        with self.db.if_free():
+            self.db.set_meta(name, value)
 
     @guarded
     def versions(self, *, records: bool) -> dict[str, tuple[str, str, int]]:
@@ -235,6 +236,8 @@ class SqliteIndex:
             self._snapshot.update(self.db)
             reader = SqliteReader(self.db, self._snapshot, vectors)
             result = work(reader)
+        if self._snapshot.worth_saving and not self.db.in_transaction:
+            self._snapshot.save(self.db)
         if vectors and reader.lost:
             vectors.requeue(reader.lost)
         return result

@@ -1,8 +1,8 @@
 """The `Reader` interface on SQLite: FTS5 for words, a scan of sign bits for vectors, and a mask for the filter."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 import numpy as np
@@ -13,18 +13,25 @@ from lorebook.embedding.packing import quantised, sign_bits
 from lorebook.index.interface import Edge, Passage, Ranking
 from lorebook.index.sqlite.conditions import on_entries
 from lorebook.index.sqlite.database import IN_LIST, Database, listed
+from lorebook.index.sqlite.keywords import Keywords, Mask, Scores
 from lorebook.index.sqlite.rows import read_entries
-from lorebook.index.sqlite.snapshot import Mask, Snapshot
+from lorebook.index.sqlite.snapshot import Distances, Part, Snapshot
 from lorebook.index.sqlite.vectors import SqliteVectors
 from lorebook.model.entry import Entry
 from lorebook.model.filter import Filter
-from lorebook.text.terms import is_unspaced, stem
+from lorebook.text.terms import stem
 
-_TITLE_WEIGHT = 3.0
-_MOST_SCORED = 2000
-_COMMON = 200  # Counting a term costs time in proportion to the count, so counts above this are kept a while.
 _NARROWING = 3  # So many times more passages are picked by their signs than are wanted by their cosines.
-_MOST_MASKS = 32
+
+
+@dataclass
+class _Compared:
+    """What one read has found out about a query's vector."""
+
+    query: bytes
+    distances: Distances | None = None
+    cosines: dict[int, float] = field(default_factory=dict)
+    """By the id of a stored vector."""
 
 
 class SqliteReader:
@@ -32,148 +39,162 @@ class SqliteReader:
 
     def __init__(self, db: Database, snapshot: Snapshot, vectors: SqliteVectors | None) -> None:
         self._db, self._snapshot, self._vectors = db, snapshot, vectors
-        self._allowed = snapshot.searchable
-        self._table = "keywords"
-        self._distances: dict[bytes, NDArray[np.uint16]] = {}
+        self._part, self._keywords = snapshot.searchable, snapshot.keywords["keywords"]
+        self._counted = self._keywords
+        """The table whose statistics count."""
         self._counts: dict[str, int] = {}
-        self._cosines: dict[bytes, dict[int, float]] = {}
-        self.size = snapshot.size
+        self._scores: dict[tuple[Keywords, tuple[str, ...]], Scores] = {}
+        self._compared: dict[bytes, _Compared] = {}
+        self.size = self._part.count
         self.lost: list[int] = []
         """Entries whose vectors have gone from the clone's file."""
 
+    # Narrowing
+
     def within(self, wanted: Filter) -> "SqliteReader":
-        mask, snapshot = self._allowed, self._snapshot
-        if (rest := replace(wanted, kinds=(), since=None, until=None)).conditions():
-            mask = mask & self._mask(rest)
-        if wanted.kinds:
-            mask = mask & snapshot.of_kinds(wanted.kinds)
-        if wanted.since:
-            mask = mask & (snapshot.time >= wanted.since.timestamp())
-        if wanted.until:
-            mask = mask & (snapshot.time <= wanted.until.timestamp())
-        return self._only(mask)
+        return self._only(self._part.narrowed(wanted, lambda: self._mask(wanted))) if wanted.conditions() else self
 
     def _mask(self, wanted: Filter) -> Mask:
-        masks = self._snapshot.masks
-        if wanted not in masks:
-            if len(masks) > _MOST_MASKS:
-                masks.clear()
-            where, mask = on_entries(wanted), np.zeros_like(self._allowed)
-            mask[self._db.column(f"SELECT id FROM entries e WHERE {where}", *where.values)] = True
-            masks[wanted] = mask
-        return masks[wanted]
+        snapshot = self._snapshot
+        mask = snapshot.of_kinds(wanted.kinds) if wanted.kinds else np.ones_like(self._part.mask)
+        if (rest := replace(wanted, kinds=(), since=None, until=None)).conditions():
+            where, passing = on_entries(rest), np.zeros_like(mask)
+            passing[self._db.column(f"SELECT id FROM entries e WHERE {where}", *where.values)] = True
+            mask &= passing
+        if wanted.since:
+            mask &= snapshot.times >= wanted.since.timestamp()
+        if wanted.until:
+            mask &= snapshot.times <= wanted.until.timestamp()
+        return mask
 
-    def _only(self, mask: Mask) -> "SqliteReader":
+    def _only(self, part: Part) -> "SqliteReader":
         narrowed = copy(self)
-        narrowed._allowed = mask
+        narrowed._part = part
         return narrowed
 
     def kinds(self) -> list[str]:
-        return self._snapshot.kinds_in(self._allowed)
+        return self._part.kinds
 
     def spoken(self) -> "SqliteReader | None":
-        if not self._snapshot.spoken.any():
+        if not self._snapshot.spoken.count:
             return None
         spoken = self._only(self._snapshot.spoken)
-        spoken._table, spoken._counts, spoken.size = "spoken_keywords", {}, spoken.count()
+        spoken._keywords = spoken._counted = self._snapshot.keywords["spoken_keywords"]
+        spoken._counts, spoken.size = {}, spoken.count()
         return spoken
 
     def cards(self) -> "SqliteReader":
-        snapshot, mask = self._snapshot, np.zeros_like(self._allowed)
-        mask[snapshot.cards[snapshot.units[self._allowed]]] = True
-        mask[0] = False
-        cards = self._only(mask)
-        cards._table = "file_keywords"
+        cards = self._only(self._part.cards)
+        cards._keywords = self._snapshot.keywords["file_keywords"]
         return cards
 
     def cards_of(self, numbers: Sequence[int]) -> list[int]:
-        found: list[int] = self._snapshot.cards[self._snapshot.units[list(numbers)]].tolist()
+        found: list[int] = self._snapshot.card_of[list(numbers)].tolist()
         return found
 
     def cards_at(self, paths: Sequence[str]) -> dict[str, int]:
         units = self._db.rows(f"SELECT path, id FROM units WHERE is_record = 0 AND path {IN_LIST}", listed(paths))
-        cards = self._snapshot.cards
+        cards = self._snapshot.card_of_unit
         return {path: card for path, unit in units if unit < len(cards) and (card := cards.item(unit))}
 
     def in_file_of(self, card: int) -> "SqliteReader":
-        return self._only(self._allowed & (self._snapshot.units == self._snapshot.units[card]))
+        return self._only(Part(self._snapshot, self._part.mask & (self._snapshot.card_of == card)))
 
     def count(self) -> int:
-        return int(np.count_nonzero(self._allowed))
+        return self._part.count
 
     def holds(self, number: int) -> bool:
-        return number < len(self._allowed) and bool(self._allowed[number])
+        return number < len(self._part.mask) and bool(self._part.mask[number])
 
     def numbers(self) -> list[int]:
-        return list(map(int, np.flatnonzero(self._allowed)))
+        found: list[int] = np.flatnonzero(self._part.mask).tolist()
+        return found
 
     def newest(self, share: float, least: int, now: float) -> "SqliteReader":
-        times = self._snapshot.time
-        known = np.sort(times[self._allowed & (times <= now)])
-        start = known[-max(least, int(len(known) * share)) :][0] if len(known) else now
-        return self._only(self._allowed & (times >= start))
+        times, mask = self._snapshot.times, self._part.mask
+        known = times[mask & (times <= now)]
+        wanted = min(max(least, int(len(known) * share)), len(known))
+        start = np.partition(known, -wanted)[-wanted] if len(known) else now
+        return self._only(Part(self._snapshot, mask & (times >= start)))
+
+    # Words
 
     def keyword(self, words: Sequence[str], limit: int) -> Ranking:
-        """Where very many entries hold some word, only those that hold one of the rarer words are scored."""
-        if not words:
-            return []
-        rare, common = map(_any_word, self._by_rarity(words, limit) if self._table != "file_keywords" else (words, []))
-        if common and len(found := dict(self._match(rare, limit))) == limit:
-            # FTS5 scores only the words that it is given, so entries that hold common ones too are asked for again.
-            found |= self._match(f"({rare}) AND ({common})", limit)
-            return sorted(found.items(), key=lambda pair: -pair[1])[:limit]
-        return self._match(_any_word(words), limit)
-
-    def _by_rarity(self, words: Sequence[str], limit: int) -> tuple[list[str], list[str]]:
-        counts = {word: self.frequency(stem(word)) for word in words}
-        ordered, held = sorted(counts, key=counts.__getitem__), 0
-        for at, word in enumerate(ordered):
-            if held >= 2 * limit and held + counts[word] > _MOST_SCORED:
-                return ordered[:at], ordered[at:]
-            held += counts[word]
-        return ordered, []
+        if (key := (self._keywords, tuple(words))) not in self._scores:
+            self._scores[key] = self._keywords.scores(self._db, words)
+        return self._scores[key].best(self._restriction, limit)
 
     def phrases(self, phrases: Sequence[Sequence[str]], limit: int) -> Ranking:
-        return self._match(" OR ".join(_quoted(" ".join(words)) for words in phrases), limit) if phrases else []
+        if any(len(words) > 1 for words in phrases):
+            return self._keywords.phrases(self._db, phrases, self._restriction, limit)
+        return self.keyword([word for words in phrases for word in words], limit) if phrases else []
 
-    def _match(self, expression: str, limit: int) -> Ranking:
-        everything = self._allowed is self._snapshot.searchable
-        # The mask is bound as a blob, a byte an entry, so that rows are dropped before they are scored.
-        table = self._table
-        sql = f"""SELECT rowid, -bm25({table}, {_TITLE_WEIGHT}) AS score FROM {table} WHERE {table} MATCH ?1
-            {"" if everything else "AND substr(?3, rowid + 1, 1) = x'01'"} ORDER BY score DESC LIMIT ?2"""
-        return self._db.rows(sql, expression, limit, *(() if everything else (self._allowed.tobytes(),)))
+    @property
+    def _restriction(self) -> Mask | None:
+        return None if self._part.count == self._keywords.size else self._part.mask
+
+    def frequency(self, stem: str) -> int:
+        if stem not in self._counts:
+            self._counts[stem] = self._counted.frequency(self._db, stem)
+        return self._counts[stem]
+
+    def spells(self, word: str) -> bool:
+        sql = "SELECT 1 FROM spellings WHERE initial = ? AND length = ? AND word = ?"
+        return bool(self._db.value(sql, word[0], len(word), word) and self.frequency(stem(word)))
+
+    def spellings(self, initials: str, shortest: int, longest: int) -> list[str]:
+        sql = f"SELECT group_concat(word, ' ') FROM spellings WHERE initial {IN_LIST} AND length BETWEEN ? AND ?"
+        return str(self._db.value(sql, listed(initials), shortest, longest) or "").split()
+
+    # Vectors. `nearest` uses the snapshot and the vectors' own connection, but not the index's.
 
     def nearest(self, vector: Floats, limit: int) -> Ranking:
-        """This uses the snapshot and the vectors' own connection, but not the index's."""
-        query = quantised(vector)
-        if query not in self._distances:
-            self._distances[query] = self._snapshot.distances(sign_bits(query))
-        entries, vectors = self._snapshot.nearest(self._distances[query], self._allowed, limit * _NARROWING)
+        return self._by_cosine(self._part.nearest(self._distances(vector), limit * _NARROWING), vector)[:limit]
+
+    def nearest_in_files(self, cards: Collection[int], vector: Floats) -> dict[int, int]:
+        chosen = self._part.nearest_by_file(self._distances(vector), cards, _NARROWING)
+        entries = [entry for entry, _ in reversed(self._by_cosine(chosen, vector))]
+        return dict(zip(self.cards_of(entries), entries, strict=True))
+
+    def _by_cosine(self, passages: NDArray[np.intp], vector: Floats) -> Ranking:
+        cosines = np.array(self._cosines(self._snapshot.vectors[passages].tolist(), vector), float)
+        order = np.argsort(-cosines, kind="stable")[: np.count_nonzero(~np.isnan(cosines))]
         best: dict[int, float] = {}
-        for entry, cosine in zip(entries, self._scored(vectors, query), strict=True):
-            if cosine is not None and cosine > best.get(entry, -1):
-                best[entry] = cosine
-        return sorted(best.items(), key=lambda pair: -pair[1])[:limit]
+        for entry, cosine in zip(self._snapshot.owners[passages[order]].tolist(), cosines[order].tolist(), strict=True):
+            best.setdefault(entry, cosine)
+        return list(best.items())
 
     def passages(self, numbers: Sequence[int], vector: Floats) -> dict[int, list[Passage]]:
         rows = self._db.rows(f"SELECT entry, number, vector FROM passages WHERE entry {IN_LIST}", listed(numbers))
         found: dict[int, list[Passage]] = {}
-        for (entry, *place), cosine in zip(rows, self._scored([r[2] for r in rows], quantised(vector)), strict=True):
+        for (entry, *place), cosine in zip(rows, self._cosines([row[2] for row in rows], vector), strict=True):
             if cosine is None:
                 self.lost.append(entry)
             else:
                 found.setdefault(entry, []).append(Passage(cosine, *place))
-        return {entry: sorted(passages, reverse=True) for entry, passages in found.items()}
+        for passages in found.values():
+            passages.sort(reverse=True)
+        return found
 
-    def _scored(self, vectors: list[int], query: bytes) -> list[float | None]:
-        known = self._cosines.setdefault(query, {})
-        if self._vectors and (new := [vector for vector in vectors if vector not in known]):
-            known |= self._vectors.cosines(new, query)
-        return [known.get(vector) for vector in vectors]
+    def _with(self, vector: Floats) -> _Compared:
+        key = vector.tobytes()
+        return self._compared.get(key) or self._compared.setdefault(key, _Compared(quantised(vector)))
+
+    def _distances(self, vector: Floats) -> Distances:
+        if (compared := self._with(vector)).distances is None:
+            compared.distances = self._snapshot.distances(sign_bits(compared.query))
+        return compared.distances
+
+    def _cosines(self, ids: list[int], vector: Floats) -> list[float | None]:
+        known = (compared := self._with(vector)).cosines
+        if self._vectors and (new := [stored for stored in ids if stored not in known]):
+            known |= self._vectors.cosines(new, compared.query)
+        return list(map(known.get, ids))
 
     def tokens(self, vectors: Sequence[int]) -> dict[int, bytes]:
         return self._vectors.tokens(vectors) if self._vectors else {}
+
+    # Entries and their graph
 
     def fetch(self, numbers: Sequence[int]) -> dict[int, Entry]:
         return {entry.number: entry for entry in read_entries(self._db, f"e.id {IN_LIST}", listed(numbers))}
@@ -186,11 +207,11 @@ class SqliteReader:
                 CROSS JOIN entries b ON b.key = l.target WHERE {same_corpus}
             UNION ALL SELECT a.id, b.id, l.kind || ' (reverse)' FROM seeds a CROSS JOIN links l ON l.target = a.key
                 CROSS JOIN entries b ON b.id = l.entry WHERE {same_corpus}"""
-        return [Edge(*row) for row in self._db.rows(sql, listed(numbers)) if row[0] != row[1] and self._allowed[row[1]]]
+        return [Edge(*row) for row in self._db.rows(sql, listed(numbers)) if row[0] != row[1] and self.holds(row[1])]
 
     def neighbours(self, numbers: Sequence[int], most: int) -> list[Edge]:
         edges = self._adjacent(numbers) + self._sharing_topics(numbers, most)
-        return self.links(numbers) + [edge for edge in edges if self._allowed[edge.target]]
+        return self.links(numbers) + [edge for edge in edges if self.holds(edge.target)]
 
     def _adjacent(self, numbers: Sequence[int]) -> list[Edge]:
         sql = """SELECT a.id, b.id,
@@ -211,16 +232,6 @@ class SqliteReader:
                 edges += [Edge(a, b, "topic", topic, len(members)) for a in owners[topic] for b in members if a != b]
         return edges
 
-    def frequency(self, stem: str) -> int:
-        if self._table == "spoken_keywords":
-            if stem not in self._counts:
-                self._counts[stem] = self._db.value("SELECT doc FROM spoken_counts WHERE term = ?", stem) or 0
-            return self._counts[stem]
-        if (count := self._counts.get(stem, self._snapshot.statistics.get(stem))) is None:
-            count = self._db.value("SELECT doc FROM keyword_counts WHERE term = ?", stem) or 0
-            (self._snapshot.statistics if count > _COMMON else self._counts)[stem] = count
-        return int(count)
-
     def members(self, topics: Sequence[str], most: int) -> dict[str, list[int]]:
         sql = """SELECT value, (SELECT group_concat(entry) FROM (SELECT entry FROM topics WHERE topic = value LIMIT ?))
             FROM json_each(?)"""
@@ -228,25 +239,7 @@ class SqliteReader:
         return {topic: list(map(int, numbers.split(","))) for topic, numbers in rows if numbers}
 
     def tags(self, least: int, most: int) -> list[str]:
-        kept = self._snapshot.statistics
-        if ("tags",) not in kept:
+        if (counts := self._snapshot.tags) is None:
             sql = "SELECT topic, count(*) FROM topics WHERE is_tag GROUP BY topic HAVING count(*) > 1 ORDER BY 2 DESC"
-            kept["tags",] = self._db.rows(sql)
-        return [tag for tag, count in takewhile(lambda row: row[1] >= least, kept["tags",]) if count <= most]
-
-    def spells(self, word: str) -> bool:
-        sql = "SELECT 1 FROM spellings WHERE initial = ? AND length = ? AND word = ?"
-        return bool(self._db.value(sql, word[0], len(word), word) and self.frequency(stem(word)))
-
-    def spellings(self, initials: str, shortest: int, longest: int) -> list[str]:
-        sql = f"SELECT word FROM spellings WHERE initial {IN_LIST} AND length BETWEEN ? AND ?"
-        return self._db.column(sql, listed(initials), shortest, longest)
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
-
-
-def _any_word(words: Iterable[str]) -> str:
-    # An unspaced script is indexed in pairs, so one character is the start of a token.
-    return " OR ".join(_quoted(word) + ("*" if len(word) == 1 and is_unspaced(word) else "") for word in words)
+            counts = self._snapshot.tags = self._db.rows(sql)
+        return [tag for tag, count in takewhile(lambda row: row[1] >= least, counts) if count <= most]

@@ -51,10 +51,13 @@ CREATE VIRTUAL TABLE keywords USING fts5(title, body, labels, content='', tokeni
 CREATE VIRTUAL TABLE file_keywords USING fts5(
     title, body, labels, content='', contentless_delete=1, tokenize='{" ".join(TOKENIZER)}'
 );
-CREATE VIRTUAL TABLE keyword_counts USING fts5vocab(keywords, row);
--- The same two for conversations, whose words must not make any other entry's common or rare.
+-- Conversations are apart too: their words must not make any other entry's common or rare.
 CREATE VIRTUAL TABLE spoken_keywords USING fts5(title, body, labels, content='', tokenize='{" ".join(TOKENIZER)}');
-CREATE VIRTUAL TABLE spoken_counts USING fts5vocab(spoken_keywords, row);
+CREATE VIRTUAL TABLE keywords_counts USING fts5vocab(keywords, row);
+CREATE VIRTUAL TABLE spoken_keywords_counts USING fts5vocab(spoken_keywords, row);
+CREATE VIRTUAL TABLE keywords_uses USING fts5vocab(keywords, instance);
+CREATE VIRTUAL TABLE file_keywords_uses USING fts5vocab(file_keywords, instance);
+CREATE VIRTUAL TABLE spoken_keywords_uses USING fts5vocab(spoken_keywords, instance);
 CREATE TABLE spellings(initial TEXT, length INTEGER, word TEXT, PRIMARY KEY(initial, length, word)) WITHOUT ROWID;
 CREATE TABLE topics(topic TEXT, entry INTEGER, is_tag INTEGER NOT NULL, PRIMARY KEY(topic, entry)) WITHOUT ROWID;
 CREATE TABLE links(entry INTEGER, target TEXT, kind TEXT, PRIMARY KEY(entry, target, kind)) WITHOUT ROWID;
@@ -70,6 +73,8 @@ CREATE INDEX passages_by_entry ON passages(entry);
 
 -- The latest entries to go, so that other processes can follow without reloading.
 CREATE TABLE removals(id INTEGER PRIMARY KEY AUTOINCREMENT, entry INTEGER NOT NULL);
+-- The columns that snapshot.py holds in memory, as they were at some time.
+CREATE TABLE snapshot(name TEXT NOT NULL, data BLOB NOT NULL);
 
 -- The memories that were added, changed or removed since each group of derived tables caught up.
 CREATE TABLE queue(tables TEXT, record TEXT, PRIMARY KEY(tables, record)) WITHOUT ROWID;

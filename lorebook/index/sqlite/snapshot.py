@@ -1,37 +1,91 @@
-"""The small part of the index that every search scans, held in memory and kept up by applying changes."""
+"""The small part of the index that every search scans, held in memory and kept up by applying changes.
 
-from collections.abc import Collection
+A copy is saved in the index now and then, so that a new process reads only the rows that have come since.
+"""
+
+import json
+from collections.abc import Callable, Collection, Hashable, Iterator
 from typing import Any, NamedTuple
 
 import apsw
 import numpy as np
 from numpy.typing import NDArray
 
+from lorebook.caching import Recent, cached_property
 from lorebook.index.sqlite.database import Database
+from lorebook.index.sqlite.keywords import TABLES, Keywords, Mask, lengths_of
 from lorebook.model.entry import CARD, CONVERSATION
-from lorebook.model.filter import Filter
-from lorebook.text.dates import clock_seconds
+from lorebook.text.dates import DAY_SECONDS, clock_seconds
 
-Mask = NDArray[np.bool_]
-"""True at the number of each entry that is chosen."""
+Distances = NDArray[np.uint16]
+"""For each passage, in how many signs it differs from a query."""
+_BY_ENTRY = {"alive": np.bool_, "kinds": np.uint8, "units": np.int32, "times": np.float64, "lengths": np.uint32}
+# Passages are in the order of arrival, and have a further column for each 64 of their signs.
+_BY_PASSAGE = {"owners": np.int32, "vectors": np.int32}
+_FAR = 0x8000  # Further than any distance.
+_BATCH = 20_000
+_LEAST_UNSAVED = 2000
+_MOST_PARTS = 32
 
 
 class _Progress(NamedTuple):
     """How far the index has come. The numbers are the last ids of three tables."""
 
-    basis: tuple[str, ...] = ()
+    basis: str = ""
     """Changes when rows that were already read no longer count."""
     entries: int = 0
     passages: int = 0
     removals: int = 0
 
 
-def _with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
-    if array.shape[-1] >= size:
-        return array
-    grown = np.zeros((*array.shape[:-1], size + size // 8 + 64), array.dtype)
-    grown[..., : array.shape[-1]] = array
-    return grown
+class Part:
+    """Some of the entries, and what has been worked out about them. It is good until the snapshot changes."""
+
+    def __init__(self, snapshot: "Snapshot", mask: Mask) -> None:
+        self._snapshot, self.mask = snapshot, mask
+
+    def narrowed(self, key: Hashable, mask: Callable[[], Mask]) -> "Part":
+        """Those that are also in a mask, which is asked for only once for each key."""
+        if (part := self._snapshot.parts.get((self, key))) is None:
+            self._snapshot.parts.put((self, key), part := Part(self._snapshot, self.mask & mask()))
+        return part
+
+    @cached_property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        return [kind for kind in self._snapshot.kinds if (self.mask & self._snapshot.of_kinds([kind])).any()]
+
+    @cached_property
+    def cards(self) -> "Part":
+        """Of the files that the entries lie in."""
+        mask = np.zeros_like(self.mask)
+        mask[self._snapshot.card_of[self.mask]] = True
+        mask[0] = False
+        return Part(self._snapshot, mask)
+
+    @cached_property
+    def _penalties(self) -> Distances:
+        return ~self.mask[self._snapshot.owners] * np.uint16(_FAR)
+
+    def nearest(self, distances: Distances, count: int) -> NDArray[np.intp]:
+        """Its passages that share the most signs with a query.
+
+        Everything at the last distance is kept, so that the order of arrival decides nothing.
+        """
+        own = distances | self._penalties
+        furthest = np.partition(own, count - 1).item(count - 1) if len(own) > count else _FAR
+        return np.flatnonzero(own <= min(furthest, _FAR - 1))
+
+    def nearest_by_file(self, distances: Distances, cards: Collection[int], count: int) -> NDArray[np.intp]:
+        """The same, for each of some files."""
+        owners, card_of = self._snapshot.owners, self._snapshot.card_of
+        inside = np.flatnonzero((self.mask & np.isin(card_of, list(cards), kind="table"))[owners])
+        files = card_of[owners[inside]].astype(np.int64) * _FAR
+        ordered = np.sort(keys := files + distances[inside])
+        return inside[ordered.searchsorted(keys) - ordered.searchsorted(files) < count]
 
 
 class Snapshot:
@@ -40,105 +94,174 @@ class Snapshot:
 
     def _clear(self) -> None:
         self._read = _Progress()
-        self.size = 0
-        self.masks: dict[Filter, Mask] = {}
-        """Kept until anything changes."""
-        self.statistics: dict[object, Any] = {}
-        """Kept until a thousandth of the entries have changed."""
-        self._changes = 0
-        # By entry.
-        self.alive: Mask = np.zeros(1, np.bool_)
-        self.searchable: Mask = self.alive
-        """Those that are alive, and are neither cards nor passages of conversations."""
-        self.spoken: Mask = self.alive
-        self.units: NDArray[np.int32] = np.zeros(1, np.int32)
-        self.cards: NDArray[np.int64] = np.zeros(1, np.int64)
-        """By unit: the number of its card, or 0."""
-        self._kinds: NDArray[np.uint8] = np.zeros(1, np.uint8)
-        self._kind_codes: dict[str, int] = {}
-        self.time: NDArray[np.float64] = np.zeros(1)
-        """On the user's clock. NaN where an entry has no date."""
-        # By passage, in order of arrival. Those of removed entries stay until there are many.
+        self._columns: dict[str, NDArray[Any]] = {n: np.zeros(1, t) for n, t in (_BY_ENTRY | _BY_PASSAGE).items()}
         self._passages = 0
-        self._owners: NDArray[np.int64] = np.zeros((2, 0), np.int64)
-        self._signs: NDArray[np.uint64] = np.zeros((0, 0), np.uint64)
+        """Those of removed entries stay until there are many."""
+        self._unsaved = self._changes = 0
+        self.kinds: list[str] = []
+        """The column of kinds holds places in this list."""
+        self.keywords = {table: Keywords(table) for table in TABLES}
+        self.tags: list[tuple[str, int]] | None = None
+        """Like the counts of common words, these are kept until a thousandth of the entries have changed."""
+        self._derive()
 
     def update(self, db: Database) -> None:
         """Call inside a transaction."""
-        basis = tuple(db.column("SELECT value FROM meta WHERE key IN ('generation', 'requeued', 'space')"))
+        basis = db.value("SELECT group_concat(value) FROM meta WHERE key IN ('generation', 'requeued', 'space')")
         now = _Progress(basis, **dict(db.rows("SELECT name, seq FROM sqlite_sequence")))
         try:
             if now != self._read:
                 self._apply_changes(db, now)
-        except (TypeError, ValueError, IndexError) as error:
+        except (TypeError, ValueError, IndexError, KeyError) as error:
             self._clear()
             raise apsw.CorruptError(f"a row of the index holds garbage: {error}") from error
+        except BaseException:
+            self._clear()
+            raise
 
     def _apply_changes(self, db: Database, now: _Progress) -> None:
-        removed = db.column("SELECT entry FROM removals WHERE id > ?", self._read.removals)
-        lost_track = len(removed) != now.removals - self._read.removals
-        if lost_track or self._read.basis != now.basis or self._mostly_dead():
+        if self._read.basis != now.basis:
             self._clear()
-        self._add_entries(db, now.entries)
-        self.alive[removed] = False
-        self._add_passages(db)
-        cards = np.flatnonzero(self.alive & self.of_kinds([CARD]))
-        self.cards = np.zeros(self.units.max() + 1, np.int64)
-        self.cards[self.units[cards]] = cards
-        self.spoken = self.alive & self.of_kinds([CONVERSATION])
-        self.searchable = self.alive & ~self.spoken
-        self.searchable[cards] = False
-        self.size = int(np.count_nonzero(self.searchable))
-        self._changes += now.entries - self._read.entries + len(removed)
-        if self._changes > self.size // 1000:
-            self.statistics, self._changes = {}, 0
-        self._read, self.masks = now, {}
+            self._restore(db, now.basis)
+        if self._passages > 1000 and np.count_nonzero(self._columns["alive"][self.owners]) < self._passages / 2:
+            self._clear()
+        before = self._read
+        self._make_room(_BY_ENTRY, now.entries + 1)
+        for first, last in _batches(before.entries, now.entries):
+            self._add_entries(db, first, last)
+        if before.entries and now.removals != before.removals:
+            self._remove_entries(db, before.removals, now.removals)
+        for first, last in _batches(before.passages, now.passages):
+            self._add_passages(db, first, last, to_come=now.passages - last)
+        changes = now.entries - before.entries + now.removals - before.removals
+        self._read, self._unsaved = now, self._unsaved + changes + now.passages - before.passages
+        self._derive()
+        self._changes += changes
+        if self._changes > self.searchable.count // 1000:
+            self.tags, self._changes = None, 0
+            for keywords in self.keywords.values():
+                keywords.common = {}
 
-    def _mostly_dead(self) -> bool:
-        living = int(np.count_nonzero(self.alive[self._owners[0, : self._passages]]))
-        return self._passages > 1000 and living < self._passages / 2
+    def _derive(self) -> None:
+        alive, units = self._columns["alive"], self._columns["units"]
+        cards, spoken = alive & self.of_kinds([CARD]), alive & self.of_kinds([CONVERSATION])
+        self.searchable, self.spoken = Part(self, alive & ~cards & ~spoken), Part(self, spoken)
+        self.parts: Recent[tuple[Part, Hashable], Part] = Recent(_MOST_PARTS)
+        self.card_of_unit: NDArray[np.int32] = np.zeros(units.max() + 1, np.int32)
+        """The number of its card, or 0."""
+        self.card_of_unit[units[cards]] = np.flatnonzero(cards)
+        for table, rows in zip(TABLES, (self.searchable.mask, cards, spoken), strict=True):
+            self.keywords[table].follow(rows, self._columns["lengths"])
+        for name in ("card_of", "times"):
+            vars(self).pop(name, None)
 
-    def _add_entries(self, db: Database, last: int) -> None:
-        arrays = (self.alive, self._kinds, self.units, self.time)
-        self.alive, self._kinds, self.units, self.time = (_with_room(array, last + 1) for array in arrays)
-        if rows := db.rows("SELECT id, kind, unit, time FROM entries WHERE id > ?", self._read.entries):
-            numbers, kinds, units, times = zip(*rows, strict=True)
-            for kind in set(kinds):
-                self._kind_codes.setdefault(kind, len(self._kind_codes))
-            at = np.array(numbers)
-            self._kinds[at], self.units[at] = list(map(self._kind_codes.__getitem__, kinds)), units
-            self.time[at], self.alive[at] = [np.nan if time is None else clock_seconds(time) for time in times], True
+    @cached_property
+    def card_of(self) -> NDArray[np.int32]:
+        """By entry: the number of its file's card, or 0."""
+        return self.card_of_unit[self._columns["units"]]
 
-    def _add_passages(self, db: Database) -> None:
-        if not (rows := db.rows("SELECT entry, vector, signs FROM passages WHERE id > ?", self._read.passages)):
-            return
-        entries, vectors, signs = zip(*rows, strict=True)
-        words = np.frombuffer(b"".join(signs), np.uint64).reshape(len(rows), -1).T
-        start, end = self._passages, self._passages + len(rows)
-        self._owners = _with_room(self._owners, end)
-        self._signs = _with_room(self._signs if start else np.zeros((len(words), 0), np.uint64), end)
-        self._owners[:, start:end], self._signs[:, start:end], self._passages = (entries, vectors), words, end
+    @cached_property
+    def times(self) -> NDArray[np.float64]:
+        """By entry, on the user's clock. NaN where it has no date."""
+        times = self._columns["times"].copy()
+        days, places = np.unique(times[dated := times % DAY_SECONDS == 0], return_inverse=True)
+        times[dated] = np.array([clock_seconds(day) for day in days.tolist()])[places]
+        return times
+
+    @property
+    def owners(self) -> NDArray[np.int32]:
+        """By passage: its entry."""
+        return self._columns["owners"][: self._passages]
+
+    @property
+    def vectors(self) -> NDArray[np.int32]:
+        """By passage: the id of its vector."""
+        return self._columns["vectors"][: self._passages]
 
     def of_kinds(self, kinds: Collection[str]) -> Mask:
-        return np.array([*(kind in kinds for kind in self._kind_codes), False], np.bool_).take(self._kinds)
+        mask = np.zeros_like(self._columns["alive"])
+        for code, kind in enumerate(self.kinds):
+            if kind in kinds:
+                mask |= self._columns["kinds"] == code
+        return mask
 
-    def kinds_in(self, allowed: Mask) -> list[str]:
-        counts = np.bincount(self._kinds[allowed], minlength=len(self._kind_codes))
-        return [kind for kind, code in self._kind_codes.items() if counts[code]]
-
-    def distances(self, signs: bytes) -> NDArray[np.uint16]:
-        """For each passage, in how many signs it differs from the query."""
+    def distances(self, signs: bytes) -> Distances:
         distance = np.zeros(self._passages, np.uint16)
-        for row, word in zip(self._signs[:, : self._passages], np.frombuffer(signs, np.uint64), strict=False):
-            distance += np.bitwise_count(row ^ word)
+        for at, word in enumerate(np.frombuffer(signs, np.uint64) if self._passages else ()):
+            distance += np.bitwise_count(self._columns[f"signs {at}"][: self._passages] ^ word)
         return distance
 
-    def nearest(self, distances: NDArray[np.uint16], allowed: Mask, count: int) -> tuple[list[int], list[int]]:
-        """The entries and vector ids of the allowed passages that share the most signs with the query."""
-        owners = self._owners[:, : self._passages]
-        chosen = np.flatnonzero(allowed[owners[0]])
-        if len(chosen) > count:
-            # Everything at the last distance is kept, so that the order of arrival decides nothing.
-            distance = distances[chosen]
-            chosen = chosen[distance <= np.searchsorted(np.bincount(distance).cumsum(), count)]
-        return owners[0, chosen].tolist(), owners[1, chosen].tolist()
+    # Reading rows
+
+    def _make_room(self, names: Collection[str], size: int) -> None:
+        for name in names:
+            if len(old := self._columns[name]) < size:
+                self._columns[name] = np.zeros(size + size // 16 + 64, old.dtype)
+                self._columns[name][: len(old)] = old
+
+    def _add_entries(self, db: Database, first: int, last: int) -> None:
+        if not (rows := db.rows("SELECT id, kind, unit, time FROM entries WHERE id BETWEEN ? AND ?", first, last)):
+            return
+        numbers, kinds, units, times = zip(*rows, strict=True)
+        self.kinds += [kind for kind in dict.fromkeys(kinds) if kind not in self.kinds]
+        at, columns = np.array(numbers), self._columns
+        columns["kinds"][at], columns["units"][at] = list(map(self.kinds.index, kinds)), units
+        columns["times"][at], columns["alive"][at] = np.array(times, float), True
+        indexed, lengths = lengths_of(db, first, last)
+        columns["lengths"][indexed] = lengths
+
+    def _remove_entries(self, db: Database, after: int, last: int) -> None:
+        alive, removed = self._columns["alive"], db.column("SELECT entry FROM removals WHERE id > ?", after)
+        if len(removed) == last - after:
+            alive[removed] = False
+        else:  # Only the latest removals are kept.
+            alive[:] = False
+            alive[np.fromstring(db.value("SELECT group_concat(id) FROM entries") or "", int, sep=",")] = True
+
+    def _add_passages(self, db: Database, first: int, last: int, to_come: int) -> None:
+        if not (rows := db.rows("SELECT entry, vector, signs FROM passages WHERE id BETWEEN ? AND ?", first, last)):
+            return
+        owners, vectors, signs = zip(*rows, strict=True)
+        words = np.frombuffer(b"".join(signs), np.uint64).reshape(len(rows), -1).T
+        new = {"owners": owners, "vectors": vectors} | {f"signs {at}": column for at, column in enumerate(words)}
+        for name in new.keys() - self._columns.keys():
+            self._columns[name] = np.zeros(0, np.uint64)
+        start, self._passages = self._passages, self._passages + len(rows)
+        self._make_room(new, self._passages + to_come)
+        for name, column in new.items():
+            self._columns[name][start : self._passages] = column
+
+    # The saved copy
+
+    @property
+    def worth_saving(self) -> bool:
+        return self._unsaved > max(_LEAST_UNSAVED, self._passages // 64)
+
+    def save(self, db: Database) -> None:
+        """Call outside a transaction."""
+        self._unsaved = 0
+        with db.if_free(), db.transaction():
+            db.rows("DELETE FROM snapshot")
+            db.run_many("INSERT INTO snapshot VALUES (?, ?)", ((n, memoryview(c)) for n, c in self._columns.items()))
+            db.set_meta("snapshot", json.dumps([self._read, self._passages, self.kinds, self._sizes()]))
+
+    def _restore(self, db: Database, basis: str) -> None:
+        read, passages, kinds, sizes = json.loads(db.meta("snapshot") or '[[""], 0, [], {}]')
+        if read[0] != basis:
+            return
+        for row, name, size in db.rows("SELECT rowid, name, length(data) FROM snapshot"):
+            data = np.empty(size, np.uint8)
+            with db.connection.blob_open("main", "snapshot", "data", row, False) as blob:
+                blob.read_into(data.data)
+            self._columns[name] = data.view((_BY_ENTRY | _BY_PASSAGE).get(name, np.uint64))
+        if self._sizes() != sizes:
+            raise apsw.CorruptError("the saved snapshot is not whole")
+        self._read, self._passages, self.kinds = _Progress(*read), passages, kinds
+
+    def _sizes(self) -> dict[str, int]:
+        return {name: len(column) for name, column in self._columns.items()}
+
+
+def _batches(after: int, last: int) -> Iterator[tuple[int, int]]:
+    """Ranges of ids. Rows take ten times the memory of the columns that are made of them."""
+    return ((first, min(first + _BATCH - 1, last)) for first in range(after + 1, last + 1, _BATCH))

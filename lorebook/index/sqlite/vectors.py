@@ -1,5 +1,6 @@
 """Vectors kept by model and content, for all worktrees of a clone and across rebuilds of their indexes."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -85,12 +86,12 @@ class SqliteVectors:
 
     def cosines(self, ids: list[int], query: bytes) -> dict[int, float]:
         """Of the stored vectors with a quantised one. Ids that have no vector are left out."""
-        sql = """SELECT vectors.id, CAST(pooled AS BLOB)
+        sql = """SELECT json_group_array(vectors.id), CAST(coalesce(group_concat(pooled, ''), '') AS BLOB)
             FROM json_each(?) wanted CROSS JOIN vectors ON vectors.id = wanted.value"""
-        found = dict(self.db.rows(sql, listed(ids)))
-        if any(len(pooled) != len(query) for pooled in found.values()):
+        [(listing, pooled)] = self.db.rows(sql, listed(ids))
+        if len(pooled) != len(found := json.loads(listing)) * len(query):
             raise apsw.CorruptError("a stored vector has the wrong size")
-        return dict(zip(found, cosines(list(found.values()), query), strict=True))
+        return dict(zip(found, cosines(pooled, query), strict=True))
 
     def tokens(self, ids: Sequence[int]) -> dict[int, bytes]:
         return dict(self.db.rows(f"SELECT id, bits FROM tokens WHERE id {IN_LIST}", listed(ids)))

@@ -1,0 +1,30 @@
+"""BM25 as FTS5 computes it, for back ends that score posting lists themselves."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lorebook.text.terms import is_unspaced
+
+TITLE_WEIGHT = 3
+"""A term in a title counts as so many in the text."""
+KEPT_POSTINGS = 40_000_000
+"""How many bytes of the posting lists that were used last stay in memory."""
+_K1, _B = 1.2, 0.75
+
+
+def bm25(counts: NDArray[Any], lengths: NDArray[Any], holders: int, entries: int, terms: int) -> NDArray[np.float32]:
+    """What a term adds to the score of entries that hold it so often, and have so many terms.
+
+    It is held by `holders` of the index's `entries`, which have so many `terms` in all.
+    """
+    idf = max(math.log((entries - holders + 0.5) / (holders + 0.5)), 1e-6)
+    damping = lengths * (_K1 * _B * entries / max(terms, 1)) + _K1 * (1 - _B)
+    return (counts * (idf * (_K1 + 1)) / (counts + damping)).astype(np.float32)
+
+
+def is_prefix(word: str) -> bool:
+    """An unspaced script is indexed in pairs, so one character stands for all the terms that start with it."""
+    return len(word) == 1 and is_unspaced(word)
