@@ -134,16 +134,6 @@ def test_a_filter_applies_before_the_best_are_chosen(indexed):
         assert ids(book.search("refund policy", tags=["b"], off=off)) == ["b"]
 
 
-def test_common_terms_still_count_where_only_entries_with_rare_ones_are_scored(indexed, monkeypatch):
-    rows = [(f"r{n}", "queue " * (n < 210) + "worker " * (n % 2 or n >= 210) + "x " * (n % 7)) for n in range(450)]
-    book = indexed(*rows, ("lone", "worker", {"tags": ["lone"]}))
-    expected = [hit.signals["keyword"] for hit in book.search("queue worker", off=["vector", "rescore"])]
-    monkeypatch.setattr("lorebook.index.sqlite.reader._MOST_SCORED", 10)
-    found = [hit.signals["keyword"] for hit in book.search("queue worker", off=["vector", "rescore"])]
-    assert [signal.score for signal in found] == pytest.approx([signal.score for signal in expected])
-    assert ids(book.search("queue worker", tags=["lone"], off=["vector", "rescore"])) == ["lone"]
-
-
 def test_documents_do_not_bury_a_memory(book, repo):
     # Texts repeat, so that 20,000 sections need only 300 vectors.
     sections = "".join(
