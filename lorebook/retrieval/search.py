@@ -4,13 +4,14 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, zip_longest
 from typing import Any, TypeVar
 
 from lorebook.embedding.embedder import Embedder
 from lorebook.embedding.profiles import profile_of
 from lorebook.errors import ModelUnavailable
 from lorebook.index.interface import Reader, Vectors
-from lorebook.index.vector_sync import Stop, embed_entries, fill_vectors
+from lorebook.index.vector_sync import embed_entries, fill_vectors
 from lorebook.model.entry import Entry
 from lorebook.retrieval.age import Ages
 from lorebook.retrieval.hearsay import with_conversations
@@ -33,7 +34,7 @@ T = TypeVar("T")
 _SHORT = 200
 _TITLE_WORDS = 3
 _SMALL_BACKLOG = 1500
-_MOMENT = 0.3
+_MOMENT = 0.2
 _ATTEMPTS = 3
 _PROBLEMS_NAMED = 5
 
@@ -119,27 +120,29 @@ class Search:
         vectors = self._vectors = index.vectors(model.profile.space)
         if not (pending := index.pending()):
             return 0
-        start = time.monotonic()
+        is_urgent = pending <= _SMALL_BACKLOG or any(entry.is_record for entry in vectors.pending(1))
+        deadline = time.monotonic() + min(math.inf if is_urgent else _MOMENT, options.embedding_seconds)
 
-        def after(seconds: float) -> Stop:
-            return lambda: time.monotonic() >= start + min(seconds, options.embedding_seconds)
+        def is_late() -> bool:
+            return time.monotonic() >= deadline
 
         if pending > CANDIDATES:
             likely = index.read(self._likely, self._space) if options.embedding_seconds else []
-            embed_entries(index, model, vectors.pending(len(likely), likely), after(math.inf))
+            waiting = sorted(vectors.pending(len(likely), likely), key=lambda entry: likely.index(entry.number))
+            embed_entries(index, model, waiting, is_late)
             if options.background:
                 return index.pending()
-        urgent = pending <= _SMALL_BACKLOG or any(entry.is_record for entry in vectors.pending(1))
-        return fill_vectors(index, model, stop=after(math.inf if urgent else _MOMENT))
+        return fill_vectors(index, model, stop=is_late)
 
     def _likely(self, reader: Reader) -> list[int]:
-        """The best candidates by what is known so far, and the cards of their files."""
+        """The best candidates by what is known so far, best first, each with the card of its file."""
         ranked = self.ranked(reader)
         best = [ranked.pool.entries[at].number for at in ranked.order[:CANDIDATES]]
+        said = []
         if spoken := self._spoken(reader):
             found = spoken.within(self.request.filter).keyword(self._analyse(spoken).words, CANDIDATES)
-            best += [entry for entry, _ in found]
-        return [*best, *filter(None, set(reader.cards_of(best)))]
+            said = [entry for entry, _ in found]
+        return list(dict.fromkeys(filter(None, chain(*zip_longest(best, reader.cards_of(best), said)))))
 
     def _analyse(self, reader: Reader) -> Query:
         request = self.request
