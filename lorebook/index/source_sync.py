@@ -1,23 +1,19 @@
 """Bringing the index into step with the sources."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import TypeVar
 
-from lorebook.errors import InvalidFile, LorebookError
+from lorebook.errors import InvalidFile
 from lorebook.index.changes import BEYOND, Problem, differences, differing, settle
 from lorebook.index.interface import Change, Index, Unit
+from lorebook.index.listings import Listings
 from lorebook.model.entry import CARD, Entry
 from lorebook.sources.registry import configured_sources
 from lorebook.sources.source import Source
-from lorebook.store.access import folder_files
-from lorebook.store.files import FRESH_SECONDS, signature_of
 from lorebook.store.git import GitError
 from lorebook.store.project import Project
 from lorebook.store.settings import Settings
-from lorebook.text.display import is_unicode
 
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, how much of it is done, and its size."""
@@ -33,20 +29,23 @@ class SourceSync:
     """For one state of the settings."""
 
     def __init__(self, index: Index, project: Project, settings: Settings) -> None:
-        self._index, self._project, self.settings = index, project, settings
-        self.sources = {source.name: source for source in reversed(configured_sources(project, settings))}
-        self.problems: list[Problem] = []
-        """Of whole sources. The index has those of single units."""
-        self._owners: dict[str, Source] = {}
-        self._watched: dict[str, int | None] = {}
-        self.listed = -FRESH_SECONDS
+        self._index, self.settings = index, settings
+        self._listings = Listings(index, configured_sources(project, settings))
+        self._is_busy = False
+        self._agreed: object = None
+        """The index's version and the units, when the two were last found to agree."""
 
     @property
     def size(self) -> int:
-        return len(self._owners)
+        return len(self._listings.owners)
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Of whole sources. The index has those of single units."""
+        return self._listings.problems + [_BUSY] * self._is_busy
 
     def is_current(self, entry: Entry) -> bool:
-        source = self._owners.get(entry.path)
+        source = self._listings.owners.get(entry.path)
         return source is not None and source.version(entry.path) == entry.version
 
     def run(self, *, force: bool = False, wait: bool = False, progress: Progress | None = None) -> int:
@@ -54,51 +53,32 @@ class SourceSync:
 
         One process at a time reads sources. A search waits a little for another, and with `wait` to the end.
         """
-        if force or not self._listing_holds():
-            self._list()
-        self.problems = [problem for problem in self.problems if problem is not _BUSY]
-        origins = {name: source.origin for name, source in self.sources.items()}
+        self._listings.refresh(force=force)
+        owners, self._is_busy = self._listings.owners, False
+        versions = [source.version(path) for path, source in owners.items()]
+        if (state := (self._index.version(), owners, versions)) == self._agreed:
+            return 0
+        origins = {name: source.origin for name, source in {it.name: it for it in owners.values()}.items()}
         found = {
             path: (source.name, origins[source.name], version)
-            for path, source in self._owners.items()
-            if (version := source.version(path)) is not None
+            for (path, source), version in zip(owners.items(), versions, strict=True)
+            if version is not None
         }
         if not self._behind(found):
+            self._agreed = state
             return 0
         with self._index.exclusively("reading", -1 if wait else _PATIENCE) as ours:
             if not ours:
-                self.problems.append(_BUSY)
+                self._is_busy = True
                 return 0
             paths = self._behind(found)
             self._index.remove([path for path in paths if path not in found], records=False)
             units = [Unit(path, *found[path]) for path in paths if path in found]
-            return _Reading(self._index, progress).run([(self._owners[unit.path], unit) for unit in units])
+            return _Reading(self._index, progress).run([(owners[unit.path], unit) for unit in units])
 
     def _behind(self, found: dict[str, tuple[str, str, int]]) -> list[str]:
         unfinished = (unit.path for unit in self._index.problems() if unit.problem == _UNFINISHED)
         return list(dict.fromkeys((*differences(self._index.versions(records=False), found), *unfinished)))
-
-    def _listing_holds(self) -> bool:
-        """Listing runs git, so the answer is kept while no folder of the sources changes."""
-        recent = time.monotonic() - self.listed < FRESH_SECONDS
-        return recent and all(signature_of(path) == known for path, known in self._watched.items())
-
-    def _list(self) -> None:
-        self.listed, self._owners, self.problems = time.monotonic(), {}, []
-        watched = {self._project.root, self._project.root / ".gitignore"}
-        files_in = cache(folder_files)
-        for source in reversed(self.sources.values()):
-            try:
-                listing = source.listing(files_in)
-            except LorebookError as error:
-                self.problems.append(Problem(source.name, f": {getattr(error, 'cause', error)}", is_record=False))
-                continue
-            for path in filter(is_unicode, listing.units):
-                self._owners.setdefault(path, source)
-            watched.update(listing.watched)
-            if listing.beyond:
-                self.problems.append(Problem(source.name, f": {listing.beyond}", is_record=False, is_fault=False))
-        self._watched = {str(path): signature_of(path) for path in watched}
 
 
 @dataclass

@@ -122,8 +122,9 @@ class Sync:
                 self._sources, self._sources_pace = SourceSync(self._index, self._project, settings), Pace()
             if not (force or self._sources_pace.due):
                 return 0
+            start = time.monotonic()
             written = self._sources.run(force=force, wait=wait, progress=progress)
-            self._sources_pace.looked(self._sources.size, self._sources.listed)
+            self._sources_pace.looked(self._sources.size, start)
             return written
 
         return self._index.repairing(run)

@@ -13,6 +13,7 @@ from lorebook.sources.corpus import Corpus
 from lorebook.sources.source import Content, FilesIn, FileSource, Listing, NamedSource
 from lorebook.store.access import glob_rules, open_paths
 from lorebook.store.files import is_plain_path, read_text
+from lorebook.store.git import Checkout
 from lorebook.store.project import STORE
 from lorebook.text.display import counted
 from lorebook.text.file_rules import (
@@ -124,7 +125,10 @@ class Files(FileSource):
         units = [prefix + name for name in names if name.rpartition("/")[0] in plain]
         if not (self.saved_in == "user" or project.checkout):
             units = list(open_paths(project, units))  # Rules above the folder count too.
-        return Listing(units, [folder, *(folder / parent for parent in plain)], _described(beyond))
+        # Whether a source may be read through a link, or in a submodule, depends on more than its own folder.
+        is_own = folder in (project.root, project.root / self.name) and Checkout.around(folder) == project.checkout
+        watched = [folder, *(folder / parent for parent in plain)]
+        return Listing(units, watched, _described(beyond), folder if is_own else None)
 
     def _choose(self, names: list[str], prefix: str) -> list[str]:
         """If there are too many, the most useful come first."""

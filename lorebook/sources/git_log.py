@@ -24,11 +24,14 @@ class GitLog(Source):
 
     kinds, setting = ("commit",), "git_log"
     _head = ""
+    _stamp: object = None
 
     def listing(self, files_in: FilesIn) -> Listing:
-        self._head = head_commit(self.project.root)
-        checkout = self.project.checkout
-        return Listing([_LOG] if self._head else [], [checkout.git_dir / "logs/HEAD"] if checkout else [])
+        if (checkout := self.project.checkout) is None:
+            return Listing([])
+        if (stamp := checkout.head_stamp()) != self._stamp:
+            self._head, self._stamp = head_commit(self.project.root), stamp
+        return Listing([_LOG] if self._head else [], checkout.head_files())
 
     def version(self, unit: str) -> int:
         return digest(self._head)

@@ -23,6 +23,11 @@ class Listing(NamedTuple):
     """The listing is made again when one of these changes, and otherwise after a second."""
     beyond: str = ""
     """What a limit leaves out, as a phrase."""
+    follows: Path | None = None
+    """A folder whose `files_in`, with the settings, decide the listing. It is then kept for as long as they stay.
+
+    Other processes use it too, so the source must be able to read its units without having listed them.
+    """
 
 
 FilesIn = Callable[[Path], list[str]]
@@ -82,7 +87,7 @@ class FileSource(Source):
 
     def version(self, unit: str) -> int | None:
         try:
-            status = os.lstat(os.path.join(self.project.root, unit))  # noqa: PTH118 (a hot path)
+            status = os.lstat(unit if os.path.isabs(unit) else f"{self.project.root}/{unit}")  # noqa: PTH117 (a hot path)
         except OSError:
             return None
         return signature(status) if stat.S_ISREG(status.st_mode) else None

@@ -4,7 +4,8 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from lorebook import limits
@@ -96,11 +97,41 @@ def relative_name(project: Project, path: str) -> str:
 
 def folder_files(folder: Path) -> list[str]:
     """Those that may be read, relative to the folder."""
+    return visible_files(folder, without=STORE) if _listing_checkout(folder) else walk_files(folder)
+
+
+def _listing_checkout(folder: Path) -> Checkout | None:
+    """The checkout around a folder, unless it ignores the folder."""
     checkout = Checkout.around(folder)
     inside = folder.relative_to(checkout.root).as_posix() if checkout else ""
-    if checkout and (inside == "." or not ignored(checkout.root, [inside])):
-        return visible_files(folder, without=STORE)
-    return walk_files(folder)
+    return checkout if checkout and (inside == "." or not ignored(checkout.root, [inside])) else None
+
+
+def deciding_paths(folder: Path, files: list[str]) -> list[str] | None:
+    """The folders and files of which one must change before `folder_files` gives other `files`. None outside git."""
+    if (checkout := _listing_checkout(folder)) is None:
+        return None
+    above = [parent for parent in folder.parents if parent.is_relative_to(checkout.root)]
+    found = [str(path) for path in (*checkout.listing_files(), *above, *(parent / ".gitignore" for parent in above))]
+    parents = set(map(PurePosixPath, {name.rpartition("/")[0] for name in files}))
+    holding = {f"{inner}/" for parent in parents for inner in (parent, *parent.parents)}
+    waiting = [""]
+    while waiting:
+        unlisted = []
+        for name in waiting:  # It grows on the way.
+            found.append(place := os.path.normpath(f"{folder}/{name}"))
+            with suppress(OSError), os.scandir(place) as listed:
+                items = {item.name: item.is_dir(follow_symlinks=False) for item in listed}
+                found += [f"{place}/{item}" for item in items if item.lower() == ".gitignore"]
+                if name and name not in holding and ".git" in items:
+                    found.append(f"{place}/.git")  # Another repository, which git does not enter.
+                    continue
+                inner = {f"{name}{item}/" for item, is_folder in items.items() if is_folder and item != ".git"}
+                waiting += inner & holding
+                unlisted += [path[:-1] for path in inner - holding - {f"{STORE}/"}]
+        # A folder with no listed file may be ignored. If it is not, it can gain one.
+        waiting = [f"{name}/" for name in set(unlisted) - ignored(folder, unlisted)]
+    return found
 
 
 def walk_files(folder: Path) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from lorebook.errors import StoreError
+from lorebook.store.files import signature_of, user_path
 from lorebook.store.programs import find_program, safe_path
 
 COMMIT = re.compile(r"[0-9a-f]{7,64}")
@@ -37,6 +38,8 @@ _SETTINGS = (
     *("grep.patternType=basic", "column.ui=never"),
 )
 _OPTIONS = tuple(part for setting in _SETTINGS for part in ("-c", setting))
+_CONFIG_FILES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM")
+_LINKED_REFS = 5  # As many as git follows.
 _SHOWING_DIFFS = ("diff", "log", "show")  # No setting switches off the user's own diff programs.
 
 
@@ -74,6 +77,35 @@ class Checkout:
     def main_root(self) -> Path | None:
         return self.common_dir.parent if self.common_dir.name == ".git" else None
 
+    def head_files(self) -> list[Path]:
+        """`HEAD`, the branches that it leads through, and the files that hold a branch which has none of its own."""
+        files = [self.git_dir / "HEAD"]
+        while len(files) <= _LINKED_REFS and (name := _pointer(files[-1]).partition("ref: refs/")[2]):
+            files.append(self.common_dir / "refs" / name)
+        tables = [folder / "reftable/tables.list" for folder in (self.git_dir, self.common_dir)]
+        return [*files, *tables, self.common_dir / "packed-refs"]
+
+    def head_stamp(self) -> list[object]:
+        """Changes whenever another commit is checked out. A ref is read, as it can move twice in a clock's tick."""
+        *small, packed = self.head_files()
+        return [*map(_pointer, small), signature_of(packed)]
+
+    def listing_files(self) -> list[Path]:
+        """Those outside the work tree that decide which files git tracks or ignores, whether or not they exist."""
+        own = Path(os.environ.get("XDG_CONFIG_HOME") or user_path("~/.config"), "git")
+        files = [self.git_dir / name for name in ("HEAD", "index", "config.worktree")]
+        files += [self.common_dir / "info/exclude", own / "ignore", own / "config", user_path("~/.gitconfig")]
+        files += [self.root / name for key in _CONFIG_FILES if (name := os.environ.get(key))]
+        listed = iter(run_git(self.root, "config", "--list", "--show-origin", "-z").split("\0"))
+        for origin, setting in zip(listed, listed, strict=False):
+            (key, _, value), config = setting.partition("\n"), self.root / origin.removeprefix("file:")
+            files += [config] * origin.startswith("file:")
+            if key == "core.excludesfile":
+                files.append(self.root / user_path(value))
+            elif key.startswith("include") and key.endswith(".path"):
+                files.append(config.parent / user_path(value))
+        return list(dict.fromkeys(files))
+
     def siblings(self) -> list["Checkout"]:
         """The clone's other worktrees, the main one first."""
         linked = [
@@ -93,6 +125,11 @@ def _pointer(path: Path) -> str:
 def git_environment(folder: Path) -> dict[str, str]:
     kept = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
     return kept | _VARIABLES | {"PATH": safe_path(folder)}
+
+
+def config_variables() -> list[tuple[str, str]]:
+    """Those of the environment from which git takes settings, or the places of their files."""
+    return sorted(item for item in os.environ.items() if item[0].startswith(("GIT_CONFIG_", "HOME", "XDG_CONFIG_HOME")))
 
 
 def run_git(folder: Path, *arguments: str, stdin: str = "", ok: tuple[int, ...] = (0,)) -> str:
