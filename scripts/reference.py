@@ -73,7 +73,8 @@ def _tools() -> Iterator[str]:
         arguments = _arguments(tool, [name for name, argument in tool.arguments.items() if argument.listed])
         yield f"| `{tool.name}`{' (read-only)' * tool.read_only} | {tool.description} | {arguments} |"
     for name in ("totem", "agendum"):
-        yield f"\n`--tools {name}` serves [{name}'s]({name}.md): {', '.join(f'`{tool}`' for tool in tools_in([name]))}."
+        tools = ", ".join(f"`{tool}`" for tool in tools_in([name]))
+        yield f"\n`--tools {name}` serves [{name}'s](migrating.md#from-{name}): {tools}."
 
 
 def reference() -> str:

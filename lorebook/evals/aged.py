@@ -1,4 +1,15 @@
-"""How well the current truth is served from a store that nobody tended. docs/evaluating.md describes the labels."""
+"""How well the current truth is served from a store that nobody tended.
+
+`lorebook eval FILE` takes a JSONL file of cases. Each text is stored as a note in a scratch store, dated so many days
+ago, and each `question` is asked. A row's `case` says which other keys it has, and what the right result is:
+
+    changed    question, old, new, old_days, new_days   `new` is served, and storing it and `review` both name `old`.
+    both       the same                                 `old`, which alone answers, is first.
+    same       question, texts                          A context shows the fact once.
+    temporary  question, text, days                     Contexts leave it out.
+    lasting    text, days                               Contexts keep it.
+    buried     question, text, fact, days               A context shows `fact`.
+"""
 
 from __future__ import annotations
 

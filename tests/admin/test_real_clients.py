@@ -1,7 +1,9 @@
 """The real clients connect after `init`. To run: `pytest tests/admin/test_real_clients.py --clients FOLDER`.
 
 FOLDER has the commands `claude`, `codex`, `gemini` and `opencode`. They get an empty home folder and no login, and
-are asked only to list their servers or to validate the plugin.
+are asked only to list their servers or to validate the plugin. This puts them in ../clients/node_modules/.bin:
+
+    npm install --prefix ../clients @anthropic-ai/claude-code @openai/codex @google/gemini-cli opencode-ai
 """
 
 import json

@@ -20,7 +20,10 @@ def ids(book):
 
 @pytest.fixture(scope="module")
 def browser():
-    """Chromium, or with `TEST_BROWSER=firefox` the system's Firefox, which Playwright drives over WebDriver BiDi."""
+    """Chromium, or with `TEST_BROWSER=firefox` the system's Firefox, which Playwright drives over WebDriver BiDi.
+
+    Firefox ESR 153 needs Playwright 1.58 for that; 1.66 cannot drive it.
+    """
     is_firefox = os.environ.get("TEST_BROWSER") == "firefox"
     if not (path := (shutil.which("firefox") or shutil.which("firefox-esr")) if is_firefox else chromium_path()):
         reason = "no Firefox is on PATH" if is_firefox else "no Chromium is on PATH, or named by CHROMIUM"
