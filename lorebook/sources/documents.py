@@ -31,7 +31,7 @@ _ITEM_CHARACTERS = 250  # Shorter items of a changelog share an entry with the n
 _CARD_CHARACTERS = 500
 _DATE_LINE = re.compile(r"^[-* ]{0,4}date[*]{0,2}:[* ]*(.{8,30})$", re.IGNORECASE | re.MULTILINE)
 OWN_START, OWN_END = "<!-- lorebook:start -->", "<!-- lorebook:end -->"
-_OWN_BLOCK = re.compile(f"^{OWN_START}.{{0,5000}}?{OWN_END}", re.DOTALL | re.MULTILINE)
+_OWN_BLOCK = re.compile(f"^{OWN_START}(?:(?!{OWN_START}).){{0,5000}}?{OWN_END}", re.DOTALL | re.MULTILINE)
 _LOCAL_LINK = re.compile(r"\]\(([^():#\s]{0,300})(#[^()\s]{1,200})?\)")
 
 
@@ -42,10 +42,12 @@ def without_own_block(text: str) -> str:
 
 def document_entries(name: str, text: str) -> list[Entry]:
     """The first section's id is the file's name, and the others add their heading: `docs/api.md#errors`."""
-    if text.count("\n#") + text.count("\n=") > limits.DOCUMENT_HEADINGS:
-        raise InvalidFile(name, f"has more than the limit of {limits.DOCUMENT_HEADINGS:,} headings")
+    if text.count("\n") > limits.DOCUMENT_LINES:
+        raise InvalidFile(name, f"has more than the limit of {limits.DOCUMENT_LINES:,} lines")
     text = without_own_block(text.replace("\xa0", " "))
     document, (tags, time) = read_markup(name, text), _tags_and_date(text, name)
+    if len(document.sections) > limits.DOCUMENT_HEADINGS:
+        raise InvalidFile(name, f"has more than the limit of {limits.DOCUMENT_HEADINGS:,} headings")
     # A heading with nothing under it is found through the sections that it stands above.
     above = {heading for part in document.sections for heading in part.parents}
     released = releases(name, document.sections)
@@ -118,12 +120,12 @@ def _tags_and_date(text: str, name: str) -> tuple[tuple[str, ...], datetime | No
     day = dated[1] if (dated := _DATE_LINE.search(rest[:600])) else ""
     tags: tuple[str, ...] = ()
     with suppress(InvalidInput):
-        if header:
+        if header and len(header) <= limits.FRONT_MATTER_CHARACTERS:
             from lorebook.store.yaml_text import read_fields
 
             fields = {key.lower(): field.value for key, field in read_fields(header, Path(name)).items()}
             day = as_text(fields.get("date", day))
-            tags = tuple(map(normalise_tag, as_names(fields.get("tags"))))
+            tags = tuple(map(normalise_tag, as_names(fields.get("tags"))[: limits.DOCUMENT_TAGS]))
         return tags, parse_time(day)
     return tags, None
 

@@ -61,7 +61,14 @@ def changed_files(root: Path, commit: str) -> list[str]:
 
 def _files(names: str) -> tuple[str, ...]:
     # The files of records are named after their titles, which `purge` must be able to erase.
-    return tuple(name for name in names.split("\n") if name and not name.startswith(f"{STORE}/"))
+    return tuple(name for name in map(_unquoted, names.split("\n")) if name and not name.startswith(f"{STORE}/"))
+
+
+def _unquoted(name: str) -> str:
+    """git writes a name that holds a quote, a backslash or a control character as a string of C."""
+    if not name.startswith('"'):
+        return name
+    return name[1:-1].encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
 
 
 def read_commits(root: Path, ids: list[str]) -> Iterator[Entry]:
@@ -75,12 +82,16 @@ def read_commits(root: Path, ids: list[str]) -> Iterator[Entry]:
         for head, subject, body, names in zip(parts, parts, parts, parts, strict=True):
             seconds, commit, *parents = head.rstrip().split(" ")
             files = _files(names)
+            subject = mask_secrets(subject[: limits.CORPUS_ROW_CHARACTERS].removeprefix("\ufeff"), set())
+            body = _TRAILER.sub("", body[: limits.CORPUS_ROW_CHARACTERS].replace("\r\n", "\n"))
+            # git takes the whole first paragraph for the subject, which may be more than a title holds.
+            opening = subject if len(subject) > limits.TITLE_CHARACTERS else ""
             dated = seconds.isdigit() and len(seconds) < 12
             yield Entry(
                 key=commit,
                 kind="commit",
-                title=mask_secrets(subject, set()),
-                body=mask_secrets(_TRAILER.sub("", body[: limits.CORPUS_ROW_CHARACTERS]).strip(), set()),
+                title=subject[: limits.TITLE_CHARACTERS],
+                body=f"{opening}\n\n{mask_secrets(body, set())}".strip(),
                 type="merge" if len(parents) > 1 else "",
                 files=files if len(files) <= _SWEEPING else (),
                 time=as_instant(datetime.fromtimestamp(int(seconds), UTC)) if dated else None,

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
+from lorebook import limits
+
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
 
 _FRONT_MATTER = re.compile(r"(?:[ \t]*\n)*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _KEY_FIRST = re.compile(r"(?:(?:#.*|[ \t]*)\n)*+[\"']?[\w-]+[\"']?:\s")
+_QUOTE_WITHOUT_PROSE = re.compile(r"[>\s]++(?:$|#+\s|```|~~~)")
+_LIST_ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)])(?:\s|$)")
 
 Heading = tuple[int, str, int, int]
 """Its level, its title, its first row and the row after its last. Rows count from 0."""
@@ -36,9 +41,27 @@ def split_front_matter(text: str) -> tuple[str | None, int, str]:
 
 @cache
 def _block_parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
+    """It reads quotes and inner lists as paragraphs, since no heading in them cuts a document.
 
-    return MarkdownIt("commonmark").disable("inline")
+    The library's own rules take quadratic time on some quotes, and read no further after a list that is ten deep.
+    """
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_block import paragraph
+
+    def as_paragraph(state: "StateBlock", row: int, end: int, only_asking: bool) -> bool:
+        line = state.src[state.bMarks[row] + state.tShift[row] : state.eMarks[row]]
+        is_quote = line.startswith(">") and not state.is_code_block(row)
+        if only_asking:
+            return is_quote
+        if is_quote and _QUOTE_WITHOUT_PROSE.match(line):
+            state.line = row + 1
+            return True
+        is_inner_list = state.level > 0 and _LIST_ITEM.match(line) is not None
+        return (is_quote or is_inner_list) and paragraph(state, row, end, False)
+
+    parser = MarkdownIt("commonmark").disable("inline")
+    parser.block.ruler.at("blockquote", as_paragraph, {"alt": ["paragraph", "reference", "list"]})
+    return parser
 
 
 def sections(text: str) -> list[Section]:
@@ -62,6 +85,8 @@ def cut_sections(lines: list[str], headings: list[Heading], label: re.Pattern[st
     found: list[Section] = []
     trail: dict[int, str] = {}
     for (level, heading, start, first), end in zip([(0, "", 0, 0), *headings], ends, strict=True):
+        if sum(map(len, lines[start:first])) > limits.TITLE_CHARACTERS:
+            first = start  # Such as a paragraph with a rule right under it. A title would not hold it all.
         while first < end and not lines[first].strip():
             first += 1
         while first < end and (not lines[end - 1].strip() or (label and label.fullmatch(lines[end - 1]))):

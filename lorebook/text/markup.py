@@ -62,7 +62,7 @@ _ITEM = re.compile(r"\"(?:[^\"\\]|\\.)*+\"|'(?:[^']|'')*+'|[^,\s][^,]*")
 def _value(header: str, key: str) -> str:
     """What stands after a key, with the lines that continue it."""
     pattern = rf"^[\"']?{key}[\"']?[ \t]*[:=](.*(?:\n+[ \t\]-].*)*)"
-    match = re.search(pattern, header[:20_000], re.IGNORECASE | re.MULTILINE)
+    match = re.search(pattern, header[: limits.FRONT_MATTER_CHARACTERS], re.IGNORECASE | re.MULTILINE)
     return match[1].strip() if match else ""
 
 
@@ -210,7 +210,7 @@ _ASCIIDOC_HEADING = re.compile(r"(={1,6}|#{1,6})[ \t]+(\S.*)")
 _DELIMITER = re.compile(r"([-.+/=*_])\1{3,}|[|,:]={3,}|```")
 _UNDERLINES = "=-~^+"
 _ATTRIBUTE = re.compile(r"^:([\w-]+):[ \t]+(.*)", re.MULTILINE)
-_ASCIIDOC_LABEL = re.compile(r"\[.*\]\s*")
+_ASCIIDOC_LABEL = re.compile(r"\[(?:[^\[\]]*|\[[^\[\]]*\])\]\s*")
 _ASCIIDOC_CODE = re.compile(r"`\+(.+?)\+`|`+([^`]+)`+|pass:\w*\[(.*?)\]")
 _ASCIIDOC_TITLE = (
     (re.compile(r"\[\[[^\[\]]*\]\]|(?:image|icon|anchor|footnote):[^\s\[]*\[[^\]]*\]|\[[.#][\w.-]+\]| [=#]+$"), ""),

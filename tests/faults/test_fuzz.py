@@ -129,7 +129,7 @@ OVERSIZED = {
     "record": (".lorebook/memories/a.md", lambda: "x " * limits.RECORD_BYTES, "larger than the limit"),
     "config": (".lorebook/config.yaml", lambda: LAUGHS, "aliases"),
     "document": ("a.md", lambda: "x " * limits.DOCUMENT_BYTES, "larger than the limit"),
-    "headings": ("a.md", lambda: "# a\nb\n" * 700_000, "headings"),
+    "headings": ("a.md", lambda: "# a\nb\n" * 60_000, "headings"),
     "row": ("rows.jsonl", lambda: "[" * 3 * limits.CORPUS_ROW_CHARACTERS, "longer than"),
     "nested row": ("rows.jsonl", lambda: "[" * 900_000, "nested too deeply"),
     "query": ("unused.txt", str, "a query is limited"),

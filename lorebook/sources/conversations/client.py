@@ -81,17 +81,14 @@ def without_elements(text: str, names: str) -> str:
 
     One that is never closed is a person's mention of it, unless the text starts with it.
     """
-    kept, done, unclosed = [], 0, set()
-    for tag in re.finditer(rf"<({names})(?: [^<>]{{0,300}})?>", text) if "<" in text else ():
-        if tag.start() < done or tag[1] in unclosed:
-            continue
-        if (end := text.find(closing := f"</{tag[1]}>", tag.end())) >= 0:
+    kept, done = [], 0
+    last_closed = {tag[1]: tag.start() for tag in re.finditer(rf"</({names})>", text)}
+    for tag in re.finditer(rf"<({names})(?: [^<>]{{0,300}})?>", text):
+        if done <= tag.start() < last_closed.get(tag[1], 0):
             kept.append(text[done : tag.start()])
-            done = end + len(closing)
+            done = text.index(closing := f"</{tag[1]}>", tag.end()) + len(closing)
         elif tag.start() == 0:
             return ""
-        else:
-            unclosed.add(tag[1])
     return "".join([*kept, text[done:]]).strip()
 
 

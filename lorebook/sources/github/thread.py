@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from lorebook import limits
 from lorebook.model.entry import ISSUE, Entry
 from lorebook.model.record import Link, normalise_tag
 from lorebook.store.files import short_digest
@@ -107,7 +108,7 @@ def closed_by(key: str, text: str) -> list[str]:
 
 def authorship(subject: str, written: datetime) -> str:
     """Names a commit by what it keeps when it is rebased."""
-    return f"authored:{int(written.timestamp())}:{short_digest(subject.strip())}"
+    return f"authored:{int(written.timestamp())}:{short_digest(subject[: limits.TITLE_CHARACTERS].strip())}"
 
 
 def _signed(author: str, text: str) -> str:
