@@ -3,9 +3,10 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import is_dataclass
 from os import PathLike
 from types import UnionType
-from typing import Any
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 from lorebook import limits
 from lorebook.errors import InvalidInput
@@ -13,6 +14,7 @@ from lorebook.errors import InvalidInput
 Names = str | Iterable[str] | None
 """A list, or one string with commas."""
 AnyPath = str | PathLike[str]
+T = TypeVar("T")
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -91,6 +93,24 @@ def as_mapping(value: Any) -> dict[str, Any]:
         raise InvalidInput(f"expected `key: value` pairs, not {_shape(value)}")
     _check_json(value, 3)
     return value
+
+
+def as_declared(kind: type[T], value: Any) -> T:
+    """A dataclass from the JSON that it was saved as. Raises `TypeError` if any field is not of its declared type."""
+    result: Any
+    if kind is str and isinstance(value, str):
+        result = value.encode(errors="replace").decode()  # Half of a surrogate pair cannot be stored.
+    elif type(value) is kind:
+        result = value
+    elif is_dataclass(kind) and isinstance(value, dict):
+        result = kind(**{name: as_declared(kind.__annotations__.get(name, object), it) for name, it in value.items()})
+    elif get_origin(kind) is list and isinstance(value, list):
+        result = [as_declared(get_args(kind)[0], item) for item in value]
+    elif get_origin(kind) is dict and isinstance(value, dict):
+        result = {key: as_declared(get_args(kind)[1], item) for key, item in value.items()}
+    else:
+        raise TypeError(f"{_shape(value)} is no {kind.__name__}")
+    return cast(T, result)
 
 
 def _check_json(value: Any, depth: int) -> None:

@@ -7,7 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lorebook.errors import InvalidFile, StoreError
-from lorebook.sources.conversations.conversation import NAME, Conversation, Message
+from lorebook.model.values import as_declared
+from lorebook.sources.conversations.conversation import NAME, Conversation
 from lorebook.store.files import read_if_there, replace_text
 from lorebook.store.project import Folders
 
@@ -48,7 +49,7 @@ class Archive:
             data = json.loads(text)
             if data.pop("format") != _FORMAT:
                 raise InvalidFile(path, "a later version kept this conversation; upgrade Lorebook")
-            return Conversation(**data | {"messages": [Message(**message) for message in data["messages"]]})
+            return as_declared(Conversation, data)
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             raise InvalidFile(path, f"its text is damaged; delete {path} to read the transcript again") from None
 
@@ -57,8 +58,8 @@ class Archive:
 
     def beginnings(self) -> dict[str, str]:
         """The folder in which each transcript began, so that no listing has to open them all again."""
-        with suppress(InvalidFile, ValueError, TypeError):
-            return dict(json.loads(read_if_there(self.folder / _BEGINNINGS) or "{}"))
+        with suppress(InvalidFile, ValueError, TypeError, RecursionError):
+            return as_declared(dict[str, str], json.loads(read_if_there(self.folder / _BEGINNINGS) or "{}"))
         return {}
 
     def save_beginnings(self, folders: dict[str, str]) -> None:

@@ -127,7 +127,7 @@ class ClaudeMemory(Client):
                         yield from folder.glob("memory/**/*.md")
         # Only the user's own settings count: a cloned repository could name any folder.
         if (settings := _home() / "settings.json").is_file():
-            with suppress(InvalidFile):
+            with suppress(InvalidFile, OSError, ValueError):  # It may name what no folder can be called.
                 if named := text_of(parsed(whole_file(settings, limits.RECORD_BYTES)), "autoMemoryDirectory"):
                     yield from user_path(named).glob("*.md") if user_path(named).is_absolute() else ()
 

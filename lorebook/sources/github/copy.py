@@ -9,7 +9,8 @@ from pathlib import Path
 
 from lorebook.errors import InvalidFile, NotFound, StoreError
 from lorebook.model.entry import Entry
-from lorebook.sources.github.thread import Remark, Thread
+from lorebook.model.values import as_declared
+from lorebook.sources.github.thread import Thread
 from lorebook.store.files import read_if_there, replace_text
 from lorebook.store.project import Project
 
@@ -56,20 +57,17 @@ class Copy:
             data = json.loads(read_if_there(path) or "{}")
             if data.get("format", _FORMAT) != _FORMAT:
                 raise InvalidFile(path, "a later version fetched this; upgrade Lorebook")
-            return {
-                int(number): Thread(**fields | {"remarks": {k: Remark(**v) for k, v in fields["remarks"].items()}})
-                for number, fields in data.get("threads", {}).items()
-            }
+            return {int(number): as_declared(Thread, fields) for number, fields in data.get("threads", {}).items()}
 
     def bookmark(self) -> Bookmark:
         with self._reading(path := self.file("bookmark")):
-            return Bookmark(**json.loads(read_if_there(path) or "{}"))
+            return as_declared(Bookmark, json.loads(read_if_there(path) or "{}"))
 
     @contextmanager
     def _reading(self, path: Path) -> Iterator[None]:
         try:
             yield
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
             again = f"run `lorebook sources remove github:{self.repository}`, and fetch it again"
             raise InvalidFile(path, f"the copy is damaged; {again}") from None
 

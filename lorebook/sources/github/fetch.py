@@ -17,6 +17,7 @@ from lorebook.sources.github.thread import REPOSITORY, Remark, Thread, authorshi
 from lorebook.store.files import short_digest
 from lorebook.store.git import COMMIT, run_git
 from lorebook.store.project import Project
+from lorebook.text.dates import as_instant
 from lorebook.text.display import one_line, printable
 from lorebook.text.secrets import mask_secrets
 
@@ -74,7 +75,7 @@ def fetch(project: Project, server: Server, copy: Copy, progress: Callable[[str,
                 run.changes("pulls/comments", run.take_line_comment)
                 run.pulls()
             run.details(progress)
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise Interrupted(f"{server.api} does not answer as GitHub does ({error!r})") from error
         finally:
             if copy.folder.is_dir():
@@ -199,7 +200,8 @@ def _lost(thread: Thread) -> bool:
 
 
 def _take(thread: Thread, kind: str, item: Item) -> None:
-    name, edited = f"{kind}-{int(item['id'])}", item.get("updated_at") or short_digest(_clean(item.get("body")))
+    name = f"{kind}-{int(item['id'])}"
+    edited = _time(item["updated_at"]) if item.get("updated_at") else short_digest(_clean(item.get("body")))
     if name in thread.remarks and thread.remarks[name].edited == edited:
         return
     is_noise = (item.get("user") or {}).get("type") == "Bot" or item.get("minimized")
@@ -245,5 +247,5 @@ def _hash(value: str | None) -> str:
 
 def _time(text: str) -> str:
     """Checked, and as GitHub writes it, which sorts as text."""
-    datetime.fromisoformat(text)
+    as_instant(datetime.fromisoformat(text))
     return text
