@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from lorebook.answer import Answer
@@ -159,11 +160,12 @@ def _pairs(view: View, live: dict[str, Stored], listed: Sequence[Case]) -> list[
     """A memory leads in one case at a time. Its other pairs come up once that is settled, if they still matter."""
     scale = profile_of(view.settings.model).calibration
     shown = {frozenset((case.memory.record.id, other.record.id)) for case in listed for other in case.others}
+    history = cache(lambda key: view.history(live[key]))
 
     def is_open(new: str, old: str) -> bool:
         if old not in live or frozenset((new, old)) in shown:
             return False
-        return not both_hold(view.history(live[old]), live[old].record, live[new].record)
+        return not both_hold(history(old), live[old].record, live[new].record)
 
     found = {
         new: [n for n in near if (n.promise >= WORTH_NAMING or n.cosine >= scale.same_meaning) and is_open(new, n.id)]

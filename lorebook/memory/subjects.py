@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
-from functools import cache
 from typing import NamedTuple
 
+from lorebook.caching import cached_property
 from lorebook.embedding.profiles import Calibration
 from lorebook.index.interface import Reader, Vectors
 from lorebook.model.entry import Entry
@@ -33,8 +33,13 @@ class Near(NamedTuple):
     cosine: float
     promise: float
     """How far the two stand out from what else is near each, plus a little for signs of a change."""
-    shared: float
-    """The share of their words that both have."""
+    sides: tuple[_Memory, _Memory]
+
+    @property
+    def shared(self) -> float:
+        """The share of their words that both have."""
+        ours, theirs = (side.stems for side in self.sides)
+        return len(ours & theirs) / (len(ours | theirs) or 1)
 
 
 def earlier_than(view: View, ids: Sequence[str], *, embed_all: bool = False) -> dict[str, list[Near]]:
@@ -51,48 +56,64 @@ def earlier_than(view: View, ids: Sequence[str], *, embed_all: bool = False) -> 
         embed_entries(index, model, [e for e in vectors.pending(len(ids) * 2 + _BACKLOG) if e.is_record])
 
     def find(reader: Reader) -> dict[str, list[Near]]:
-        earlier = _finder(reader.within(Filter(kinds=["memory"])), vectors, model.profile.calibration)
-        return {entry.key: earlier(entry) for entry in entries}
+        finder = _Finder(reader.within(Filter(kinds=["memory"])), vectors, model.profile.calibration, entries)
+        return {entry.key: finder.earlier(entry) for entry in entries}
 
     return index.read(find, model.profile.space)
 
 
-def _finder(memories: Reader, vectors: Vectors, scale: Calibration) -> Callable[[Entry], list[Near]]:
-    @cache
-    def nearest(key: str, number: int) -> dict[int, float]:
-        found = [] if (vector := vectors.of(key)) is None else memories.nearest(vector, _NEAREST)
-        return {other: cosine for other, cosine in found if other != number}
+class _Memory:
+    """One may be near many others, so each thing about it is worked out once, and only if it is needed."""
 
-    def crowd(entry: Entry) -> float:
-        """Some texts are close to everything. This is how close one is to its neighbours, apart from the first."""
-        cosines = list(nearest(entry.key, entry.number).values())[1 : _CROWD + 1]
-        return (sum(cosines) + _USUAL * (_CROWD - len(cosines))) / _CROWD
+    def __init__(self, entry: Entry) -> None:
+        self.entry = entry
 
-    def earlier(new: Entry) -> list[Near]:
-        close = {
-            n: c for n, c in nearest(new.key, new.number).items() if c >= min(scale.near_subject, scale.same_meaning)
-        }
-        found = []
-        for number, old in memories.fetch(list(close)).items():
-            if (old.origin == "user") == (new.origin == "user") and _written(old) < _written(new):
-                standing_out = close[number] - (crowd(new) + crowd(old)) / 2
-                found.append(Near(old.key, close[number], standing_out + _signs_of_change(old, new), _shared(old, new)))
+    @cached_property
+    def written(self) -> tuple[float, str]:
+        record = self.entry.record()
+        return record.created.timestamp() if record and record.created else 0, self.entry.key
+
+    @cached_property
+    def says_change(self) -> bool:
+        return says_change(self.entry.body)
+
+    @cached_property
+    def stems(self) -> set[str]:
+        return {stem(word) for word in words(self.entry.body[:PASSAGE_CHARACTERS].lower()) if word not in STOP_WORDS}
+
+
+class _Finder:
+    def __init__(self, reader: Reader, vectors: Vectors, scale: Calibration, entries: Sequence[Entry]) -> None:
+        self._reader, self._vectors = reader, vectors
+        self._least = min(scale.near_subject, scale.same_meaning)
+        self._memories = {entry.number: _Memory(entry) for entry in entries}
+        self._neighbours: dict[int, dict[int, float]] = {}
+
+    def earlier(self, entry: Entry) -> list[Near]:
+        new, found = self._memories[entry.number], []
+        close = {number: cosine for number, cosine in self._nearest(entry).items() if cosine >= self._least}
+        if unread := [number for number in close if number not in self._memories]:
+            self._memories |= {number: _Memory(other) for number, other in self._reader.fetch(unread).items()}
+        for number, cosine in close.items():
+            old = self._memories.get(number)
+            if old and (old.entry.origin == "user") == (entry.origin == "user") and old.written < new.written:
+                standing_out = cosine - (self._crowd(entry) + self._crowd(old.entry)) / 2
+                found.append(Near(old.entry.key, cosine, standing_out + _signs_of_change(old, new), (old, new)))
         return sorted(found, key=lambda near: (-near.promise, near.id))
 
-    return earlier
+    def _nearest(self, entry: Entry) -> dict[int, float]:
+        if entry.number not in self._neighbours:
+            found = [] if (vector := self._vectors.of(entry.key)) is None else self._reader.nearest(vector, _NEAREST)
+            self._neighbours[entry.number] = {other: cosine for other, cosine in found if other != entry.number}
+        return self._neighbours[entry.number]
+
+    def _crowd(self, entry: Entry) -> float:
+        """Some texts are close to everything. This is how close one is to its neighbours, apart from the first."""
+        cosines = list(self._nearest(entry).values())[1 : _CROWD + 1]
+        return (sum(cosines) + _USUAL * (_CROWD - len(cosines))) / _CROWD
 
 
-def _signs_of_change(old: Entry, new: Entry) -> float:
-    apart = min(abs(new.time - old.time) / _WEEKS, 1) if old.time and new.time else 0
-    return _APART * apart + _CHANGE * says_change(new.body)
-
-
-def _shared(old: Entry, new: Entry) -> float:
-    texts = (entry.body[:PASSAGE_CHARACTERS].lower() for entry in (old, new))
-    ours, theirs = ({stem(word) for word in words(text) if word not in STOP_WORDS} for text in texts)
-    return len(ours & theirs) / (len(ours | theirs) or 1)
-
-
-def _written(entry: Entry) -> tuple[float, str]:
-    record = entry.record()
-    return record.created.timestamp() if record and record.created else 0, entry.key
+def _signs_of_change(old: _Memory, new: _Memory) -> float:
+    then, now = old.entry.time, new.entry.time
+    apart = min(abs(now - then) / _WEEKS, 1) if then and now else 0
+    return _APART * apart + _CHANGE * new.says_change
