@@ -12,6 +12,7 @@ from lorebook.errors import InvalidFile
 from lorebook.index.changes import Problem, record_change, settle
 from lorebook.index.interface import Change, Index, Unit
 from lorebook.index.lineage import Lineage
+from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.model.record import Record, Stored
 from lorebook.replacing import SAVE_SECONDS, Patience
 from lorebook.store.files import age, name_within, read_text, signature_of
@@ -65,6 +66,20 @@ class RecordFiles:
         lineage = Lineage(self._index)
         if heirs := heirs | lineage.heirs(affected):
             lineage.hand_down(heirs)
+
+    def mend(self) -> None:
+        """Read every file that the index knows, whatever its signature, and index again those that it has wrongly."""
+        held = {str(stored.path): stored for stored, _ in self._index.records(Filter(statuses=EVERY_STATUS))}
+
+        def agrees(unit: Unit) -> bool:
+            stored, (_, record) = held.get(str(self._root / unit.path)), self._read_file(unit.path) or (None, None)
+            if not (stored and record):
+                return False
+            change = record_change(self._index, unit, stored)
+            is_same = replace(record, created=record.created or stored.record.created) == stored.record
+            return is_same and not (change.added or change.removed)
+
+        self.read({unit.path for unit in self._index.units() if not agrees(unit)})
 
     def _wait_for(self, name: str, before: dict[str, Unit]) -> tuple[Unit, Record | None] | None:
         held = before[name].record if name in before else None

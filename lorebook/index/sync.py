@@ -60,6 +60,20 @@ class Sync:
 
         self._index.repairing(run)
 
+    def mend(self) -> None:
+        """Make the index agree with every record file. Only a damaged index is thrown away, sources and all."""
+
+        def run() -> None:
+            with self._index.transaction():
+                RecordFiles(self._index, self._project).mend()
+                self._index.set_cursor(_FILES, None)
+            self._records(look=True)
+
+        if self._index.damage():
+            self.start_afresh()
+        else:
+            self._index.repairing(run)
+
     def refill(self) -> None:
         """Read again all that has been read, into an index that was thrown away."""
         self._records(look=True)

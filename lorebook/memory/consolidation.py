@@ -93,7 +93,7 @@ class Consolidated:
             [f"{c.id} {c.condition}\n    {_said(c.older.record)}\n    {_said(c.newer.record)}" for c in self.conflicts],
         )
         lines += _section(f"{counted(len(self.problems), 'file')} cannot be read", self.problems)
-        ending = "Dry run: nothing was changed." if self.dry_run else "The index was rebuilt from the files."
+        ending = "Dry run: nothing was changed." if self.dry_run else "The index was brought in line with the files."
         return "\n".join([*lines, *self.warnings, ending])
 
 
@@ -108,11 +108,11 @@ class Upkeep:
         return len(strips) + len(merges)
 
     def consolidate(self, board: str | None = "", *, dry_run: bool = False) -> Consolidated:
-        """Rebuild the index, strip leaked markup, merge true duplicates and list conflicts."""
+        """Repair the index, strip leaked markup, merge true duplicates and list conflicts."""
         with self._views.open() as view:
             board, conflicts = _known_board(view, board) if board else "", Conflicts(self._views)
             if not dry_run and not view.options.read_only:
-                self._views.sync.start_afresh()
+                self._views.sync.mend()
             catch_up(view)
             with view.change(dry_run=dry_run) as change:
                 strips, merges = _plan(view, board)

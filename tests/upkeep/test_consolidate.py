@@ -101,3 +101,13 @@ def test_the_commands(book, repo):
     assert [merge["id"] for merge in run_json(repo, "consolidate")["merged"]] == [twin.record.id]
     assert "Undid `merge`" in run(repo, "undo", twin.record.short_id, "--text").stdout
     assert "already undone" in run(repo, "undo", twin.record.short_id, "--change", "2", ok=False).stderr
+
+
+def test_a_sound_index_keeps_its_sources_and_vectors_and_a_wrong_record_is_mended(book, repo):
+    write(repo / "guide.md", "# Images\n\nBuild them in two stages.\n")
+    key = book.learnings.add("Pin the base image").stored.record.id
+    book.index()
+    book.views.index.db.rows("UPDATE records SET data = json_set(data, '$.statement', 'Wrong')")
+    book.upkeep.consolidate()
+    assert book.record(key).record.statement == "Pin the base image"
+    assert (book.views.index.size(), book.views.index.pending()) == (2, 0)
