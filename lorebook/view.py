@@ -36,7 +36,7 @@ from lorebook.store.settings import Settings, load_settings, needs_model, settin
 from lorebook.text.display import one_line
 
 if TYPE_CHECKING:
-    from lorebook.embedding.embedder import Embedder
+    from lorebook.embedding.embedder import Embedder, Embedding
     from lorebook.index.source_sync import Progress
     from lorebook.index.sqlite.anchors import SqliteAnchors
     from lorebook.store.changeset import Changeset
@@ -150,6 +150,7 @@ class View:
         self.views, self.project, self.options, self.settings = views, views.project, views.options, settings
         self.index: Index = views.index
         self._has_sources = False
+        self._queries: dict[tuple[str, str], Embedding] = {}
         self._masked: set[str] = set()
         self.author = ""
         """Who the histories say made this view's changes."""
@@ -211,10 +212,12 @@ class View:
 
     def model(self, *, retry: bool = False, download: bool = True) -> Embedder:
         """Raises `ModelUnavailable`."""
+        from lorebook.embedding.embedder import ForOneCall
         from lorebook.embedding.models import load_model
 
         settings, cache = self.settings, self.project.folders.models
-        return load_model(settings.model, cache, settings.model_path, retry=retry, download=download)
+        model = load_model(settings.model, cache, settings.model_path, retry=retry, download=download)
+        return ForOneCall(model, self._queries)
 
     def model_if_available(self, *, download: bool = True) -> Embedder | None:
         """None if it is switched off, or cannot be had."""
@@ -259,15 +262,15 @@ class View:
         return (*paths, *self.anchors.former_names(paths)) if paths else ()
 
     def anchors_over(self, paths: Collection[str]) -> list[str]:
-        """The topics of the folders above the paths, and of the memories' globs that match one. `*` crosses folders."""
+        """The topics of the folders above the paths, and of the globs that match one. `*` crosses folders."""
         places = {*paths, *(str(folder) for path in paths for folder in PurePosixPath(path).parents[:-1])}
-        topics = {topic for topics in self.index.topics(Filter(kinds=["memory"])) for topic in topics}
         over = [f"{FILE_TOPIC}{folder}{end}" for folder in places.difference(paths) for end in ("", "/")]
-        for topic in topics:
-            if topic.startswith(FILE_TOPIC) and ("*" in topic or "?" in topic):
-                # Brackets are part of real names, such as `app/[id]/page.tsx`.
-                glob = topic.removeprefix(FILE_TOPIC).rstrip("/").replace("**/", "*").replace("[", "[[]")
-                over += [topic] * any(fnmatchcase(place, glob) for place in places)
+        # Up to its first wildcard, a glob that matches is the start of the path.
+        starts = {f"{FILE_TOPIC}{path[:end]}{mark}" for path in paths for end in range(len(path) + 1) for mark in "*?"}
+        for topic in self.index.topics_starting(starts):
+            # Brackets are part of real names, such as `app/[id]/page.tsx`.
+            glob = topic.removeprefix(FILE_TOPIC).rstrip("/").replace("**/", "*").replace("[", "[[]")
+            over += [topic] * any(fnmatchcase(place, glob) for place in places)
         return over
 
     # Names. Whatever Lorebook prints for a record or an entry names it here.

@@ -59,7 +59,7 @@ def _naming(section: Entry, subject: Subject) -> Iterator[AgentRule]:
     folder = posixpath.dirname(section.path)
     for item in _ITEM.finditer(section.body):
         words = {word.removeprefix("./").rstrip(".") for word in _PATH.findall(item[0])}
-        code = {*identifiers(item[0]), *re.findall(r"`([\w.]+)(?:\(\))?`", item[0])}
+        code = {*identifiers(item[0]), *re.findall(r"`([\w.]+)(?:\(\))?`", item[0])} if names else set()
         spelt_out = "/" in subject.path and not _PATH.fullmatch(subject.path) and subject.path in item[0]
         if spelt_out or names & code or any(_covers(word, folder, subject) for word in words):
             yield AgentRule(

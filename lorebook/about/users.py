@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,7 +32,9 @@ _STRING = re.compile(r"""(?<![f$])"(?:[^"\\{]|\\.){0,300}"|(?<![f<&])'(?:[^'\\{]
 _FAMILIES = {"typescript": "javascript", "tsx": "javascript", "cpp": "c", "kotlin": "java"}
 _SHARED_FOLDERS = ("go", "java", "csharp", "swift", "php", "c")
 """In these languages, a file can use its neighbours' names without importing their files."""
-_FROM = re.compile(r"^[ \t]*from +([\w.]+) +import +(\([^)]*\)|.*)", re.MULTILINE)
+_FROM = re.compile(r"[ \t]*from +([\w.]+) +import +(\([^)]*\)|.*)")
+# It starts with the line break, and not with `^`, so that the search can leap from line to line.
+_PYTHON_IMPORT = re.compile(rf"\n(?:{_FROM.pattern}|[ \t]*import +([\w.]+))")
 _IMPORT = re.compile(
     r"^[ \t]*(?:(?:pub(?:\(\w+\))? )?(?:use|mod) [^;]{0,1000};"
     r"|(?:import|using|alias|require\w*|autoload|# *include)\b.*)"
@@ -129,7 +131,11 @@ def _importers(view: View, subject: Subject) -> set[str]:
         return set(paths) if subject.symbols else set()
     rivals = [] if is_folder else _namesakes(view, target)
     root = view.project.root
-    return {p for p in paths if any(_means(root, p, module, target, rivals) for module in _modules(root, p, name))}
+
+    def imports(path: str) -> bool:
+        return any(_means(root, path, module, target, rivals) for module in set(_modules(root, path, name)))
+
+    return set(filter(imports, paths))
 
 
 def _parts(path: str) -> list[str]:
@@ -142,8 +148,10 @@ def _modules(root: Path, path: str, name: str) -> Iterator[str]:
     with suppress(InvalidInput):
         text = read_text(root / path, CODE_BYTES).lower()
         if _family(path) == "python":
-            listed = [f"{m.removesuffix('.')}.{n}" for m, ns in _FROM.findall(text) for n in re.findall(r"\w+|\*", ns)]
-            listed += re.findall(r"^[ \t]*import +([\w.]+)", text, re.MULTILINE)
+            listed = []
+            for package, members, alone in (it for it in _PYTHON_IMPORT.findall(f"\n{text}") if name in "".join(it)):
+                start = package.removesuffix(".")
+                listed += [alone] if alone else [f"{start}.{member}" for member in re.findall(r"\w+|\*", members)]
             for module in listed:
                 dots = len(module) - len(module.lstrip("."))
                 parts = module[dots:].split(".")
@@ -224,7 +232,7 @@ def _uses(reader: Reader, subject: Subject, importing: set[str]) -> dict[tuple[s
             continue
         is_neighbour = family in _SHARED_FOLDERS and posixpath.dirname(piece.path) == folder
         sees = is_own or is_neighbour or piece.path in importing
-        for line, name in _occurrences(piece, pattern):
+        for line, name in _occurrences(piece, symbols, pattern):
             owner = symbols[name].name.rpartition(".")[0].rpartition(".")[2]
             is_telling = not rivals[name] and _is_distinct(name)
             if (is_own and subject.overlaps(line, line)) or (piece.path in rivals[name] and not owner):
@@ -271,9 +279,11 @@ def _use_of(name: str, symbol: Symbol, family: str) -> str:
     )
 
 
-def _occurrences(piece: Entry, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:
-    """Outside comments, plain strings and imports."""
+def _occurrences(piece: Entry, names: Iterable[str], pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:
+    """Outside comments, plain strings and imports. The pattern is slow, so it gets only lines that hold a name."""
     body = re.sub(r'""".*?"""', lambda doc: "\n" * doc[0].count("\n"), piece.body, flags=re.DOTALL)
-    for number, line in enumerate(body.split("\n"), piece.body_line):
-        if pattern.search(line) and not any(other.match(line) for other in (_COMMENT, _FROM, _IMPORT)):
-            yield from ((number, name) for name in pattern.findall(_STRING.sub("", line)))
+    lines, held = body.split("\n"), [name for name in names if name in body]
+    for at in sorted({at for name in held for at, line in enumerate(lines) if name in line}):
+        line = lines[at]
+        if not any(other.match(line) for other in (_COMMENT, _FROM, _IMPORT)):
+            yield from ((piece.body_line + at, name) for name in pattern.findall(_STRING.sub("", line)))

@@ -34,6 +34,23 @@ class Embedder(Protocol):
         """Whether the word is common enough to be in the model's vocabulary."""
 
 
+class ForOneCall:
+    """A model for the length of one call, which may search several times for one query and embeds it once."""
+
+    def __init__(self, model: Embedder, queries: dict[tuple[str, str], Embedding]) -> None:
+        self.profile, self._model, self._queries = model.profile, model, queries
+
+    def embed(self, text: str, *, query: bool = False) -> Embedding:
+        if not query:
+            return self._model.embed(text)
+        if (key := (self.profile.name, text)) not in self._queries:
+            self._queries[key] = self._model.embed(text, query=True)
+        return self._queries[key]
+
+    def knows(self, word: str) -> bool:
+        return self._model.knows(word)
+
+
 class OnnxModel:
     """A BERT-like model, run on onnxruntime directly: fastembed hides the token vectors and is slow to import."""
 

@@ -354,6 +354,9 @@ class Index(Protocol):
     def topics(self, wanted: Filter) -> list[list[str]]:
         """The topics of each entry."""
 
+    def topics_starting(self, starts: Collection[str]) -> list[str]:
+        """The distinct topics that start with one of these, in order."""
+
     def pending(self) -> int:
         """How many entries have no vectors yet."""
 

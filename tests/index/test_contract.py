@@ -279,6 +279,7 @@ def test_entries_by_time_and_by_line(index):
     assert keys(index.entries_in("rows.jsonl", limit=1)) == ["a"]
     assert [keys(index.entries_in("rows.jsonl", line)) for line in (2, 9, 10, 99)] == [["a"], ["a"], ["b"], ["b"]]
     assert index.topics(Filter()) == [["t", "u"]]
+    assert [index.topics_starting(starts) for starts in (["u", "tu"], ["", "t"], [])] == [["u"], ["t", "u"], []]
 
 
 # Filters

@@ -284,6 +284,11 @@ class PostgresIndex:
         sql = f"SELECT topics FROM entries e JOIN texts ON entry = e.id WHERE {_OURS} AND topics != '' AND {where}"
         return [topics.split("\n") for (topics,) in self._rows(f"{sql} ORDER BY e.id", *where.values)]
 
+    def topics_starting(self, starts: Collection[str]) -> list[str]:
+        sql = f"""SELECT DISTINCT topic FROM (SELECT topic FROM topics WHERE {_OURS}) ours
+            JOIN unnest(%s::text[]) given ON topic BETWEEN given AND given || chr(1114111)"""
+        return sorted(topic for (topic,) in self._rows(sql, list(starts)))
+
     def pending(self) -> int:
         return int(self._rows(f"SELECT count(*) FROM pending WHERE {_OURS}")[0][0])
 

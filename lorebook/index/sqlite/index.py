@@ -211,6 +211,12 @@ class SqliteIndex:
         return [topics.split("\n") for topics in self.db.column(sql, *where.values)]
 
     @guarded
+    def topics_starting(self, starts: Collection[str]) -> list[str]:
+        sql = """SELECT DISTINCT topic FROM json_each(?)
+            CROSS JOIN topics ON topic BETWEEN value AND value || char(1114111)"""
+        return sorted(self.db.column(sql, listed(starts)))
+
+    @guarded
     def pending(self) -> int:
         return int(self.db.value("SELECT count(*) FROM pending"))
 

@@ -40,6 +40,7 @@ CREATE TABLE entries(
 );
 CREATE INDEX entries_by_unit ON entries(unit);
 CREATE INDEX entries_by_key ON entries(key);
+CREATE INDEX entries_of_rules ON entries(kind) WHERE type = 'rules';
 CREATE INDEX entries_by_thread ON entries(thread, position) WHERE thread IS NOT NULL;
 -- `tags` and `topics` hold one a line.
 CREATE TABLE texts(
