@@ -126,7 +126,7 @@ def _tags_and_date(text: str, name: str) -> tuple[tuple[str, ...], datetime | No
             fields = {key.lower(): field.value for key, field in read_fields(header, Path(name)).items()}
             day = as_text(fields.get("date", day))
             tags = tuple(map(normalise_tag, as_names(fields.get("tags"))[: limits.DOCUMENT_TAGS]))
-        return tags, parse_time(day)
+        return tags, parse_time(day) if day else None
     return tags, None
 
 

@@ -14,11 +14,16 @@ _BLOB = re.compile(
     r"|(?:0x[0-9a-fA-F]{2},\s{0,20}+){128,}+",
     re.MULTILINE,
 )
+# The pattern is slow, and finds nothing in a text that has neither one of the hints nor a long run.
+_HINTS = (";base64,", "data:image/svg", ' d="', "\\x", "0x")
+_LONG_RUN = b"x" * 60
+_IN_RUN = bytes(ord("x" if re.match(f"[{_BASE64}]", chr(byte)) else " ") for byte in range(256))
 
 
 def without_blobs(text: str) -> str:
     """The text without its blobs. Every line keeps its number."""
-    return _BLOB.sub(_blank, text)
+    may_have = any(hint in text for hint in _HINTS) or _LONG_RUN in text.encode(errors="replace").translate(_IN_RUN)
+    return _BLOB.sub(_blank, text) if may_have else text
 
 
 def _blank(match: re.Match[str]) -> str:

@@ -3,8 +3,7 @@
 import posixpath
 import re
 from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from lorebook.errors import InvalidInput
@@ -68,8 +67,6 @@ class Outline:
     pieces: tuple[Piece, ...]
     """In order. Each line that is not blank is in exactly one."""
     symbols: tuple[Symbol, ...]
-    uses: Mapping[str, int]
-    """How often each identifier occurs, not counting where it is defined."""
     imports: tuple[Import, ...]
     is_test: bool
     """Whether the whole file is a test. A test module inside another file marks only its own pieces."""
@@ -121,12 +118,10 @@ def outline(path: str, text: str) -> Outline:
     cutter = _Cutter(lines, is_test_path(path))
     cutter.cut(contents.definitions, None, 1, len(lines))
     symbols = tuple(cutter.symbols)
-    uses = contents.identifiers - Counter(_bare(symbol) for symbol in symbols if symbol.kind not in UNNAMED)
     return Outline(
         language=language.name if language else "",
         pieces=cutter.pieces(),
         symbols=symbols,
-        uses=dict(sorted(uses.items())),
         imports=tuple(contents.imports),
         is_test=cutter.is_test,
         card=_card(path, _first_sentence(contents.doc), symbols, lines, cutter.is_test),

@@ -1,10 +1,9 @@
-"""What a source file defines, uses and imports: read from its syntax tree, or from its lines if it has none."""
+"""What a source file defines and imports: read from its syntax tree, or from its lines if it has none."""
 
 import importlib
 import itertools
 import re
 import time
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
@@ -25,8 +24,6 @@ UNNAMED = frozenset({"test", "block", "impl"})
 TYPES = frozenset({"class", "struct", "interface", "trait", "enum", "object", "impl", "module"})
 """The kinds of definition whose functions are methods, apart from a module's."""
 
-_NAME_NODES = """identifier type_identifier field_identifier property_identifier shorthand_property_identifier
-    shorthand_property_identifier_pattern namespace_identifier simple_identifier constant name"""
 _ABOVE_NODES = "comment line_comment block_comment multiline_comment documentation_comment attribute_item decorator"
 _FUNCTION_VALUES = ("arrow_function", "function_expression", "generator_function")
 _TEST_CALL = re.compile(
@@ -79,7 +76,6 @@ class Import:
 @dataclass
 class Contents:
     definitions: list[Definition]
-    identifiers: Counter[str]
     imports: list[Import]
     doc: str
 
@@ -106,12 +102,7 @@ def _load(language: Language) -> tuple["Grammar", "Query"]:
 
     module, function = language.grammar.split(".")
     grammar = tree_sitter.Language(getattr(importlib.import_module(module), function)())
-    patterns = [
-        f"({node}) @{capture}"
-        for capture, nodes in (("name", _NAME_NODES), ("above", _ABOVE_NODES))
-        for node in nodes.split()
-        if grammar.id_for_node_kind(node, True)
-    ]
+    patterns = [f"({node}) @above" for node in _ABOVE_NODES.split() if grammar.id_for_node_kind(node, True)]
     return grammar, tree_sitter.Query(grammar, " ".join([*patterns, language.imports]))
 
 
@@ -182,10 +173,9 @@ class _TreeReader:
     def contents(self) -> Contents:
         definitions = self.find(self.root.named_children, 0)
         self.attach_above(definitions, 0)
-        names = Counter(map(self.text, self.captures.get("name", ())))
         imports = map(self.imported, sorted(self.captures.get("import", ()), key=lambda node: node.start_byte))
         doc = self.docstring(self.root) or _opening_comment(self.lines, definitions)
-        return Contents(definitions, names, list(dict.fromkeys(imports)), doc)
+        return Contents(definitions, list(dict.fromkeys(imports)), doc)
 
     def text(self, node: "Node | None") -> str:
         return self.data[node.start_byte : node.end_byte].decode(errors="replace") if node else ""
@@ -445,15 +435,13 @@ _IMPORT_LINE = re.compile(
     r"\s*(?:from|import|require|use|alias|using|source|#include|#import|@import|include)[ (]+[\"'<]?([\w@$./:-]+)"
     r"(?=[\"'>;,)]|$| (?:import|as)\b)"
 )
-_IDENTIFIER = re.compile(r"\b[^\W\d]\w{1,100}\b")
 
 
 def _read_lines(lines: list[str]) -> Contents:
     code = [line for line in lines if not _COMMENT.match(line)]
     imports = dict.fromkeys(Import(match[1]) for line in code if (match := _IMPORT_LINE.match(line[:200])))
     definitions = _line_definitions(lines)
-    identifiers = Counter(_IDENTIFIER.findall("\n".join(code)))
-    return Contents(definitions, identifiers, list(imports), _opening_comment(lines, definitions))
+    return Contents(definitions, list(imports), _opening_comment(lines, definitions))
 
 
 def _line_definitions(lines: list[str]) -> list[Definition]:

@@ -37,7 +37,7 @@ _VARIANT = re.compile(f"[{''.join(_PLAIN_LETTERS)}{_UNTYPED_MARKS}]")
 _VERSION_MARK = re.compile(r"[vV](?=(\d+)\.\d)(?<!\w.)")
 _CYRILLIC_WORD = re.compile("[\u0400-\u045f]{4,}")
 _CYRILLIC_ENDINGS = "аеиіїєоуыэюяьймхв"
-_SYMBOL_NAME = re.compile(r"\b([A-Za-z])(\+\+|#)(?![A-Za-z+#])")
+_SYMBOL_NAME = re.compile(r"(?:\+(?<=\b[A-Za-z]\+)\+|#(?<=\b[A-Za-z]#))(?![A-Za-z+#])")
 _SYMBOLS = {"++": "plusplus ", "#": "sharp "}
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # Indexing spends its time here, and bytes are translated and searched many times faster than strings.
@@ -68,7 +68,7 @@ def normalised(text: str) -> str:
     if not (text := folded(text)).isascii():
         text = _without_endings(_UNSPACED_RUN.sub(_pairs, text))
     if "++" in text or "#" in text:
-        text = _SYMBOL_NAME.sub(lambda match: match[1] + _SYMBOLS[match[2]], text)
+        text = _SYMBOL_NAME.sub(lambda match: _SYMBOLS[match[0]], text)
     return text
 
 

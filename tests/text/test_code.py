@@ -208,7 +208,6 @@ def test_a_method_is_a_piece_with_what_stands_above_it(path):
     assert found.find("Cart::total") == found.find("total")
     assert any("Cart" in piece.defines for piece in found.pieces)
     assert found.imports == (Import("money"),)
-    assert found.uses["add_up"] == 1 and "total" not in found.uses
     assert "total" in found.card and not found.is_test
 
 
