@@ -1,7 +1,9 @@
 """Bringing the index into step with the sources."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TypeVar
 
 from lorebook.errors import InvalidFile
@@ -10,7 +12,7 @@ from lorebook.index.interface import Change, Index, Unit
 from lorebook.index.listings import Listings
 from lorebook.model.entry import CARD, Entry
 from lorebook.sources.registry import configured_sources
-from lorebook.sources.source import Source
+from lorebook.sources.source import Content, Source
 from lorebook.store.git import GitError
 from lorebook.store.project import Project
 from lorebook.store.settings import Settings
@@ -21,6 +23,7 @@ Progress = Callable[[str, int, int], None]
 T = TypeVar("T")
 _PATIENCE = 3
 _BATCH = 2000
+_JOB = 16
 _UNFINISHED = ": is still being read, so only a part of it can be found"
 _BUSY = Problem("the latest changes to sources", ": another process is reading them", is_record=False)
 
@@ -81,6 +84,29 @@ class SourceSync:
         return list(dict.fromkeys((*differences(self._index.versions(records=False), found), *unfinished)))
 
 
+def _content(source: Source, unit: str, known: Collection[str]) -> Content:
+    settle(source.project.root / unit)
+    return source.read(unit, known)
+
+
+def _job(units: Sequence[tuple[Source, str]]) -> list[tuple[Source, str]]:
+    """With new instances of the sources, which are quick to send."""
+    new = {source.name: replace(source) for source, _ in units}
+    return [(new[source.name], unit) for source, unit in units]
+
+
+def _read_apart(job: Sequence[tuple[Source, str]]) -> list[Content | None]:
+    """None for a unit that cannot be read. It is tried again in its turn."""
+    contents: list[Content | None] = []
+    for source, unit in job:
+        try:
+            content = _content(source, unit, ())
+            contents.append(content._replace(entries=list(content.entries)))
+        except InvalidFile:
+            contents.append(None)
+    return contents
+
+
 @dataclass
 class _Reading:
     """Writes in batches, so that a large source lets other writers in, and what is done survives Ctrl-C."""
@@ -93,21 +119,28 @@ class _Reading:
     written: int = 0
 
     def run(self, units: Sequence[tuple[Source, Unit]]) -> int:
-        for source, unit in self._counted("Reading", units, len(units) if len(units) > 1 else 0):
-            settle(source.project.root / unit.path)
-            try:
-                self._read(source, unit)
-            except (InvalidFile, GitError) as error:
-                self._flush()
-                removed = [known.number for known in self.index.known(unit)]
-                self.waiting.append(Change(unit._replace(problem=Problem.of(error)), removed=removed))
+        from lorebook.workers import spread
+
+        units = sorted(units, key=lambda pair: not pair[0].reads_apart)
+        apart = [(source, unit.path) for source, unit in units if source.reads_apart]
+        jobs = [_job(apart[start : start + _JOB]) for start in range(0, len(apart), _JOB)]
+        with closing(spread(_read_apart, jobs)) as done:
+            contents = chain.from_iterable(done)
+            for source, unit in self._counted("Reading", units, len(units) if len(units) > 1 else 0):
+                try:
+                    self._read(source, unit, next(contents, None))
+                except (InvalidFile, GitError) as error:
+                    self._flush()
+                    removed = [known.number for known in self.index.known(unit)]
+                    self.waiting.append(Change(unit._replace(problem=Problem.of(error)), removed=removed))
         self._flush()
         return self.written
 
-    def _read(self, source: Source, unit: Unit) -> None:
+    def _read(self, source: Source, unit: Unit, content: Content | None) -> None:
+        """`content` is there if the unit has been read ahead."""
         known = self.index.known(unit)
         keys = {old.key for old in known}
-        content = source.read(unit.path, keys)
+        content = content or _content(source, unit.path, keys)
         size = source.size(unit.path, keys) if self.progress else 0
         entries = self._counted(f"Reading {unit.path.rpartition('/')[2].strip('<>')}", content.entries, size)
         change = Change(unit._replace(problem=BEYOND + content.beyond) if content.beyond else unit)

@@ -47,6 +47,7 @@ _LEFT_OUT = {
 
 
 class Files(FileSource):
+    reads_apart = True
     _chosen: tuple[list[str], list[str]] = ([], [])
     """The names that were last listed, and those of them that are wanted."""
 

@@ -49,6 +49,8 @@ class Source(ABC):
     """Of its entries."""
     setting: ClassVar[str] = ""
     """For a source that every repository has, the setting that switches it on and off."""
+    reads_apart: ClassVar[bool] = False
+    """Whether a new instance in another process can read a unit, without `known`. Many units are then read at once."""
 
     project: Project
     settings: Settings

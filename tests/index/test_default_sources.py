@@ -1,11 +1,13 @@
 """The code, documents and commits that every repository has as its sources."""
 
 import random
+import shutil
 import string
+import sys
 
 import pytest
 
-from lorebook import limits
+from lorebook import Lorebook, limits, workers
 from lorebook.model.filter import Filter
 from tests.support import commit_all, git, run, run_json, write
 from tests.text.test_code import SAMPLES
@@ -122,3 +124,53 @@ def test_spaces_at_the_ends_of_lines_hide_nothing_in_mdx(book, repo):
         "---  \ntitle: Zoo  \n---  \nimport Tab from './tab'  \n  \n# Walrus  \n  \nIt sleeps a lot.  \n",
     )
     assert [(hit.title, hit.text) for hit in book.search("walrus sleeps tab")] == [("Walrus", "It sleeps a lot.")]
+
+
+def entries_of(book):
+    with book.views.open() as view:
+        view.look_again(sources=True)
+        return sorted((e.key, e.title, e.body, e.line, e.topics, e.time) for e in view.index.entries(Filter()))
+
+
+@pytest.mark.parametrize("python", ["sound", "failing", "missing"])
+def test_many_files_read_by_other_processes_give_the_same_entries(book, repo, monkeypatch, python):
+    for number in range(60):
+        write(repo / f"src/cart{number}.py", f'def total{number}():\n    password = "kX9vQ2mZ7pLw4R{number}"\n')
+        write(repo / f"docs/cart{number}.md", f"# Cart {number}\n\nIt holds items.\n")
+    write(repo / "docs/broken.md", b"# Caf\xe9\n")
+    # A clone's own modules must not be imported in place of Python's.
+    write(repo / "pickle.py", "open('imported', 'w')\n")
+    monkeypatch.chdir(repo)
+    monkeypatch.setattr(workers, "_WORKERS", 1)
+    alone, problems = entries_of(book), book.problems()
+    book.sources.forget()
+    monkeypatch.setattr(workers, "_WORKERS", 2)
+    programs = {"sound": sys.executable, "failing": shutil.which("git"), "missing": str(repo / "none")}
+    monkeypatch.setattr(sys, "executable", programs[python])
+    if python == "sound":
+        monkeypatch.setattr("lorebook.sources.code.code_entries", None)  # Only this process is without it.
+    assert (entries_of(book), book.problems()) == (alone, problems)
+    assert len(alone) == 121 and len(problems) == 1 and "kX9v" not in str(alone) and not (repo / "imported").exists()
+
+
+def test_the_log_is_that_of_a_new_index_after_any_move_of_the_head(book, repo, monkeypatch):
+    monkeypatch.setattr(limits, "COMMITS", 5)
+    git(repo, "commit", "--allow-empty", "-qm", "Start")
+    git(repo, "branch", "side")
+    commit = ("commit", "--allow-empty", "-qm")
+    moves = [(*commit, f"Step {n}") for n in range(6)]
+    moves += [(*commit, "Amended", "--amend"), ("checkout", "-q", "side"), (*commit, "Aside"), ("checkout", "-q", "-")]
+    moves += [("merge", "-qm", "Merged", "side"), (*commit, "Last"), ("reset", "-q", "HEAD~3")]
+    for move in moves:
+        git(repo, *move)
+        assert {entry[0] for entry in entries_of(book)} == set(git(repo, "rev-list", "-5", "HEAD").split()), move
+
+
+def test_a_shallow_clone_that_is_deepened_gains_its_commits(repo, tmp_path):
+    for subject in ("One", "Two", "Three"):
+        git(repo, "commit", "--allow-empty", "-qm", subject)
+    git(tmp_path, "clone", "-q", "--depth=1", repo.as_uri(), "shallow")
+    with Lorebook(tmp_path / "shallow") as book:
+        assert len(entries_of(book)) == 1
+        git(tmp_path / "shallow", "fetch", "-q", "--unshallow")
+        assert len(entries_of(book)) == 3

@@ -125,3 +125,13 @@ def test_updates_do_not_bloat_the_index(book):
         if n == 200:
             settled = size()
     assert size() < settled * 1.25
+
+
+def test_searches_alone_finish_a_large_backlog(book, repo, tmp_path, monkeypatch):
+    monkeypatch.setattr("lorebook.retrieval.search._SMALL_BACKLOG", 0)
+    book.sources.add([write_corpus(tmp_path / "rows.jsonl", FILLER)])
+    for _ in FILLER:
+        with Lorebook(repo) as once:
+            if not (pending := once.search("shelf 7").pending):
+                break
+    assert pending == 0
