@@ -13,7 +13,6 @@ from lorebook import limits
 from lorebook.answer import Answer
 from lorebook.errors import InvalidInput, LorebookError, NotFound, Outdated
 from lorebook.memory.conflicts import Conflicts
-from lorebook.memory.memories import Memories
 from lorebook.memory.results import (
     Memory,
     changed_json,
@@ -37,6 +36,7 @@ from lorebook.view import View
 
 if TYPE_CHECKING:
     from lorebook.board.tasks import Tasks
+    from lorebook.memory.memories import Memories
     from lorebook.retrieval.results import Results
 
 _PLURALS = {"memories": "memory", "tasks": "task", "conflicts": "conflict"}
@@ -48,6 +48,12 @@ _CLEARABLE = {
     "task": ("statement", "details", "tags", "topics", "files", "criteria", "constraints", "depends_on"),
 }
 _TASKS_ONLY = ("note", "priority", "depends_on", "criteria", "constraints", "agent")
+
+
+def _memories(view: View) -> Memories:
+    from lorebook.memory.memories import Memories
+
+    return Memories(view.views)
 
 
 def _tasks(view: View) -> Tasks:
@@ -151,7 +157,7 @@ def listing(view: View, kind: str | None = None, *, limit: int = 50, **filters: 
         return _conflicts(view, statuses, limit)
     board = filters.pop("board", None)
     if kind == "memory":
-        return memories_answer(Memories(view.views).list(boards=board, limit=limit + 1, **filters), limit)
+        return memories_answer(_memories(view).list(boards=board, limit=limit + 1, **filters), limit)
     from lorebook.board.display import task_json, task_line
 
     _allow_only(filters, {"statuses", "types", "tags"}, kind)
@@ -198,7 +204,7 @@ def _record(view: View, stored: Stored, check: bool) -> Answer:
         task = (tasks := _tasks(view)).get(stored.record.id)
         progress, blocks = tasks.progress(task), tasks.dependents(task)
         return Answer(task_json(task, progress, blocks), task_text(task, progress, blocks), task)
-    memory, events = Memories(view.views).get(stored.record.id, check=check), view.history(stored)
+    memory, events = _memories(view).get(stored.record.id, check=check), view.history(stored)
     conflicts = Conflicts(view.views).open(about=[stored.record.id], limit=10)
     more = {"history": _events_json(events), "conflicts": [*(c.to_json() for c in conflicts)]}
     data = item_json(stored, memory.sightings) | {"path": str(stored.path)} | more
@@ -283,7 +289,7 @@ def remember(view: View, type: str, statement: str, title: str | None = None, **
         from lorebook.memory.citing import citing
 
         statement, fields = citing(view, cites, statement or "", fields)
-    written = Memories(view.views).create(type, title or None, statement, **fields)
+    written = _memories(view).create(type, title or None, statement, **fields)
     return Answer(written.to_json(), written.text("Stored"), written)
 
 
@@ -333,12 +339,12 @@ def _update(
     if status == "restore":
         if fields:
             raise InvalidInput("restore it first, and edit it in a call of its own")
-        written, verb = Memories(view.views).restore(record.id, reason or ""), "Restored"
+        written, verb = _memories(view).restore(record.id, reason or ""), "Restored"
     else:
         if by := fields.get("by"):
             fields["by"], status = view.record(by).record.id, status or "superseded"
         status = _ACTIONS.get(status, status)
-        written = Memories(view.views).update(record.id, status=status, reason=reason or "", **fields)
+        written = _memories(view).update(record.id, status=status, reason=reason or "", **fields)
         verb = _VERBS.get(status, "Confirmed" if fields.get("confirm") else "Updated")
     return Answer(changed_json(written), written.text(verb), written), written.record
 

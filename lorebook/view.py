@@ -188,7 +188,7 @@ class View:
         if not self._has_sources:
             self.views.sync.sources(self.settings)
             self._has_sources = True
-        if tasks:
+        if tasks and self.index.summaries(Filter(kinds=["task"], statuses=EVERY_STATUS), limit=1):
             statuses = self.views.task_statuses(self)
             self.views.sync.show_statuses(statuses.basis(), statuses.corrections)
 

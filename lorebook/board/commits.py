@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lorebook.caching import cached_property
-from lorebook.store.files import is_plain_path, short_digest, signature_of
+from lorebook.store.files import is_plain_path, short_digest
 from lorebook.store.git import COMMIT, Checkout, head_commit, run_git
 from lorebook.store.project import STORE
 
@@ -146,17 +146,6 @@ class Commit:
     authorship: str
     """A digest of its author, its author's date and its subject."""
     message: str
-
-
-def refs_signature(checkouts: list[Checkout]) -> str:
-    """It changes whenever a branch, a stash, a worktree's HEAD or what is staged here does. No process is started."""
-    common = checkouts[0].common_dir
-    paths = [f"{common}/{name}" for name in ("packed-refs", "refs/stash", "logs/refs/stash", "reftable/tables.list")]
-    paths += [f"{checkout.git_dir}/{name}" for checkout in checkouts for name in ("HEAD", "reftable/tables.list")]
-    paths += [f"{checkouts[0].git_dir}/{name}" for name in ("index", "REVERT_HEAD")]
-    for kind in ("heads", "remotes"):
-        paths += [f"{folder}/{name}" for folder, _, names in os.walk(common / "refs" / kind) for name in names]
-    return short_digest(repr([(path, signature_of(path)) for path in sorted(paths)]))
 
 
 def _dates_after(root: Path, tips: str, commits: Collection[str]) -> list[int]:

@@ -14,24 +14,25 @@ from lorebook.model.values import as_choice, as_list, as_names, as_text, from_js
 from lorebook.store.access import relative_name
 from lorebook.store.project import Project
 from lorebook.text.display import one_line
+from lorebook.text.regex import lazy_regex
 
 Sentences = str | Iterable[str] | None
 """A list, or one string with a sentence on each line. Commas never divide it."""
 _SYNONYMS = {"notes": "statement"}
-_COMMA = re.compile(r"`[^`]*`|\"[^\"]*\"|\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|\d,\d|(,)")
-_DEPENDENT = re.compile(
+_COMMA = lazy_regex(r"`[^`]*`|\"[^\"]*\"|\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|\d,\d|(,)")
+_DEPENDENT = lazy_regex(
     r"(?:and|or|but|nor|not|so|yet|then|else|otherwise|rather|instead|because|since|although|though|while|whereas|if"
     r"|unless|when|whenever|where|which|who|whose|that|once|until|after|before|as|for|with|without|in|on|at|by|to|from"
     r"|of|under|during|via|per|like|such|including|except|especially|given|even|e\.g|i\.e|etc|it|they|this|these)\b",
     re.I,
 )
-_ORDERS = re.compile(
+_ORDERS = lazy_regex(
     r"(?:add|allow|always|avoid|build|cache|call|check|create|delete|do|document|don't|drop|ensure|handle|hash|keep"
     r"|log|make|must|never|no|pin|prefer|put|reject|remove|require|retry|return|run|send|set|store|support|test|treat"
     r"|update|use|validate|wrap|write|chose|used|added|kept) ",
     re.I,
 )
-_VERBS = re.compile(
+_VERBS = lazy_regex(
     r" (?:is|are|was|were|has|have|can|cannot|must|should|will|do|does|pass(?:es)?|fails?|works?|exists?|returns?|uses?"
     r"|stays?|expires?|needs?|shows?|runs?|loads?|succeeds?|compiles?|renders?|[a-z]{2,}ed)\b"
 )

@@ -18,7 +18,6 @@ from lorebook.board.ledger import Ledger, finished_at
 from lorebook.board.state import DUPLICATE, BoardState, handle_order
 from lorebook.board.task import OPEN, QUIET_AFTER, STATUSES, Next, Task
 from lorebook.board.team import Overtaken, Team
-from lorebook.board.work import Trace
 from lorebook.errors import InvalidInput
 from lorebook.model.record import STATE_KEYS, Record, Stored, short_id
 from lorebook.store.git import head_commit
@@ -29,6 +28,7 @@ from lorebook.text.display import counted, one_line
 from lorebook.view import View, Views
 
 if TYPE_CHECKING:
+    from lorebook.board.work import Trace
     from lorebook.store.changeset import Changeset
 
 _WAITING_SHOWN, _QUIET_SHOWN = 40, 3

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from importlib import import_module
 from itertools import islice
@@ -95,8 +96,9 @@ def cli() -> None:
 
 
 def main() -> None:
-    # A short command spends a tenth of its time looking for garbage among imports, and again on leaving.
-    gc.set_threshold(50_000)
+    # Looking for garbage among imports would take a tenth of a short command, and so would idle threads of BLAS.
+    gc.set_threshold(200_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     atexit.register(gc.freeze)
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

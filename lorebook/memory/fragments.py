@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from lorebook.text.regex import lazy_regex
+
 _CALLS = frozenset({"function_calls", "function_results", "invoke", "tool_call", "tool_calls", "tool_use"})
 # The arguments of tools that store text. A leak tends to close one of them, or to open the next.
 _ARGUMENTS = frozenset(
@@ -12,13 +14,13 @@ _ARGUMENTS = frozenset(
     files_changed item_id key_files learnings notes patterns project reason scope source_project statement tags title
     topics verification_notes verified""".split()  # noqa: SIM905
 )
-_FENCE = re.compile(r"^[ \t]*(`{3,}(?=[^`\n]*$)|~{3,}).*?(?:^[ \t]*\1|\Z)", re.DOTALL | re.MULTILINE)
-_INLINE_CODE = re.compile(r"``[^\n]{1,1000}?``|`[^`\n]+`")
-_TAG = re.compile(r"<(/?)(?:([A-Za-z]\w{0,30}):)?([A-Za-z_][\w.-]{0,60})((?:[\s=][^<>]{0,300})?/?)>")
-_NAME = re.compile(r"""\s+name\s*=\s*["']([\w.:-]+)["']\s*|=([\w.-]+)""")
-_LINE_END = re.compile(r"[ \t\"']*(?:\n|\Z|</?[A-Za-z])")
-_BLANK = re.compile(r"\s*")
-_REST_OF_LINE = re.compile(r"[^\n]*")
+_FENCE = lazy_regex(r"^[ \t]*(`{3,}(?=[^`\n]*$)|~{3,}).*?(?:^[ \t]*\1|\Z)", re.DOTALL | re.MULTILINE)
+_INLINE_CODE = lazy_regex(r"``[^\n]{1,1000}?``|`[^`\n]+`")
+_TAG = lazy_regex(r"<(/?)(?:([A-Za-z]\w{0,30}):)?([A-Za-z_][\w.-]{0,60})((?:[\s=][^<>]{0,300})?/?)>")
+_NAME = lazy_regex(r"""\s+name\s*=\s*["']([\w.:-]+)["']\s*|=([\w.-]+)""")
+_LINE_END = lazy_regex(r"[ \t\"']*(?:\n|\Z|</?[A-Za-z])")
+_BLANK = lazy_regex(r"\s*")
+_REST_OF_LINE = lazy_regex(r"[^\n]*")
 
 
 @dataclass

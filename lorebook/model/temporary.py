@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from lorebook.model.record import Record
 from lorebook.text import dates
+from lorebook.text.regex import lazy_regex
 
 LAPSE = timedelta(days=14)
 LASTING = "lasting"
@@ -19,7 +20,7 @@ _NEVER_GUESSED = (
     *("bug", "open_question", "ambiguity"),
 )
 _LONGEST = 400  # A longer text is an account of work, which may hold lasting facts whatever else it says.
-_QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|“[^”]*”|(?<!\w)'[^']*'(?!\w)")
+_QUOTED = lazy_regex(r"`[^`]*`|\"[^\"]*\"|“[^”]*”|(?<!\w)'[^']*'(?!\w)")
 _DAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day\b"
 _SPAN = r"(?:morning|afternoon|evening|night|week|weekend|sprint)\b"
 _IS = (
@@ -41,7 +42,7 @@ _NO_ACTION = (
     r"will|us|runn(?=ing (?:on|in|behind))|keep|stay|stick)ing\b|(?:block|limit)ing[.,;]"
 )
 # What follows one of these is supposed or described, and not reported.
-_SUPPOSED = re.compile(
+_SUPPOSED = lazy_regex(
     r"\b(?:if|when|whenever|while(?! (?:we|i|they)\b)|unless|whether|that|which|who|where|what|means)\b[^,;.:]*",
     re.IGNORECASE,
 )

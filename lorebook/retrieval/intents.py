@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 
+from lorebook.text.regex import lazy_regex
 from lorebook.text.terms import STOP_WORDS
 
 _INTENTS = {
@@ -21,8 +22,8 @@ _INTENTS = {
 }
 """The first that fits counts."""
 _PATTERNS = {intent: re.compile(pattern, re.IGNORECASE) for intent, pattern in _INTENTS.items()}
-_NAME = re.compile(r"[A-Za-z_$][\w$]*[?!]?", re.ASCII)
-_FILE = re.compile(r"(?<![\w/.-])[\w./-]{1,200}\.[A-Za-z]\w{0,7}\b(?![/(]|\.\w)", re.ASCII)
+_NAME = lazy_regex(r"[A-Za-z_$][\w$]*[?!]?", re.ASCII)
+_FILE = lazy_regex(r"(?<![\w/.-])[\w./-]{1,200}\.[A-Za-z]\w{0,7}\b(?![/(]|\.\w)", re.ASCII)
 _LONG_WORDS = 30
 _MOST = 60
 

@@ -9,7 +9,7 @@ from lorebook.model.entry import Entry
 from lorebook.model.filter import Filter
 from lorebook.retrieval.results import Hit
 from lorebook.retrieval.snippets import signature
-from lorebook.text.definitions import UNNAMED
+from lorebook.text.languages import UNNAMED
 
 _BLANK_LINES = 3
 

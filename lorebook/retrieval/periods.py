@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from lorebook.model.filter import Filter
 from lorebook.text.dates import MONTHS, in_user_zone
+from lorebook.text.regex import lazy_regex
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "few": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "ten": 10}
@@ -20,7 +21,7 @@ _PARTS = {
     "COUNT": rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})",
     "UNIT": f"(?P<unit>{'|'.join(_DAYS)})",
 }
-_LATEST = re.compile(r"\b(?:latest|newest|most recent(?:ly)?|recently|lately)\b", re.IGNORECASE)
+_LATEST = lazy_regex(r"\b(?:latest|newest|most recent(?:ly)?|recently|lately)\b", re.IGNORECASE)
 _LEAD = r"(?<![\w./-])(?:(?P<lead>since|after|before|until|in|on|during|of|from) (?:the )?)?"
 # A month or a year alone is a date only after a preposition: "we may", "port 2020".
 _LED = r"(?(lead)|(?!))"
@@ -113,13 +114,13 @@ _GRAMMAR: dict[str, Callable[[dict[str, str], datetime], Span]] = {
     r"yesterday|last night": lambda _, now: _units_ago({"unit": "day"}, now),
     r"today|this morning": lambda _, now: _unit_around(now, "day"),
 }
-_HINT = re.compile(rf"\b(?:{_PARTS['MONTH']}|{_PARTS['YEAR']}|last|past|ago|this|\w{{2,6}}day)\b", re.IGNORECASE)
+_HINT = lazy_regex(rf"\b(?:{_PARTS['MONTH']}|{_PARTS['YEAR']}|last|past|ago|this|\w{{2,6}}day)\b", re.IGNORECASE)
 
-_ASKS_WHEN = re.compile(
+_ASKS_WHEN = lazy_regex(
     r"(?:when (?:did|was|were|is|are|will|has|have)|how long|(?:[io]n )?(?:what|which) (?:year|month|date|day))\b",
     re.IGNORECASE,
 )
-_SAYS_WHEN = re.compile(
+_SAYS_WHEN = lazy_regex(
     rf"\b(?:yesterday|today|tonight|tomorrow|ago|recently|{'|'.join(_WEEKDAYS)}|{_PARTS['YEAR']}|(?!may){_PARTS['MONTH']}"
     rf"|(?:last|next|this|past) (?:{_PARTS['UNIT']}|night|weekend|spring|summer|autumn|fall|winter))\b"
 )

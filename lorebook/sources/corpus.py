@@ -14,7 +14,6 @@ from lorebook.model.record import Link, normalise_tag
 from lorebook.model.values import as_names, as_text, as_word
 from lorebook.sources.source import Content, NamedSource
 from lorebook.text.dates import parse_time
-from lorebook.text.secrets import mask_secrets
 
 
 class Corpus(NamedSource):
@@ -72,6 +71,8 @@ def _given(mapping: dict[str, Any]) -> dict[str, Any]:
 
 
 def _row_entry(raw: dict[str, Any], line: int) -> Entry:
+    from lorebook.text.secrets import mask_secrets
+
     row = _given(raw)
     if "_id" not in row:
         raise InvalidInput('the row has no "_id"; a row is {"_id": ..., "title": ..., "text": ..., "metadata": {...}}')

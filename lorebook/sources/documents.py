@@ -17,8 +17,9 @@ from lorebook.model.record import Link, normalise_tag
 from lorebook.model.values import as_names, as_text
 from lorebook.text.changelog import Release, releases
 from lorebook.text.dates import parse_time
+from lorebook.text.file_rules import MARKDOWN
 from lorebook.text.markdown import Section, split_front_matter
-from lorebook.text.markup import MARKDOWN, Document, read_markup
+from lorebook.text.markup import Document, read_markup
 from lorebook.text.terms import WORD
 
 _RULES = re.compile(

@@ -1,9 +1,12 @@
 """Reading and writing single files."""
 
 import hashlib
+import json
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from lorebook.errors import InvalidFile
 from lorebook.replacing import remove_file, replace_file
@@ -65,6 +68,19 @@ def replace_text(path: Path, text: str) -> None:
         replace_file(staged, path)
     finally:
         remove_file(staged)
+
+
+def read_cache(path: Path) -> dict[str, Any]:
+    """What `write_cache` left there, or nothing."""
+    with suppress(OSError, ValueError):
+        if isinstance(data := json.loads(path.read_bytes()), dict):
+            return data
+    return {}
+
+
+def write_cache(path: Path, data: dict[str, Any]) -> None:
+    with suppress(OSError):  # Without the cache, the next call works it out again.
+        replace_text(path, json.dumps(data))
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:

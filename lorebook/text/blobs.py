@@ -2,8 +2,10 @@
 
 import re
 
+from lorebook.text.regex import lazy_regex
+
 _BASE64 = "A-Za-z0-9+/=_-"
-_BLOB = re.compile(
+_BLOB = lazy_regex(
     rf"(?<=;base64,)[{_BASE64}]{{40,}}+(?:\r?\n[ \t]*[{_BASE64}]{{40,}}+)*+"
     rf"|(?<=data:image/svg\+xml)[,;](?!base64)[^\"\n)]{{200,}}+"
     rf"|(?<![{_BASE64}])(?P<run>[{_BASE64}]{{200,}}+"

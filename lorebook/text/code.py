@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 from lorebook.errors import InvalidInput
 from lorebook.text import definitions
-from lorebook.text.definitions import TYPES, UNNAMED, Definition, Import
+from lorebook.text.definitions import Definition, Import
 from lorebook.text.display import one_line
 from lorebook.text.file_rules import is_test_path
-from lorebook.text.languages import language_of
+from lorebook.text.languages import TYPES, UNNAMED, language_of
 from lorebook.text.terms import WORD, split_humps
 
 DEFINITION_LINES = 100

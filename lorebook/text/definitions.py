@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from lorebook import limits
 from lorebook.text import languages
-from lorebook.text.languages import Language
+from lorebook.text.languages import TYPES, Language
+from lorebook.text.regex import lazy_regex
 
 if TYPE_CHECKING:
     from tree_sitter import Language as Grammar
@@ -19,24 +20,20 @@ if TYPE_CHECKING:
 
 LONG_LINES = 100
 """A longer function is also cut at the functions inside it."""
-UNNAMED = frozenset({"test", "block", "impl"})
-"""These have a title, or the name of a type that is defined elsewhere, so they define no name."""
-TYPES = frozenset({"class", "struct", "interface", "trait", "enum", "object", "impl", "module"})
-"""The kinds of definition whose functions are methods, apart from a module's."""
 
 _ABOVE_NODES = "comment line_comment block_comment multiline_comment documentation_comment attribute_item decorator"
 _FUNCTION_VALUES = ("arrow_function", "function_expression", "generator_function")
-_TEST_CALL = re.compile(
+_TEST_CALL = lazy_regex(
     r"(?:RSpec\.|Deno\.)?[xf]?(?:describe|context|suite|it|test|specify|scenario|feature|shared_examples(?:_for)?)"
     r"(?:\.(?:describe|only|skip|each|todo|concurrent|serial|sequential|skipIf|runIf|fails))*"
 )
-_TEST_MARK = re.compile(r"#\[(?:cfg\((?:all\()?test\b|(?:\w+::)?test\b)")
-_EXPORTED = re.compile(r"^(?:module\.)?exports\b\.?|^this\.|\.prototype\b")
-_TYPE_ARGUMENTS = re.compile(r"<[^<>]*>|\[[^\[\]]*\]")
-_PLAIN_NAME = re.compile(r"[\w$#.]+")
+_TEST_MARK = lazy_regex(r"#\[(?:cfg\((?:all\()?test\b|(?:\w+::)?test\b)")
+_EXPORTED = lazy_regex(r"^(?:module\.)?exports\b\.?|^this\.|\.prototype\b")
+_TYPE_ARGUMENTS = lazy_regex(r"<[^<>]*>|\[[^\[\]]*\]")
+_PLAIN_NAME = lazy_regex(r"[\w$#.]+")
 _NO_DELIMITERS = bytes(set(range(256)) - set(b"<>;{})"))
 # The C grammars do not expand macros, and lose their way at `BEGIN_NAMESPACE`, `EXPORT int f()` and `class API Cart`.
-_BARE_MACRO = re.compile(
+_BARE_MACRO = lazy_regex(
     rb"(?P<directive>^[ \t]*+#.*)"
     rb"|\b[A-Z][A-Z0-9]*_(?:API|EXPORT|EXTERN|INLINE|CONSTEXPR\d*|NOEXCEPT|NODISCARD|DEPRECATED|NORETURN)(?= [\w{(])"
     rb"|^(?<![,(=|&+\\]\n)[ \t]*+[A-Z][A-Z0-9]*_[A-Z0-9_]+$"
@@ -406,11 +403,11 @@ def _qualified(name: str) -> str:
     return " ".join(name.replace("::", ".").split()).lstrip(".")
 
 
-_COMMENT = re.compile(r"\s*(?:#(?![!\[a-z])|//|/\*|\*|--|;|%|\(\*)")
-_ATTRIBUTE = re.compile(r"\s*(?:@\w|#\[)")
-_ELIXIR_DOC = re.compile(r'@\w*doc (?:~[sS])?"""')
-_LEGAL = re.compile(r"copyright|licen[sc]e|\(c\)|-\*-|frozen_string_literal|eslint|go:build", re.IGNORECASE)
-_CLOSER = re.compile(r"\s*(?:[{})\]]|(?:end\w*|fi|done|esac)\b)")
+_COMMENT = lazy_regex(r"\s*(?:#(?![!\[a-z])|//|/\*|\*|--|;|%|\(\*)")
+_ATTRIBUTE = lazy_regex(r"\s*(?:@\w|#\[)")
+_ELIXIR_DOC = lazy_regex(r'@\w*doc (?:~[sS])?"""')
+_LEGAL = lazy_regex(r"copyright|licen[sc]e|\(c\)|-\*-|frozen_string_literal|eslint|go:build", re.IGNORECASE)
+_CLOSER = lazy_regex(r"\s*(?:[{})\]]|(?:end\w*|fi|done|esac)\b)")
 _KEYWORD_KINDS = {
     **dict.fromkeys(("def", "defp", "defn", "defun", "fn", "fun", "func", "function", "proc", "sub"), "function"),
     **dict.fromkeys(("procedure", "rpc", "subroutine", "defguard", "defdelegate"), "function"),
@@ -423,15 +420,15 @@ _KEYWORD_KINDS = {
 }
 _MODIFIERS = """pub export default public private protected internal static final abstract sealed case open override
     async local inline data suspend create or replace"""
-_KEYWORD_LINE = re.compile(
+_KEYWORD_LINE = lazy_regex(
     rf"\s*\(?(?:(?:{'|'.join(_MODIFIERS.split())}) ){{0,4}}({'|'.join(_KEYWORD_KINDS)})[ (](?:if not exists )?"
     r"[\"`]?([^\W\d](?:[\w.:-]*\w)?[?!]?)[\"`]?(?= *(?:$|[(\[{<:=;,)]|(?:do|extends|implements|where|as|with)\b))",
     re.IGNORECASE,
 )
-_SHELL_FUNCTION = re.compile(r"\s*([\w:.-]+) ?\(\) *(?:\{|$)")
-_C_LIKE_FUNCTION = re.compile(r"\s*(?!(?:else|return|new|await)\b)(?:[\w<>\[\]?,]+[ *]+){1,5}(\w+)\([^;]*\)[ \w]*\{$")
-_TEST_LINE = re.compile(r"\s*@?(?:describe|test|it) [\"'](.+)[\"'].*(?:do|\{)$")
-_IMPORT_LINE = re.compile(
+_SHELL_FUNCTION = lazy_regex(r"\s*([\w:.-]+) ?\(\) *(?:\{|$)")
+_C_LIKE_FUNCTION = lazy_regex(r"\s*(?!(?:else|return|new|await)\b)(?:[\w<>\[\]?,]+[ *]+){1,5}(\w+)\([^;]*\)[ \w]*\{$")
+_TEST_LINE = lazy_regex(r"\s*@?(?:describe|test|it) [\"'](.+)[\"'].*(?:do|\{)$")
+_IMPORT_LINE = lazy_regex(
     r"\s*(?:from|import|require|use|alias|using|source|#include|#import|@import|include)[ (]+[\"'<]?([\w@$./:-]+)"
     r"(?=[\"'>;,)]|$| (?:import|as)\b)"
 )

@@ -13,7 +13,7 @@ from typing import Literal
 from lorebook import limits
 from lorebook.text.blobs import without_blobs
 from lorebook.text.languages import BY_SUFFIX
-from lorebook.text.markup import ASCIIDOC, MARKDOWN, RST
+from lorebook.text.regex import lazy_regex
 
 HEAD_BYTES = 8_192
 """How much of a file `judge` wants to see."""
@@ -39,13 +39,16 @@ def _suffixes(reason: Reason, words: str) -> dict[str, Reason]:
     return {f".{word}": reason for word in words.split()}
 
 
+MARKDOWN = (".md", ".markdown", ".mdown", ".mdx", ".mdc")
+RST = (".rst", ".rest")
+ASCIIDOC = (".adoc", ".asciidoc")
 _MARKUP = frozenset({*MARKDOWN, *RST, *ASCIIDOC, ".rdoc", ".org", ".textile", ".pod"})
 _RULE_FILES = _set(".cursorrules .windsurfrules .clinerules .roorules .goosehints .rules")
-_PROSE_NAME = re.compile(
+_PROSE_NAME = lazy_regex(
     r"(?:readme|changelog|changes|history|news|contributing|hacking|install|todo|faq|security|upgrading|releases"
     r"|code_of_conduct|maintainers)(?:\.(?:old|[\d.x]+))?"
 )
-_CODE_IN_TXT = re.compile(r"(?:cmakelists|robots|meson_options|runtime|.*(?:requirements|constraints).*)\.txt")
+_CODE_IN_TXT = lazy_regex(r"(?:cmakelists|robots|meson_options|runtime|.*(?:requirements|constraints).*)\.txt")
 _OTHER_SOURCE = _set(""".sh .bash .zsh .fish .ps1 .ex .exs .erl .hrl .scala .clj .cljs .hs .ml .fs .lua .pl .pm .r .jl
     .dart .zig .nim .m .mm .groovy .vue .svelte .astro .elm .sol .proto .graphql .tf .vb .el .f90""")
 _CONFIG = _set(".json .jsonc .json5 .yaml .yml .toml .ini .cfg .conf .xml .properties .plist .txt")
@@ -64,7 +67,7 @@ _BY_SUFFIX = {
     **_suffixes("translation", "po pot mo xlf xliff arb strings stringsdict"),
     **_suffixes("generated", "map pbxproj xcworkspacedata storyboard xib sln tsbuildinfo orig rej"),
 }  # fmt: skip
-_SECRET_PATH = re.compile(
+_SECRET_PATH = lazy_regex(
     r"(?:^|/)(?:\.envrc|\.flaskenv|\.dev\.vars|[._]netrc|\.npmrc|\.yarnrc\.yml|\.pypirc|\.pgpass|\.my\.cnf|\.s3cfg"
     r"|\.boto|\.?htpasswd|\.git-credentials|\.dockercfg|\.vault[-_](?:token|pass\w*)|kubeconfig(?:\.ya?ml)?|shadow"
     r"|\.terraformrc|\.\w+_history|id_(?:rsa|dsa|ecdsa|ed25519)[^/]*|auth\.json|local\.settings\.json|wp-config\.php"
@@ -72,27 +75,27 @@ _SECRET_PATH = re.compile(
     r"|\.?htdigest|\.authinfo|\.mylogin\.cnf|rclone\.conf|\.sentryclirc)$"
     r"|(?:^|/)\.(?:ssh|aws|gnupg|kube|secrets|envs)/"
 )
-_SECRET_NAME = re.compile(
+_SECRET_NAME = lazy_regex(
     r"(?:^|[._-])(?:secrets?|credentials?|creds|passw(?:ords?|d)|api[_-]?keys?|service[_-]?account(?:[_-]?key)?)(?:[._-]|$)"
     r"|^\.?(?:access[_-])?token(?:\.|$)"
 )
-_ENVIRONMENT = re.compile(r"(?:^|\.)env(?:[._-]|$)")
-_COPY = re.compile(r"(?:~|[._ -](?:bak|backup|bk|old|orig|save|copy|tmp|sw[op]|txt|\d+))$")
-_NAMES_SETTINGS = re.compile(r"(?:^|[/._-])(?:(?:dot|set)?env(?:s|file|vars|ironments?)?|secrets?)(?:[/._-]|$)")
-_VARIABLE = re.compile(r"(?:export )?[A-Z][A-Z\d_]*=")
-_PRIVATE_KEY = re.compile(
+_ENVIRONMENT = lazy_regex(r"(?:^|\.)env(?:[._-]|$)")
+_COPY = lazy_regex(r"(?:~|[._ -](?:bak|backup|bk|old|orig|save|copy|tmp|sw[op]|txt|\d+))$")
+_NAMES_SETTINGS = lazy_regex(r"(?:^|[/._-])(?:(?:dot|set)?env(?:s|file|vars|ironments?)?|secrets?)(?:[/._-]|$)")
+_VARIABLE = lazy_regex(r"(?:export )?[A-Z][A-Z\d_]*=")
+_PRIVATE_KEY = lazy_regex(
     r"\A\s*(?:-----BEGIN [A-Z ]+-----|PuTTY-User-Key-File|AGE-SECRET-KEY-|\$ANSIBLE_VAULT;)"
     r"|\A# (?:Netscape )?HTTP Cookie File|\A\s*\{[^{}]*\"private_key\": ?\"-----BEGIN "
     r"|\A\s*\{\s*\"type\": ?\"(?:service_account|authorized_user)\"|^ +client-key-data: \S{40}",
     re.MULTILINE,
 )
-_VENDORED = re.compile(
+_VENDORED = lazy_regex(
     r"(?:^|/)(?:node_modules|bower_components|jspm_packages|_?vendor(?:ed)?|(?:third|3rd)[_-]?party|site-packages"
     r"|\.?venv|\.yarn|carthage|godeps|\.bundle|gtest|gmock|googletest)/|^(?:deps|extern|external|pods|ios/pods)/"
     r"|(?:^|/)(?:gradlew|mvnw)(?:\.\w+)?$|(?:^|/)(?:jquery|underscore|lodash|modernizr)(?:[.-][\d.]+|\.slim)?\.js$"
     r"|(?:^|/)bootstrap(?:\.css|\.bundle\.js)$"
 )
-_GENERATED = re.compile(
+_GENERATED = lazy_regex(
     r"(?:^|/)(?:dist|_build|__pycache__|_*generated_*|htmlcov|[^/]*\.egg-info"
     r"|\.(?:git|hg|svn|next|nuxt|tox|idea|gradle|terraform|\w+_cache))/|^target/|(?:^|/)obj/(?:debug|release)/"
     r"|(?:_pb2(?:_grpc)?\.pyi?|\.pb(?:\.gw)?\.(?:go|cc|h|swift)|_pb\.(?:js|d\.ts)|[._](?:generated|gen)\.\w+"
@@ -101,40 +104,40 @@ _GENERATED = re.compile(
 _PATTERNS: tuple[tuple[Reason, re.Pattern[str]], ...] = (
     ("vendored", _VENDORED),
     ("generated", _GENERATED),
-    ("minified", re.compile(r"[.-]min\.(?:[cm]?js|css)$|\.(?:bundle|chunk)\.(?:js|css)$")),
-    ("lock", re.compile(r"[.-]lock\.(?:json|ya?ml|hcl|toml)$|shrinkwrap\.json$|(?:^|/)(?:\.pnp\.c?js|pylock\.toml)$")),
-    ("snapshot", re.compile(r"(?:^|/)(?:__snapshots__|cassettes|vcr_cassettes)/|\.(?:approved|verified)\.\w+$")),
+    ("minified", lazy_regex(r"[.-]min\.(?:[cm]?js|css)$|\.(?:bundle|chunk)\.(?:js|css)$")),
+    ("lock", lazy_regex(r"[.-]lock\.(?:json|ya?ml|hcl|toml)$|shrinkwrap\.json$|(?:^|/)(?:\.pnp\.c?js|pylock\.toml)$")),
+    ("snapshot", lazy_regex(r"(?:^|/)(?:__snapshots__|cassettes|vcr_cassettes)/|\.(?:approved|verified)\.\w+$")),
 )
-_LEGAL_NAME = re.compile(
+_LEGAL_NAME = lazy_regex(
     r"(?:(?:\w+-|un)?licen[sc]e(?:-[\w.-]+|\.(?:mit|bsd|apache\d?))?|copying(?:\.lesser)?|copyright|notice|patents"
     r"|authors|contributors|\.mailmap)(?:\.(?:txt|md|rst))?"
 )
 _LANGUAGES = """ar bg bn ca cs da de el es fa fi fr he hi hr hu id it ja jp ko nb nl pl pt ro ru sk sl sr sv ta th
     tr uk ur vi zh"""
 _LOCALE = rf"(?:{'|'.join(_LANGUAGES.split())})(?:[_-](?:[a-z]{{2}}|han[st]|latn))?"
-_TRANSLATION = re.compile(
+_TRANSLATION = lazy_regex(
     rf"(?:^|/)(?:_?locales?|i18n|l10n|langs?|translations?)/(?:[^/]+\.)?(?!en\b|en_)(?:{_LOCALE}[/.]"
     r"|[a-z]{2}(?:[_-][a-z]{2,4})?(?:/|\.\w+$))"
     rf"|(?:^|/)values-{_LOCALE}(?:-r\w\w)?/|(?:^|/)readme[._-]{_LOCALE}\.\w+$"
     rf"|[._]{_LOCALE}\.(?:resx|properties)$"
 )
-_TEST_FOLDER = re.compile(r"(?:^|/)(?:_*tests?_*|specs?|e2e|testdata|__mocks__|cypress|[^/]+[._-]tests?)/|^testing/")
-_TEST_FILE = re.compile(r"^(?:test[_-].+|tests|conftest|.+[._-](?:tests?|spec|unittest|cy))\.\w+$")
-_TEST_BY_CASE = re.compile(r"[a-z](?:Tests?|Spec|IT)\.(?:java|kt|cs|swift|php|scala|groovy|m)$|[a-z]Tests?/")
-_FIXTURES = re.compile(r"(?:^|/)(?:_*fixtures_*|test[_-]?data|snapshots|golden|corpus|roots)/")
-_SIDE_FOLDER = re.compile(r"(?:^|/)_?(?:examples?|samples?|demos?|bench\w*|playground|contrib|archived?|legacy)/")
+_TEST_FOLDER = lazy_regex(r"(?:^|/)(?:_*tests?_*|specs?|e2e|testdata|__mocks__|cypress|[^/]+[._-]tests?)/|^testing/")
+_TEST_FILE = lazy_regex(r"^(?:test[_-].+|tests|conftest|.+[._-](?:tests?|spec|unittest|cy))\.\w+$")
+_TEST_BY_CASE = lazy_regex(r"[a-z](?:Tests?|Spec|IT)\.(?:java|kt|cs|swift|php|scala|groovy|m)$|[a-z]Tests?/")
+_FIXTURES = lazy_regex(r"(?:^|/)(?:_*fixtures_*|test[_-]?data|snapshots|golden|corpus|roots)/")
+_SIDE_FOLDER = lazy_regex(r"(?:^|/)_?(?:examples?|samples?|demos?|bench\w*|playground|contrib|archived?|legacy)/")
 _COMMENT = r"^[ \t]*(?:#|//|/?\*|<!--|--|;|\"\"\")"
-_FORBIDS_EDITS = re.compile(
+_FORBIDS_EDITS = lazy_regex(
     rf"{_COMMENT}(?:.*(?:@generated\b|<auto-?generated|generated\b.*(?:\n.*)?\bdo not (?:edit|modify))"
     r"|.*\bdo not (?:edit|modify)\b.*(?:\n.*)?generated\b)",
     re.IGNORECASE | re.MULTILINE,
 )
-_SAYS_GENERATED = re.compile(
+_SAYS_GENERATED = lazy_regex(
     rf"{_COMMENT}[^\w\n]*(?:(?:this )?(?:file|code) (?:is |was |has been )?)?"
     r"(?:(?:auto-?|automatically |machine[- ])generated\b|generated (?:by|from|automatically|with) (?!django))",
     re.IGNORECASE | re.MULTILINE,
 )
-_DUMP = re.compile(r"^-- (?:MySQL|MariaDB|PostgreSQL database) dump", re.MULTILINE)
+_DUMP = lazy_regex(r"^-- (?:MySQL|MariaDB|PostgreSQL database) dump", re.MULTILINE)
 
 
 def is_test_path(path: str) -> bool:

@@ -5,6 +5,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+UNNAMED = frozenset({"test", "block", "impl"})
+"""These have a title, or the name of a type that is defined elsewhere, so they define no name."""
+TYPES = frozenset({"class", "struct", "interface", "trait", "enum", "object", "impl", "module"})
+"""The kinds of definition whose functions are methods, apart from a module's."""
+
 
 @dataclass(frozen=True, eq=False)
 class Language:

@@ -10,11 +10,8 @@ from lorebook import limits
 from lorebook.text import markdown
 from lorebook.text.blobs import without_blobs
 from lorebook.text.changelog import is_changelog, opens_release
+from lorebook.text.file_rules import ASCIIDOC, MARKDOWN, RST
 from lorebook.text.markdown import Heading, Section, cut_sections, split_front_matter
-
-MARKDOWN = (".md", ".markdown", ".mdown", ".mdx", ".mdc")
-RST = (".rst", ".rest")
-ASCIIDOC = (".adoc", ".asciidoc")
 
 
 @dataclass(frozen=True)

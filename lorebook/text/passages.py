@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lorebook.text.regex import lazy_regex
 from lorebook.text.terms import STOP_WORDS, UNSPACED, WORD, split_humps
 
 PASSAGE_CHARACTERS = 1100
@@ -13,15 +14,15 @@ OPENING_CHARACTERS = 300
 """How much of a commit's body is embedded."""
 _CODE_WORDS = 72
 _UNSPACED_WEIGHT = 4  # One such character is a token, as about four others are.
-_UNSPACED = re.compile(f"[{UNSPACED}]")
+_UNSPACED = lazy_regex(f"[{UNSPACED}]")
 _BREAKS = ("\n\n", ". ", "。", "\n", " ")
 _DROWNS_IN = 300  # In a passage of fewer characters, each sentence still shows in the vector.
 _ASIDE_WORDS = 3
 _ASIDE_SHARED = 0.25
-_PLAIN_WORD = re.compile(r"(?<![\w./`-])[a-z]{3,}(?![\w/`(-])")
-_CODE_MARKS = re.compile(r'[={}]|"""|\w\(|^\s*:\w', re.MULTILINE)
-_BLOCK_START = re.compile(r"\s*(?:[-*+>]|\d+[.)]|#+|\.\.)\s")
-_SENTENCE_END = re.compile(
+_PLAIN_WORD = lazy_regex(r"(?<![\w./`-])[a-z]{3,}(?![\w/`(-])")
+_CODE_MARKS = lazy_regex(r'[={}]|"""|\w\(|^\s*:\w', re.MULTILINE)
+_BLOCK_START = lazy_regex(r"\s*(?:[-*+>]|\d+[.)]|#+|\.\.)\s")
+_SENTENCE_END = lazy_regex(
     r"""[.!?](?<!\b[A-Za-z]\.)(?<!^\d\.)(?<!\bvs\.)(?<!\betc\.)["'”)*]*(?=\s+[^\sa-z])|[。！？]""", re.MULTILINE
 )
 _SYNTAX = frozenset(

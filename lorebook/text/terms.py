@@ -10,6 +10,8 @@ from functools import cache, lru_cache
 
 import apsw
 
+from lorebook.text.regex import lazy_regex
+
 TOKENIZER = ("porter", "unicode61", "remove_diacritics", "2")
 
 STOP_WORDS = frozenset(
@@ -23,8 +25,8 @@ STOP_WORDS = frozenset(
 
 # Scripts written without spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
-_OTHER_SCRIPT = re.compile("[^\\W\x00-\u036f\u1e00-\u1eff]")
+_UNSPACED_RUN = lazy_regex(f"[{UNSPACED}]+")
+_OTHER_SCRIPT = lazy_regex("[^\\W\x00-\u036f\u1e00-\u1eff]")
 # Letters that people also type another way, and marks that they leave out. FTS5 itself drops Latin accents.
 _PLAIN_LETTERS = {
     **dict(zip("ıİøØłŁđĐħĦёЁ", "iIoOlLdDhHеЕ", strict=True)),
@@ -33,21 +35,21 @@ _PLAIN_LETTERS = {
     **dict.fromkeys("\u0622\u0623\u0625", "\u0627"),  # The forms of the Arabic alef.
 }
 _UNTYPED_MARKS = "\xad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u0652\u2060"
-_VARIANT = re.compile(f"[{''.join(_PLAIN_LETTERS)}{_UNTYPED_MARKS}]")
-_VERSION_MARK = re.compile(r"[vV](?=(\d+)\.\d)(?<!\w.)")
-_CYRILLIC_WORD = re.compile("[\u0400-\u045f]{4,}")
+_VARIANT = lazy_regex(f"[{''.join(_PLAIN_LETTERS)}{_UNTYPED_MARKS}]")
+_VERSION_MARK = lazy_regex(r"[vV](?=(\d+)\.\d)(?<!\w.)")
+_CYRILLIC_WORD = lazy_regex("[\u0400-\u045f]{4,}")
 _CYRILLIC_ENDINGS = "аеиіїєоуыэюяьймхв"
-_SYMBOL_NAME = re.compile(r"(?:\+(?<=\b[A-Za-z]\+)\+|#(?<=\b[A-Za-z]#))(?![A-Za-z+#])")
+_SYMBOL_NAME = lazy_regex(r"(?:\+(?<=\b[A-Za-z]\+)\+|#(?<=\b[A-Za-z]#))(?![A-Za-z+#])")
 _SYMBOLS = {"++": "plusplus ", "#": "sharp "}
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_HUMP = lazy_regex(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # Indexing spends its time here, and bytes are translated and searched many times faster than strings.
 _PUNCTUATION = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
 _BREAKS = (string.punctuation + string.whitespace).encode()
 _SHAPES = bytes(ord("A" if 65 <= byte <= 90 else " " if byte in _BREAKS else "a") for byte in range(256))
-WORD = re.compile(r"[^\W_]+")
+WORD = lazy_regex(r"[^\W_]+")
 
-_CHUNK = re.compile(r"[A-Za-z0-9_][\w./:#+-]*", re.ASCII)
-_CODE_LIKE = re.compile(
+_CHUNK = lazy_regex(r"[A-Za-z0-9_][\w./:#+-]*", re.ASCII)
+_CODE_LIKE = lazy_regex(
     r"\w_\w|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z]-?\d|\d\.\d+\.\d|\w\w\.[A-Za-z]\w|\w::\w|/.+[./]\w|^[A-Za-z](\+\+|#)$"
 )
 

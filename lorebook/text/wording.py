@@ -4,11 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from lorebook.text.regex import lazy_regex
+
 # Code keeps its spacing. Any other token ends at a space.
-_TOKEN = re.compile(r"```.{1,5000}?```|`[^`\n]{1,500}`|\S+", re.DOTALL)
-_FULL_STOP = re.compile(r"(?<=[^\s./])\.$")  # Not the folder in `git add .` or `cd ..`.
-_WORD = re.compile(r"\(?([^\W\d_]+(?:['’-][^\W\d_]+)*)[.,;:!?)]*")
-_CHANGE = re.compile(
+_TOKEN = lazy_regex(r"```.{1,5000}?```|`[^`\n]{1,500}`|\S+", re.DOTALL)
+_FULL_STOP = lazy_regex(r"(?<=[^\s./])\.$")  # Not the folder in `git add .` or `cd ..`.
+_WORD = lazy_regex(r"\(?([^\W\d_]+(?:['’-][^\W\d_]+)*)[.,;:!?)]*")
+_CHANGE = lazy_regex(
     r"\b(no longer|any ?more|replace[ds]|switched|moved|migrated|removed|retired|deprecated|raised|lowered|"
     r"the (old|former|previous)|used to be|(is|are) gone|from now on)\b",
     re.IGNORECASE,

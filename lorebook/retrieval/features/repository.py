@@ -14,8 +14,8 @@ from lorebook.model.entry import FILE_TOPIC, Entry
 from lorebook.retrieval.features.common import Features, seconds, stems_of
 from lorebook.retrieval.meaning import Column
 from lorebook.retrieval.pool import Pool
-from lorebook.text.definitions import TYPES
 from lorebook.text.file_rules import is_side_path
+from lorebook.text.languages import TYPES
 
 _LEADERS = 8
 _PARTNERS = 20
