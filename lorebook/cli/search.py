@@ -23,7 +23,7 @@ class _TextCommand(click.Command):
 @click.argument("words", nargs=-1, metavar="QUERY")
 @click.option("--query", help="The query, as an option.")
 @click.option("-n", "--limit", type=int, help="How many hits. Default: 10.")
-@names_option("--kind", "kinds", help="Only memory, task, document, code, commit or row.")
+@names_option("--kind", "kinds", help="Only memory, task, document, code, commit, conversation, issue or row.")
 @names_option("--type", "--types", "types", help="Only these types, such as decision.")
 @names_option("--status", "statuses", help="Only records with these statuses.")
 @names_option("--tag", "--tags", "tags", help="Only entries with one of these tags.")
