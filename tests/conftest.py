@@ -1,6 +1,7 @@
 """Every test gets its own user folders and git settings, and shares one copy of the real model."""
 
 import os
+import shutil
 
 import pytest
 from filelock import FileLock
@@ -67,7 +68,9 @@ def _isolated_run(tmp_path_factory, model_path):
 
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path_factory, model_path):
-    isolate(monkeypatch, tmp_path_factory.mktemp("user"), model_path)
+    isolate(monkeypatch, folder := tmp_path_factory.mktemp("user"), model_path)
+    yield
+    shutil.rmtree(folder / "cache/models/prepared", ignore_errors=True)  # Or a run would leave gigabytes behind.
 
 
 @pytest.fixture

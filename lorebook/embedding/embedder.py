@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from lorebook.embedding.profiles import Profile
+from lorebook.embedding.profiles import Profile, Release
 
 Floats = NDArray[np.float32]
 
@@ -54,24 +54,26 @@ class ForOneCall:
 class OnnxModel:
     """A BERT-like model, run on onnxruntime directly: fastembed hides the token vectors and is slow to import."""
 
-    def __init__(self, profile: Profile, tokenizer: Path, weights: Path) -> None:
+    def __init__(self, profile: Profile, release: Release, folder: Path, cache: Path) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
+        from onnxruntime import RunOptions
         from tokenizers import Tokenizer
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # Texts are spread over threads instead, which scales better.
-        options.log_severity_level = 4
+        from lorebook.embedding.prepared import open_session
+
         self.profile = profile
-        self._tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
-        self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+        self._tokenizer = Tokenizer.from_file(str(folder / release.tokenizer.path)).compile()
+        self._session = open_session(folder / release.weights.path, release.weights.sha256, cache)
+        # Long passages take tens of megabytes to work in. The next passage uses them again, and a query frees them.
+        self._freeing = RunOptions()
+        self._freeing.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
 
     def embed(self, text: str, *, query: bool = False) -> Embedding:
         # One text a call: a quantized model's output depends on the rest of its batch.
         ids = self._encode(self.profile.prefixed(text, query=query))
         row = np.array([ids], dtype=np.int64)
         inputs = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
-        tokens = self._session.run(None, inputs)[0][0]
+        tokens = self._session.run(None, inputs, self._freeing if query else None)[0][0]
         kept = self._distinct_tokens(ids)
         return Embedding(_unit(tokens.mean(axis=0)), tokens[list(kept)], tuple(kept.values()))
 

@@ -71,15 +71,17 @@ def _open(profile: Profile, cache: Path, local_copy: Path | None, *, download: b
             _fetch(profile.name, release.commit, file, folder)
         else:
             _check(file, folder)
-    return OnnxModel(profile, folder / release.tokenizer.path, folder / release.weights.path)
+    return OnnxModel(profile, release, folder, cache)
 
 
 def _check(file: PinnedFile, folder: Path) -> None:
     """Other files would give other vectors, which would mix with the stored ones unnoticed."""
-    data = (folder / file.path).read_bytes()
-    if file.path.endswith(".json"):
-        data = data.replace(b"\r\n", b"\n")  # A copy that git checked out on Windows is the same file.
-    if hashlib.sha256(data).hexdigest() != file.sha256:
+    with (folder / file.path).open("rb") as data:
+        if file.path.endswith(".json"):  # A copy that git checked out on Windows is the same file.
+            found = hashlib.sha256(data.read().replace(b"\r\n", b"\n"))
+        else:
+            found = hashlib.file_digest(data, "sha256")
+    if found.hexdigest() != file.sha256:
         raise ValueError(f"{file.path} does not have the expected SHA-256, {file.sha256}")
 
 
