@@ -1,9 +1,10 @@
 """Many clients on one `lorebook serve --http`, mixing searches and writes over /mcp and /api.
 
-    python -m benchmarks.load [--clients 16] [--seconds 60]
+    python -m benchmarks.load [--clients 16] [--seconds 15] [--rounds 3] [--against PYTHON]
 
-It makes its own project and server in a temporary folder. Afterwards it reads the store's files afresh, and exits
-with 1 if any call failed or any write that was acknowledged is missing.
+Each round makes its own project and server in a temporary folder. Afterwards it reads the store's files afresh, and
+exits with 1 if any call failed or any write that was acknowledged is missing. `--against` names the Python of another
+release, whose server then takes turns with this one, under the same calls.
 """
 
 import argparse
@@ -24,10 +25,11 @@ from statistics import median, quantiles
 from typing import Any
 
 import httpx2
+import psutil
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from benchmarks.timing import table
+from benchmarks.timing import ratio, table
 from lorebook import Lorebook
 from lorebook.embedding.models import load_model, model_folder
 from lorebook.embedding.profiles import DEFAULT_MODEL
@@ -35,7 +37,6 @@ from lorebook.evals.dataset import FIXTURES
 from lorebook.model.filter import Filter
 from lorebook.model.record import new_id
 from lorebook.model.record_data import from_data
-from lorebook.server.web.credentials import load_token
 from lorebook.sources.corpus import read_jsonl
 from lorebook.store.project import Folders
 
@@ -50,13 +51,14 @@ ROUTES = {
     "add_task": ("POST", "/api/board/tasks"),
     "update": ("PATCH", "/api/records/item-001"),
 }
+OURS, OTHER = "This release", "The other release"
 MARK = re.compile(r"\bw\d+x\d+\b")
 
 
 @dataclass(frozen=True)
 class Plan:
     clients: int = 16
-    seconds: float = 60
+    seconds: float = 15
     calls: int = 5000
     """The most that one client makes."""
     memories: int = 300
@@ -71,6 +73,12 @@ class Outcome:
     lost: list[str] = field(default_factory=list)
     """Acknowledged writes that the store does not hold exactly once."""
     seconds: float = 0
+    processor_seconds: float = 0
+    """What the server used while the clients called."""
+
+    @property
+    def calls(self) -> int:
+        return sum(map(len, self.latencies.values()))
 
 
 def fixture(name: str) -> list[dict[str, Any]]:
@@ -114,9 +122,23 @@ async def over_mcp(http: httpx2.AsyncClient) -> AsyncIterator[Call]:
         yield call
 
 
-async def drive(plan: Plan, url: str, token: str, outcome: Outcome) -> None:
+def processor_seconds(server: psutil.Process) -> float:
+    return sum(sum(process.cpu_times()) for process in (server, *server.children()))
+
+
+def settle(url: str, token: str) -> None:
+    """Wait until the server has its vectors, and has worked out the conflicts that a first write looks at."""
+    with httpx2.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=60, trust_env=False) as http:
+        http.post(
+            "/api/records", json={"type": "note", "statement": "The server is ready.", "title": "Ready"}
+        ).raise_for_status()
+        while "pending" in str(http.get("/api/search", params={"query": "seats"}).json()["notices"]):
+            time.sleep(0.2)
+
+
+async def drive(plan: Plan, url: str, token: str, process: psutil.Process, outcome: Outcome) -> None:
     """Half of the clients speak MCP. All connect and search once, and then call without a pause."""
-    connected, starts = asyncio.Barrier(plan.clients), []
+    connected, starts, used = asyncio.Barrier(plan.clients), [], []
 
     async def work(client: int) -> None:
         name, connect = (("mcp", over_mcp), ("api", over_api))[client % 2]
@@ -126,6 +148,7 @@ async def drive(plan: Plan, url: str, token: str, outcome: Outcome) -> None:
             await call("search", {"query": "seats"})
             await connected.wait()
             starts.append(time.perf_counter())
+            used.append(processor_seconds(process))
             for tool, arguments, mark in steps(plan, client):
                 if (start := time.perf_counter()) > starts[0] + plan.seconds:
                     break
@@ -140,20 +163,23 @@ async def drive(plan: Plan, url: str, token: str, outcome: Outcome) -> None:
                     outcome.acknowledged.append(mark)
 
     await asyncio.gather(*map(work, range(plan.clients)))
+    outcome.processor_seconds = processor_seconds(process) - used[0]
 
 
 @contextmanager
-def server(root: Path, outcome: Outcome) -> Iterator[str]:
-    """A server process, and its address. Whatever it prints after that counts as an error."""
-    command = [sys.executable, "-m", "lorebook", "--project", str(root), "serve", "--http", "--port", "0"]
+def server(command: list[str], root: Path, outcome: Outcome) -> Iterator[tuple[str, psutil.Process]]:
+    """A server's address and process. Whatever it prints after its address counts as an error."""
     log = root.parent / "server.log"
-    with log.open("w") as output, subprocess.Popen(command, stderr=output) as process:
+    with (
+        log.open("w") as output,
+        subprocess.Popen([*command, "serve", "--http", "--port", "0"], stderr=output) as process,
+    ):
         try:
             while not (found := re.search(r"(http://\S+)/mcp.*\n", log.read_text("utf-8"))):
                 if process.poll() is not None:
                     raise RuntimeError(f"the server did not start: {log.read_text('utf-8')}")
                 time.sleep(0.05)
-            yield found[1]
+            yield found[1], psutil.Process(process.pid)
         finally:
             process.terminate()
             try:
@@ -169,8 +195,6 @@ def fill(book: Lorebook, memories: int) -> None:
             fields = {"title": row["title"], "statement": row["text"], "tags": row["metadata"]["tags"]}
             change.add(from_data({"id": new_id(), **fields}))
     book.tasks.add("Take everyone's notes")
-    book.index()
-    book.conflicts.count()
 
 
 def stored_marks(root: Path) -> Counter[str]:
@@ -182,23 +206,25 @@ def stored_marks(root: Path) -> Counter[str]:
     return Counter(MARK.findall(" ".join(texts)))
 
 
-def run(plan: Plan, folder: Path) -> Outcome:
+def run(plan: Plan, folder: Path, python: str = sys.executable) -> Outcome:
     root, outcome = folder / "project", Outcome()
     root.mkdir()
-    with Lorebook(root, user_store=False) as book:
+    with Lorebook(root, user_store=False, folders=replace(Folders.default(), cache=folder / "fill")) as book:
         fill(book, plan.memories)
-        token = load_token(book.project)
-    with server(root, outcome) as url:
-        asyncio.run(drive(plan, url, token, outcome))
+    command = [python, "-P", "-m", "lorebook", "--project", str(root)]
+    token = subprocess.check_output([*command, "serve", "--print-token"], text=True).strip()
+    with server(command, root, outcome) as (url, process):
+        settle(url, token)
+        asyncio.run(drive(plan, url, token, process, outcome))
     marks = stored_marks(root)
     outcome.lost = [mark for mark in outcome.acknowledged if marks[mark] != 1]
     return outcome
 
 
-def report(plan: Plan, outcome: Outcome) -> None:
+def report(plan: Plan, name: str, outcome: Outcome) -> None:
     groups = dict(sorted(outcome.latencies.items())) | {"all": [t for ts in outcome.latencies.values() for t in ts]}
     table(
-        f"{plan.clients} clients for {outcome.seconds:.0f} s, from {plan.memories} memories",
+        f"{name}: {plan.clients} clients for {outcome.seconds:.0f} s, from {plan.memories} memories",
         ["Call", "Count", "A second", "Median, ms", "95th percentile, ms"],
         (
             (name, len(times), len(times) / outcome.seconds, 1000 * median(times), 1000 * quantiles(times, n=20)[-1])
@@ -210,18 +236,46 @@ def report(plan: Plan, outcome: Outcome) -> None:
     print("", verdict, *outcome.errors[:20], sep="\n")
 
 
+def compare(rounds: dict[str, list[Outcome]]) -> None:
+    rates = {name: [outcome.calls / outcome.seconds for outcome in outcomes] for name, outcomes in rounds.items()}
+    table(
+        "Medians of the rounds",
+        ["Server", "Calls a second", "In each round", "Server's processor time for a call, ms"],
+        (
+            (
+                name,
+                median(rates[name]),
+                ", ".join(f"{rate:.0f}" for rate in rates[name]),
+                median(1000 * outcome.processor_seconds / outcome.calls for outcome in outcomes),
+            )
+            for name, outcomes in rounds.items()
+        ),
+    )
+    if OTHER in rates:
+        print(
+            f"\nCalls a second, ours ÷ theirs: {ratio(median(rates[OURS]), median(rates[OTHER]), 1.7, at_least=True)}"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name, default in vars(Plan()).items():
         parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
-    plan, models = Plan(**vars(parser.parse_args())), Folders.default().models
+    parser.add_argument("--rounds", type=int, default=3, help="default: 3")
+    parser.add_argument("--against", metavar="PYTHON", help="the Python of another release")
+    options, models = vars(parser.parse_args()), Folders.default().models
+    pythons = {OURS: sys.executable} | ({OTHER: other} if (other := options.pop("against")) else {})
+    turns, plan = list(pythons) * options.pop("rounds"), Plan(**options)
     load_model(DEFAULT_MODEL, models, retry=True)
-    with tempfile.TemporaryDirectory() as folder:
-        own = {"LOREBOOK_HOME": f"{folder}/home", "LOREBOOK_CACHE": f"{folder}/cache"}
-        os.environ.update(own, LOREBOOK_MODEL_PATH=str(model_folder(DEFAULT_MODEL, models)))
-        outcome = run(plan, Path(folder))
-    report(plan, outcome)
-    sys.exit(bool(outcome.errors or outcome.lost))
+    os.environ["LOREBOOK_MODEL_PATH"] = str(model_folder(DEFAULT_MODEL, models))
+    rounds: dict[str, list[Outcome]] = defaultdict(list)
+    for name in turns:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ.update(LOREBOOK_HOME=f"{folder}/home", LOREBOOK_CACHE=f"{folder}/cache")
+            rounds[name].append(run(plan, Path(folder), pythons[name]))
+        report(plan, name, rounds[name][-1])
+    compare(rounds)
+    sys.exit(any(outcome.errors or outcome.lost for outcomes in rounds.values() for outcome in outcomes))
 
 
 if __name__ == "__main__":

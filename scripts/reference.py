@@ -8,7 +8,7 @@ import click
 from lorebook.cli.main import cli
 from lorebook.operations.operation import Operation
 from lorebook.server.api import PUBLIC
-from lorebook.server.mcp_server import tools_in
+from lorebook.server.tool_sets import tools_in
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
 _SHARED = ("project", "home", "json", "text", "help")

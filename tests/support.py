@@ -103,7 +103,8 @@ def agent(cwd, *arguments, env=None, **options):
 def agent_in_process(project, *tool_sets, **options):
     """The real client and server without a subprocess, which is quicker."""
     from lorebook.server.books import Books
-    from lorebook.server.mcp_server import make_server, tools_in
+    from lorebook.server.mcp_server import make_server
+    from lorebook.server.tool_sets import tools_in
 
     return connect(make_server(Books(str(project)), tools_in(tool_sets or ["native"])), **options)
 

@@ -7,7 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from lorebook.book import Lorebook
 from lorebook.errors import LorebookError, NoProject
 from lorebook.operations.access import Access, Refused
 from lorebook.operations.operation import Operation, Protocol
+from lorebook.server.readers import MOST_AT_ONCE, Readers, answer_for_client
 from lorebook.store.files import user_path
 from lorebook.store.project import find_root
 
@@ -47,8 +48,11 @@ class Books:
         """The queue in which a call waits for a thread, if it needs one of its own."""
         return None
 
-    def _admit(self, operation: Operation, arguments: dict[str, Any]) -> tuple[Operation, dict[str, Any]]:
-        return operation, arguments
+    def _answer(self, book: Lorebook, operation: Operation, arguments: dict[str, Any], protocol: Protocol) -> str:
+        return operation.answer(book, arguments, protocol)
+
+    def _rest(self) -> None:
+        """Let go of what only a busy server needs."""
 
     async def call(
         self,
@@ -67,8 +71,7 @@ class Books:
                 if project or not operation.reached(arguments):
                     raise
                 book = self._book(None)  # The call is not about any one project.
-            admitted, given = self._admit(operation, arguments)
-            return admitted.answer(book, given, protocol)
+            return self._answer(book, operation, arguments, protocol)
 
         return await to_thread.run_sync(run, limiter=self._queue(operation))
 
@@ -120,7 +123,9 @@ class Books:
         last = 0.0
         behind: list[Lorebook] = []
         while not stop.is_set():
-            if (now := time.monotonic()) - self._used < _IDLE_AFTER or now - last > _IDLE_PAUSE or behind:
+            if is_idle := (now := time.monotonic()) - self._used > _IDLE_AFTER:
+                self._rest()
+            if not is_idle or now - last > _IDLE_PAUSE or behind:
                 last, behind = now, [book for book in list(self._open.values()) if not _catch_up(book, stop)]
             if not behind:  # Every call looks for edits itself, so a large project can be looked at less often.
                 stop.wait(min(max(_BUSY_PAUSE, 50 * (time.monotonic() - now)), _IDLE_PAUSE))
@@ -133,17 +138,28 @@ class SharedBook(Books):
         super().__init__(str(book.project.root))
         self.book = self._keep(book.project.root, book)
         self._access = Access(book.project, book.read_only)
-        # Threads take the index's and the store's locks in no order, so more of them only starve some calls.
-        self._readers, self._writers = CapacityLimiter(2), CapacityLimiter(1)
+        self._readers = Readers(book)
+        # Threads take locks in no order, so more of them than can work would only starve some calls.
+        self._reads, self._writes = CapacityLimiter(MOST_AT_ONCE), CapacityLimiter(1)
 
     def offers(self, operation: Operation) -> bool:
         return self._access.offers(operation)
 
     def _queue(self, operation: Operation) -> CapacityLimiter:
-        return self._readers if operation.read_only else self._writers
+        return self._reads if operation.read_only else self._writes
 
-    def _admit(self, operation: Operation, arguments: dict[str, Any]) -> tuple[Operation, dict[str, Any]]:
-        return self._access.admit(operation, arguments)
+    def _answer(self, book: Lorebook, operation: Operation, arguments: dict[str, Any], protocol: Protocol) -> str:
+        if operation.read_only:
+            return self._readers.answer(operation, arguments, protocol)
+        return answer_for_client(book, operation, arguments, protocol)
+
+    def _rest(self) -> None:
+        self._readers.end_idle()
+
+    @contextmanager
+    def kept_current(self) -> Iterator[None]:
+        with super().kept_current(), closing(self._readers):
+            yield
 
     def get(self, project: str | None = None, roots: Sequence[Path] = ()) -> Lorebook:
         self._used, root = time.monotonic(), self.book.project.root

@@ -14,11 +14,10 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from lorebook import __version__
-from lorebook.compat import agendum, totem
 from lorebook.errors import LorebookError
 from lorebook.operations.operation import Operation
-from lorebook.operations.table import OPERATIONS
 from lorebook.server.books import Books
+from lorebook.server.tool_sets import tools_in
 from lorebook.text.display import one_line, printable
 
 INSTRUCTIONS = (
@@ -34,11 +33,6 @@ _READS = types.ToolAnnotations(read_only_hint=True)
 # Unless told otherwise, a client takes a tool to destroy data and reach other systems, and asks before every call.
 # These tools write only local records, and keep each earlier version in the record's history.
 _WRITES = types.ToolAnnotations(destructive_hint=False, open_world_hint=False)
-_TOOL_SETS = {"native": OPERATIONS, "totem": totem.TABLE, "agendum": agendum.TABLE}
-
-
-def tools_in(sets: Iterable[str]) -> dict[str, Operation]:
-    return {operation.name: operation for name in sets for operation in _TOOL_SETS[name] if operation.tool}
 
 
 def make_server(books: Books, tools: dict[str, Operation]) -> Server[Any]:

@@ -8,7 +8,8 @@ import yaml
 
 import lorebook.admin
 from lorebook.memory.types import TYPES
-from lorebook.server.mcp_server import INSTRUCTIONS, tools_in
+from lorebook.server.mcp_server import INSTRUCTIONS
+from lorebook.server.tool_sets import tools_in
 from tests.support import agent_in_process, write
 
 TEXTS = Path(lorebook.admin.__file__).parent / "texts"

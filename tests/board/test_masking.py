@@ -3,7 +3,7 @@
 import pytest
 
 from lorebook.errors import InvalidInput
-from lorebook.server.mcp_server import tools_in
+from lorebook.server.tool_sets import tools_in
 from tests.support import commit_all, run, write
 
 TOOLS = tools_in(["native", "agendum"])

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from lorebook.memory.types import TYPES
-from lorebook.server.mcp_server import tools_in
+from lorebook.server.tool_sets import tools_in
 from tests.support import agent_in_process, run, run_json, write
 
 ITEM_KEYS = {

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lorebook.server.mcp_server import tools_in
+from lorebook.server.tool_sets import tools_in
 from tests.support import agent_in_process, run, run_json, write
 
 EMPTY = ["", "  ", [], [""], {}, None]

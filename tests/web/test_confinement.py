@@ -8,7 +8,7 @@ import pytest
 from lorebook import Lorebook
 from lorebook.model.record import new_id
 from lorebook.server.api import ROUTED
-from lorebook.server.mcp_server import tools_in
+from lorebook.server.tool_sets import tools_in
 from tests.support import new_repository, store, write
 from tests.web.serving import serving, snapshot
 

@@ -93,5 +93,5 @@ def test_sixteen_clients_lose_no_write(tmp_path, capsys):
     writes = [mark for n in range(plan.clients) for tool, _, mark in load.steps(plan, n) if tool != "search"]
     assert (outcome.errors, outcome.lost) == ([], [])
     assert writes and sorted(outcome.acknowledged) == sorted(writes)
-    load.report(plan, outcome)
+    load.report(plan, load.OURS, outcome)
     assert "| all | 192 |" in capsys.readouterr().out

@@ -16,7 +16,8 @@ from starlette.types import ASGIApp
 from lorebook import limits
 from lorebook.server.api import PUBLIC, api_routes
 from lorebook.server.books import Books, SharedBook
-from lorebook.server.mcp_server import make_server, tools_in
+from lorebook.server.mcp_server import make_server
+from lorebook.server.tool_sets import tools_in
 from lorebook.server.web.credentials import Credentials
 from lorebook.server.web.guard import Guard
 from lorebook.server.web.page import page_routes
