@@ -209,7 +209,7 @@ def _close_pairs(view: View, candidates: Sequence[Candidate]) -> list[tuple[str,
 
     stored = view.index.vectors(model.profile.space)
     by_age = sorted(candidates, key=lambda c: c.record.as_of.timestamp() if c.record.as_of else 0)
-    found = {c.id: vector / np.linalg.norm(vector) for c in by_age if (vector := stored.of(c.id)) is not None}
+    found = stored.of([candidate.id for candidate in by_age])
     ids, vectors = list(found), np.array(list(found.values()), ndmin=2)
     close = np.triu(np.inner(vectors, vectors) >= model.profile.calibration.same_meaning - _REWORDED, 1)
     return [(ids[older], ids[newer]) for older, newer in np.argwhere(close).tolist()]

@@ -195,8 +195,8 @@ class Vectors(Protocol):
     def attach(self, passages: Sequence[tuple[Entry, list[int]]]) -> None:
         """Give entries the vectors with these digests. One for which a vector is missing stays pending."""
 
-    def of(self, key: str) -> Floats | None:
-        """The vector of an entry's first passage."""
+    def of(self, keys: Collection[str]) -> dict[str, Floats]:
+        """For each of the entries that has one, in their order, the vector of its first passage, of unit length."""
 
     def collect(self) -> None:
         """Drop vectors that nothing uses any more, if there are many."""

@@ -103,7 +103,8 @@ class _Finder:
 
     def _nearest(self, entry: Entry) -> dict[int, float]:
         if entry.number not in self._neighbours:
-            found = [] if (vector := self._vectors.of(entry.key)) is None else self._reader.nearest(vector, _NEAREST)
+            vector = self._vectors.of([entry.key]).get(entry.key)
+            found = [] if vector is None else self._reader.nearest(vector, _NEAREST)
             self._neighbours[entry.number] = {other: cosine for other, cosine in found if other != entry.number}
         return self._neighbours[entry.number]
 

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain, islice
 
 from lorebook.model.record import Link, Record, short_id
 from lorebook.model.record_data import from_checked_data
@@ -78,6 +79,7 @@ class Entry:
     has_evidence: bool = False
     repository: str = ""
     """In a search of a hub, the name of the one that it is from."""
+    _record: Record | None = field(default=None, init=False, repr=False, compare=False)
 
     @classmethod
     def of(cls, record: Record, replaced: Sequence[Record] = ()) -> "Entry":
@@ -120,7 +122,9 @@ class Entry:
         return self.path if self.line or self.is_record else ""
 
     def record(self) -> Record | None:
-        return from_checked_data(json.loads(self.data)) if self.data else None
+        if self.data and self._record is None:
+            self._record = from_checked_data(json.loads(self.data))
+        return self._record
 
     @property
     def inherited(self) -> list[str]:
@@ -129,10 +133,17 @@ class Entry:
 
     def passages(self) -> list[str]:
         """The texts that are embedded for it."""
+        return list(self._passages())
+
+    def passage(self, number: int) -> str:
+        """One of them, or the title if there is none. The first few are much quicker to find than all."""
+        return next(islice(self._passages(), number, None), self.title)
+
+    def _passages(self) -> Iterable[str]:
         if self.kind == "memory":
             # A title that was made from the statement would only give its first words double weight.
             title = "" if self.body.startswith(self.title.rstrip("…")) else self.title
-            return passage_texts(title, self.context.partition("\n")[0], self.body) + self.inherited
+            return chain(passage_texts(title, self.context.partition("\n")[0], self.body), self.inherited)
         if self.kind == "code":
             return [code_passage(self.labels, self.title, self.body)]
         if self.kind == "commit":

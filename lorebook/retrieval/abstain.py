@@ -75,6 +75,5 @@ def _holds_every_term(pool: Pool, at: int) -> bool:
     whole = f"{entry.labels} {entry.heading} {entry.body}".lower()
     if whole.isascii() and not entry.inherited and not all(term.stem[:-1] in whole for term in terms):
         return False  # Much quicker than cutting and stemming the passage.
-    passages = [entry.body] if entry.kind == "code" else entry.passages() or [entry.title]
-    passage = f"{entry.labels} {passages[pool.closeness.passages[at] or 0]}"
-    return {term.stem for term in terms} <= set(map(stem, words(passage)))
+    passage = entry.body if entry.kind == "code" else entry.passage(pool.closeness.passages[at] or 0)
+    return {term.stem for term in terms} <= set(map(stem, words(f"{entry.labels} {passage}")))

@@ -6,10 +6,12 @@ closely, and passes it only where it answers about as well.
 
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from lorebook.caching import cached_property
 from lorebook.embedding.profiles import Calibration
 from lorebook.index.interface import Vectors
 from lorebook.index.lineage import Lineage
@@ -80,26 +82,27 @@ class Ages:
     def _find_newer(self, ranked: Ranked, vectors: Vectors) -> None:
         entries, totals = self._pool.entries, ranked.scores.total
         best = [at for at in ranked.order if entries[at].kind == "memory"][:_FIELD]
-        known = {at: vector for at in best if (vector := vectors.of(entries[at].key)) is not None}
-        if len(places := list(known)) < 2:
+        known = vectors.of([entries[at].key for at in best]) if best[1:] else {}
+        if len(places := [at for at in best if entries[at].key in known]) < 2:
             return
-        matrix = np.array([vector / (np.linalg.norm(vector) or 1) for vector in known.values()])
-        cosines = np.einsum("ik,jk->ij", matrix, matrix)
-        records = {at: record for at in places if (record := entries[at].record())}
+        matrix = np.array([known[entries[at].key] for at in places])
+        cosines = np.vecdot(matrix[:, None], matrix)
         for row, old in enumerate(places[: max(self._pool.inquiry.request.limit, _LEADERS)]):
             least = self._scale.same_subject if row < _LEADERS else self._scale.close_subject
             for column in np.argsort(-cosines[row], kind="stable").tolist():
                 if (cosine := cosines.item(row, column)) < least:
                     break
                 new, alike = places[column], cosine >= self._scale.close_subject
-                share, gap = totals[new] / max(totals[old], _STEP), _gap(records[old], records[new])
+                if new == old or not ((earlier := entries[old].record()) and (later := entries[new].record())):
+                    continue
+                share, gap = totals[new] / max(totals[old], _STEP), _gap(earlier, later)
                 akin = share >= _BESIDE and gap > _SITTING and entries[old].type == entries[new].type
                 same_store = (entries[old].origin == "user") == (entries[new].origin == "user")
                 same_store &= entries[old].repository == entries[new].repository
-                if gap and (alike or akin) and same_store and self._may_overtake(records[new], records[old]):
+                if gap and (alike or akin) and same_store and self._may_overtake(later, earlier):
                     needed = _AS_WELL if alike else _SAYING_SO if says_change(entries[new].body) else np.inf
                     passes = share >= needed and gap > _SITTING and not self._pool.stale[new]
-                    self._newer[old] = _Newer(new, records[new], bool(passes))
+                    self._newer[old] = _Newer(new, later, bool(passes))
                     break
 
     def _may_overtake(self, new: Record, old: Record) -> bool:
@@ -107,8 +110,11 @@ class Ages:
             return False
         if any(a and b and a != b for a, b in ((old.scope, new.scope), (old.board, new.board))):
             return False
-        stores = (origin.store for origin in self._view.project.origins())
-        return not any(both_hold(read_history(store, old.id), old, new) for store in stores)
+        return not any(both_hold(read_history(store, old.id), old, new) for store in self._stores)
+
+    @cached_property
+    def _stores(self) -> list[Path]:
+        return [origin.store for origin in self._view.project.origins()]
 
     def _lifted(self, ranked: Ranked) -> Ranked:
         entries, scores = self._pool.entries, ranked.scores

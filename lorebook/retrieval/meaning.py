@@ -13,7 +13,7 @@ from lorebook.embedding.packing import token_signs
 from lorebook.index.interface import Passage, Ranking, Reader
 from lorebook.retrieval.late import QueryTokens
 from lorebook.retrieval.query import idf
-from lorebook.text.passages import passage_spans
+from lorebook.text.passages import passage_count
 from lorebook.text.terms import STOP_WORDS, stem
 
 Column = NDArray[np.float64]
@@ -115,7 +115,9 @@ class Meaning:
 
 def _that_count(passages: list[Passage], body: str) -> list[Passage]:
     """A lone sentence comes closer to a query by chance than a passage does, so an aside must lead by far."""
-    count = len(passage_spans(body))
+    count = passage_count(body)
+    if len(passages) == count:
+        return passages
     whole = max((passage.cosine for passage in passages if passage.number < count), default=0.0)
     return [passage for passage in passages if passage.number < count or whole < _DROWNED * passage.cosine] or passages
 

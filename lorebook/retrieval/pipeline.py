@@ -57,7 +57,7 @@ class Ranked:
             signals=pool.retrieved.fusion.signals(entry.number),
             confidence=None if math.isnan(confidence) else confidence,
             via=self._graph_path(entry),
-            pairs=paired.pairs(entry.passages()[passage or 0]) if paired else (),
+            pairs=paired.pairs(entry.passage(passage or 0)) if paired else (),
             passage=passage,
             stems=inquiry.query.stems,
             also=also,

@@ -11,6 +11,7 @@ from lorebook.model.entry import Entry
 from lorebook.retrieval.inquiry import Inquiry
 from lorebook.retrieval.meaning import Closeness, Column
 from lorebook.retrieval.retrievers import K, Retrieved
+from lorebook.text.dates import clock_seconds
 
 _LEAST_VECTOR = 0.2
 _MOST_VECTOR = 0.9
@@ -49,6 +50,11 @@ class Pool:
         """For each kind that is in the pool, 1 where an entry has it."""
         kinds = np.array([entry.kind for entry in self.entries])
         return {kind: (kinds == kind).astype(float) for kind in dict.fromkeys(entry.kind for entry in self.entries)}
+
+    @cached_property
+    def times(self) -> Column:
+        """In seconds on the user's clock. NaN where an entry has no date."""
+        return self.column(lambda entry: clock_seconds(entry.time.timestamp()) if entry.time else np.nan)
 
     def found_by(self, retriever: str) -> Found:
         if retriever not in self._found:
@@ -111,7 +117,7 @@ class Pool:
         keyword = self.found_by("keyword").score
         scores = np.column_stack((keyword / (keyword.max() or 1), self.closeness.cosine, self.closeness.late)).clip(0)
         # An entry that has no vectors yet is taken to stand as high by them as it does by keyword.
-        return np.where(np.isnan(scores), scores[:, :1] * np.nanmax(scores, axis=0), scores)
+        return np.where(np.isnan(scores), scores[:, :1] * np.fmax.reduce(scores), scores)
 
     @cached_property
     def matches(self) -> dict[str, Column]:

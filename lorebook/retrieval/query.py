@@ -49,6 +49,14 @@ class Literal:
         found = WORD.findall(normalised(self.text).lower())
         return found[:-1] if len(found) > 1 and is_unspaced(found[-1]) else found
 
+    def may_be_in(self, lowered: str) -> bool:
+        """Whether its letters and digits are in a text that is ASCII and in lower case."""
+        return all(run in lowered for run in self._runs)
+
+    @cached_property
+    def _runs(self) -> list[str]:
+        return WORD.findall(" ".join(self._parts))
+
     def is_in(self, lowered: str) -> bool:
         """Whether it is in a text that is folded and in lower case."""
         return self._parts[0] in lowered and self._pattern.search(lowered) is not None
@@ -120,8 +128,12 @@ class Query:
 
     def literal_share(self, entry: Entry) -> float:
         """1 if the entry has every quoted phrase; for identifiers, their share of the query's weight."""
-        text = folded("\n".join((entry.title, entry.body, entry.context, *entry.tags, entry.data or ""))).lower()
-        held = [literal for literal in self.literals if literal.is_in(text)]
+        text = "\n".join((entry.title, entry.body, entry.context, *entry.tags, entry.data or ""))
+        lowered = text.lower()
+        if text.isascii() and not any(literal.may_be_in(lowered) for literal in self.literals):
+            return 0.0  # Folding is slow, and most entries have no literal.
+        lowered = folded(text).lower()
+        held = [literal for literal in self.literals if literal.is_in(lowered)]
         if phrases := sum(literal.quoted for literal in self.literals):
             return sum(literal.quoted for literal in held) / phrases
         covered = {stem(word) for literal in held for word in words(literal.text)}

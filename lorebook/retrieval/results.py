@@ -12,7 +12,7 @@ from lorebook.model.record import Record
 from lorebook.retrieval.query import Query
 from lorebook.retrieval.retrievers import Signal
 from lorebook.retrieval.snippets import Snippet, code_snippet, matching_spans, prose_snippet, signature
-from lorebook.text.passages import aside_spans, passage_spans
+from lorebook.text.passages import aside_spans, passage_count, passage_spans
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Hit:
     @cached_property
     def _aside(self) -> tuple[int, int] | None:
         """The sentence that matched by itself, if one did."""
-        number = (self.passage or 0) - len(passage_spans(self.entry.body))
+        number = (self.passage or 0) - passage_count(self.entry.body)
         asides = aside_spans(self.entry.body) if number >= 0 and "literal" not in self.parts else []
         return asides[number] if 0 <= number < len(asides) else None  # Past them lies what it inherited.
 

@@ -32,13 +32,17 @@ _SYNTAX = frozenset(
 )
 
 
-def passage_spans(text: str) -> list[tuple[int, int]]:
-    """Spans of about equal length that cover the text, cut at the strongest break nearby."""
+def passage_count(text: str) -> int:
     weight = len(text)
     if not text.isascii():
         weight += (_UNSPACED_WEIGHT - 1) * len(_UNSPACED.findall(text))
+    return math.ceil(weight / PASSAGE_CHARACTERS) or 1
+
+
+def passage_spans(text: str) -> list[tuple[int, int]]:
+    """Spans of about equal length that cover the text, cut at the strongest break nearby."""
     spans, start = [], 0
-    for remaining in range(math.ceil(weight / PASSAGE_CHARACTERS), 1, -1):
+    for remaining in range(passage_count(text), 1, -1):
         size = (len(text) - start) // remaining
         end = _break_near(text, start + size, size // 4)
         spans.append((start, end))
@@ -111,11 +115,11 @@ def _subjects(sentence: str) -> set[str]:
     return {word[:5] for word in _PLAIN_WORD.findall(sentence.lower()) if word not in STOP_WORDS}
 
 
-def passage_texts(title: str, context: str, body: str) -> list[str]:
+def passage_texts(title: str, context: str, body: str) -> Iterator[str]:
     """What the model reads for each passage of an entry: its headings, then its text. The asides follow, alone."""
     heading = " › ".join(filter(None, (context, title)))[:400]
-    passages = [f"{heading}\n{body[start:end]}".strip() for start, end in passage_spans(body)]
-    return passages + [body[start:end] for start, end in aside_spans(body)]
+    yield from (f"{heading}\n{body[start:end]}".strip() for start, end in passage_spans(body))
+    yield from (body[start:end] for start, end in aside_spans(body))
 
 
 def code_passage(path: str, symbol: str, code: str) -> str:

@@ -572,7 +572,7 @@ def test_entries_are_pending_until_all_their_vectors_are_attached(index, put):
     embed(index, r=[1, 2])
     vectors.attach([(vectors.pending(1, [a])[0], [1, 3])])
     assert (index.pending(), sorted(keys(vectors.pending(5))), vectors.known([1, 3])) == (2, ["a", "b"], {1})
-    assert (vectors.of("r").argmax(), vectors.of("a"), vectors.of("absent")) == (1, None, None)
+    assert {key: list(vector) for key, vector in vectors.of(["r", "a", "absent"]).items()} == {"r": list(AXES[1])}
 
 
 def test_vectors_are_not_attached_to_an_entry_that_replaced_theirs(index):

@@ -1,13 +1,11 @@
 """Vectors kept by repository, model and content."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-import numpy as np
-
 from lorebook.embedding.embedder import Embedding, Floats
-from lorebook.embedding.packing import quantised, sign_bits, token_signs
+from lorebook.embedding.packing import quantised, restored, sign_bits, token_signs
 from lorebook.index.postgres.rows import Scope, read_entries
 from lorebook.index.postgres.session import Connect, Session, begin, integers
 from lorebook.model.entry import Entry
@@ -92,12 +90,13 @@ class PostgresVectors:
             ]
             db.copy("passages", own)
 
-    def of(self, key: str) -> Floats | None:
-        sql = """SELECT pooled FROM entries e JOIN passages p ON p.entry = e.id JOIN vectors v ON v.id = p.vector
-            WHERE e.name = %s AND p.number = 0 AND e.repository + 0 = ANY(%s::int[]) AND v.model = %s LIMIT 1"""
+    def of(self, keys: Collection[str]) -> dict[str, Floats]:
+        sql = """SELECT e.name, pooled FROM entries e JOIN passages p ON p.entry = e.id
+            JOIN vectors v ON v.id = p.vector WHERE e.name = ANY(%s::bigint[]) AND p.number = 0
+            AND e.repository + 0 = ANY(%s::int[]) AND v.model = %s"""
         with self.reading() as db:
-            pooled = db.value(sql, digest(key), self.scope.ids, self.model)
-        return np.frombuffer(pooled, np.int8).astype(np.float32) if pooled else None
+            pooled = dict(db.rows(sql, integers(map(digest, keys)), self.scope.ids, self.model))
+        return {key: restored(pooled[digest(key)]) for key in keys if digest(key) in pooled}
 
     def latest(self) -> int:
         """The id of the last vector that was added."""

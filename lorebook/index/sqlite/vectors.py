@@ -2,13 +2,12 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import apsw
-import numpy as np
 
 from lorebook.embedding.embedder import Embedding, Floats
-from lorebook.embedding.packing import cosines, quantised, sign_bits, token_signs
+from lorebook.embedding.packing import cosines, quantised, restored, sign_bits, token_signs
 from lorebook.index.sqlite import schema
 from lorebook.index.sqlite.caches import drop_vectors, used_vectors
 from lorebook.index.sqlite.database import IN_LIST, Database, RepairGuard, guarded, listed
@@ -79,10 +78,11 @@ class SqliteVectors:
                     self._index.run_many("INSERT INTO passages(entry, number, vector, signs) VALUES (?,?,?,?)", own)
 
     @guarded
-    def of(self, key: str) -> Floats | None:
-        sql = "SELECT vector FROM entries e JOIN passages ON entry = e.id WHERE key = ? AND number = 0"
-        pooled = self.db.value("SELECT pooled FROM vectors WHERE id = ?", self._index.value(sql, key))
-        return np.frombuffer(pooled, np.int8).astype(np.float32) if pooled else None
+    def of(self, keys: Collection[str]) -> dict[str, Floats]:
+        sql = f"SELECT key, vector FROM entries e JOIN passages ON entry = e.id WHERE key {IN_LIST} AND number = 0"
+        ids = dict(self._index.rows(sql, listed(keys)))
+        pooled = dict(self.db.rows(f"SELECT id, pooled FROM vectors WHERE id {IN_LIST}", listed(ids.values())))
+        return {key: restored(pooled[ids[key]]) for key in keys if ids.get(key) in pooled}
 
     def cosines(self, ids: list[int], query: bytes) -> dict[int, float]:
         """Of the stored vectors with a quantised one. Ids that have no vector are left out."""

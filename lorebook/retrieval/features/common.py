@@ -13,7 +13,6 @@ from lorebook.retrieval.meaning import Column
 from lorebook.retrieval.periods import asks_when, says_when
 from lorebook.retrieval.pool import Pool
 from lorebook.retrieval.retrievers import K
-from lorebook.text.dates import clock_seconds
 from lorebook.text.terms import STOP_WORDS, WORD, content_stems, normalised
 
 Features = Iterator[tuple[str, Column]]
@@ -154,7 +153,7 @@ def _threads(pool: Pool) -> Features:
 
 def _time(pool: Pool) -> Features:
     """A lift for the period that the query names, and otherwise only a nudge between near-equals."""
-    query, times = pool.inquiry.query, pool.column(seconds)
+    query, times = pool.inquiry.query, pool.times
     if query.period and not query.period.latest:
         start, end = query.period.bounds
         yield "time.period", ((start <= times) & (times < end)).astype(float)
@@ -165,10 +164,6 @@ def _time(pool: Pool) -> Features:
         yield ("time.latest", recency * pool.match) if query.period else ("time.recent", recency)
     if asks_when(query.text):
         yield "when", pool.column(lambda entry: says_when(entry.body))
-
-
-def seconds(entry: Entry) -> float:
-    return clock_seconds(entry.time.timestamp()) if entry.time else np.nan
 
 
 FEATURES = (

@@ -3,7 +3,7 @@
 import math
 import posixpath
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from lorebook.graph.repository import importers, latest_commits, module_name, votes
 from lorebook.model.entry import FILE_TOPIC, Entry
-from lorebook.retrieval.features.common import Features, seconds, stems_of
+from lorebook.retrieval.features.common import Features, stems_of
 from lorebook.retrieval.meaning import Column
 from lorebook.retrieval.pool import Pool
 from lorebook.text.file_rules import is_side_path
@@ -88,7 +88,7 @@ def _files(pool: Pool) -> Features:
     best: dict[str, float] = {}
     mass: Counter[str] = Counter()
     for entry, match in zip(entries, pool.match.tolist(), strict=True):
-        if entry.file:
+        if entry.line and not entry.is_record:
             best[entry.path] = max(best.get(entry.path, 0.0), match)
             mass[entry.path] += match**6
     yield "file.best", _by_file(pool, best)
@@ -122,20 +122,21 @@ def _named(pool: Pool) -> Features:
 def _definitions(pool: Pool) -> Features:
     """Code that defines a name which the query has. A name that many pieces define says less."""
     query = pool.inquiry.query
+    if "code" not in pool.kinds:
+        return
     defined = [query.symbols.keys() & entry.topics if entry.kind == "code" else set() for entry in pool.entries]
     holders = Counter(name for names in defined for name in names)
     for feature, sure in (("defines.name", True), ("defines.word", False)):
-        shares = [
-            max((holders[n] ** -0.5 for n in names if query.symbols[n] is sure), default=0.0) for names in defined
-        ]
-        yield feature, np.array(shares)
+        worth = {name: count**-0.5 * (query.symbols[name] is sure) for name, count in holders.items()}
+        yield feature, np.array([max(map(worth.__getitem__, names)) if names else 0.0 for names in defined])
     written = set(_IDENTIFIER.findall(query.text))
     exact = pool.column(lambda entry: entry.kind == "code" and entry.title.rpartition(".")[2] in written)
     yield "defines.exact", exact
     yield "defines.type", exact * pool.column(lambda entry: entry.type in TYPES)
-    files: Counter[str] = Counter()
+    files: dict[str, float] = defaultdict(float)
     for entry, names in zip(pool.entries, defined, strict=True):
-        files[entry.path] += sum(query.symbols[name] / holders[name] for name in names)  # type: ignore[assignment]
+        for name in names:
+            files[entry.path] += query.symbols[name] / holders[name]
     yield "defines.file", np.log1p(_by_file(pool, files))
 
 
@@ -152,7 +153,7 @@ def _mentions(pool: Pool) -> Features:
 
 def _mentioned(entry: Entry, sources: Mapping[str, list[tuple[int, float]]]) -> float:
     found = sources.get(entry.title.rpartition(".")[2], ()) if entry.kind == "code" else ()
-    return max((match for number, match in found if number != entry.number), default=0.0)
+    return max((match for number, match in found if number != entry.number), default=0.0) if found else 0.0
 
 
 @lru_cache(maxsize=2000)
@@ -186,7 +187,7 @@ def _neighbours(pool: Pool) -> Features:
 
 def _history(pool: Pool) -> Features:
     """Old commits and changelog entries may describe what is no longer so. Ages count from the newest candidate."""
-    query, times = pool.inquiry.query, pool.column(seconds)
+    query, times = pool.inquiry.query, pool.times
     past = pool.column(lambda entry: entry.kind == "commit" or entry.type == "changelog")
     if np.isnan(times).all() or (query.period and not query.period.latest):
         return
