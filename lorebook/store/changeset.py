@@ -27,6 +27,7 @@ _NEW_STORE = {
     ".gitattributes": "history/*.jsonl merge=union\n",
     ".gitignore": ".staging-*/\n.state/\n",
 }
+_TIMES = ("created", "event_at", "expires", "verified_at")
 
 
 class Changeset:
@@ -67,12 +68,14 @@ class Changeset:
 
     def cleaned(self, record: Record) -> Record:
         """The record as it would be stored: checked, normalised and with credentials masked."""
-        data = to_data(from_data(to_data(record)))
+        data = to_data(checked := from_data(to_data(record)))
         if len(json.dumps(data, ensure_ascii=False).encode()) > limits.RECORD_BYTES:
             raise _too_large()
         # A link's kind is no label for its target, although it may read like one: `rotates_key`.
-        links = [dict(mask_secrets(list(link.items()), self.masked)) for link in data.pop("links", [])]
-        return from_data(mask_secrets(data, self.masked) | {"links": links})
+        links = [dict(mask_secrets(list(link.items()), self.masked)) for link in data.get("links", [])]
+        said = {name: value for name, value in data.items() if name not in (*_TIMES, "links")}
+        masked = data | mask_secrets(said, self.masked) | ({"links": links} if links else {})
+        return checked if masked == data else from_data(masked)
 
     def add(self, record: Record, history: Iterable[Event] | None = None, *, user: bool = False) -> Stored:
         """Store a new record, in the user store if asked. Its history starts with a `create` event by default."""
@@ -84,8 +87,8 @@ class Changeset:
         name = file_name(record)
         if self.read(origin.store, name) is not None:
             name = name.replace(f"{record.short_id}.md", f"{record.id}.md")
-        if self.read(origin.store, name) is not None:
-            raise StoreError(f"{origin.store / name} already exists, and is not overwritten")
+            if self.read(origin.store, name) is not None:
+                raise StoreError(f"{origin.store / name} already exists, and is not overwritten")
         self.create_store(origin.store)
         stored = Stored(record, origin.name, origin.store, origin.store / name, record.created or now())
         return self._put(stored, render_record(record, stored.path), events)
@@ -149,8 +152,9 @@ class Changeset:
 
     def write(self, root: Path, name: str, text: str | None) -> None:
         """Set such a file's text, or remove the file."""
-        self.read(root, name)
-        self._files[root / name] = replace(self._files[root / name], text=text)
+        if (path := root / name) not in self._files:
+            self.read(root, name)
+        self._files[path] = FileChange(root, name, self._files[path].base, text)
 
     def _append(self, root: Path, name: str, lines: str) -> None:
         """Add lines to a file without reading it, so that the cost does not grow with its length."""
@@ -183,7 +187,7 @@ class Changeset:
         if self._author:
             event = replace(event, data=event.data | {"author": self._author})
         data = Event.from_data(event.to_data()).to_data()
-        return json.dumps(mask_secrets(data, self.masked), ensure_ascii=False)
+        return json.dumps({"at": data.pop("at")} | mask_secrets(data, self.masked), ensure_ascii=False)
 
 
 def _with_lines(text: str | None, lines: str) -> str:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from lorebook.caching import cached_property
 from lorebook.errors import EditConflict, InvalidFile, StoreError
 from lorebook.replacing import SAVE_SECONDS, Patience, remove_file, replace_file
 from lorebook.store.files import age, is_plain_path, read_if_there
@@ -36,7 +37,7 @@ class FileChange:
     after: int | None = None
     """Set where `text` is lines to add: the size in bytes that the file had before."""
 
-    @property
+    @cached_property
     def path(self) -> Path:
         return self.root / self.name
 
@@ -116,7 +117,10 @@ def commit(project: Project, changes: list[FileChange]) -> None:
 
 
 def _write_journal(project: Project, changes: _Numbered) -> None:
-    staged = [_stage(project, number, change) for number, change in changes.items()]
+    for root, folder in dict.fromkeys((change.root, change.path.parent) for change in changes.values()):
+        _make_writable(root, folder)
+        _make_writable(root, staging_folder(project, root))
+    staged = [_stage(changes[number], path) for number, path in _staged_paths(project, changes).items()]
     rows = [[str(c.root), c.name, c.base, c.text is None, c.after, number] for number, c in changes.items()]
     draft = _write_new(project.state / "journal.new", json.dumps(rows))
     sync_all([*staged, draft])
@@ -154,14 +158,22 @@ def _clear_staging(project: Project, changes: list[FileChange]) -> None:
         shutil.rmtree(staging_folder(project, root), ignore_errors=True)
 
 
-def _stage(project: Project, number: int, change: FileChange) -> Path:
-    check_inside(change.root, change.path)
-    staged = staging_folder(project, change.root) / str(number)
-    check_inside(change.root, staged)
-    for folder in (staged.parent, change.path.parent):
-        folder.mkdir(parents=True, exist_ok=True)
-    if not os.access(change.path.parent, os.W_OK):
-        raise PermissionError(13, "Permission denied", str(change.path.parent))
+def _staged_paths(project: Project, changes: _Numbered) -> dict[int, Path]:
+    folders = {root: staging_folder(project, root) for root in {change.root for change in changes.values()}}
+    return {number: folders[change.root] / str(number) for number, change in changes.items()}
+
+
+def _make_writable(root: Path, folder: Path) -> None:
+    check_inside(root, folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(13, "Permission denied", str(folder))
+
+
+def _stage(change: FileChange, staged: Path) -> Path:
+    """Both their folders have been checked."""
+    if change.path.is_symlink():
+        raise _outside(change.path)
     crlf = change.base is not None and change.path.read_bytes().partition(b"\n")[0].endswith(b"\r")
     _write_new(staged, change.text or "", "\r\n" if crlf else "\n")
     if change.base is not None:
@@ -174,10 +186,10 @@ def _stage(project: Project, number: int, change: FileChange) -> Path:
 def _roll_forward(project: Project, changes: _Numbered, placed: list[FileChange]) -> list[Path]:
     """Notes each change in `placed`. Returns the files kept aside, because a person's edit could not be merged."""
     aside = []
-    for number, change in changes.items():
-        if (staged := staging_folder(project, change.root) / str(number)).exists():
-            aside.append(_put_in_place(change, staged))
-            placed.append(change)
+    for number, staged in _staged_paths(project, changes).items():
+        if staged.exists():
+            aside.append(_put_in_place(changes[number], staged))
+            placed.append(changes[number])
     for folder in {change.path.parent for change in changes.values()}:
         sync(folder)
     write_stamp(project)
@@ -225,7 +237,11 @@ def _recover(project: Project) -> None:
 
 def check_inside(root: Path, path: str | Path) -> None:
     if not is_plain_path(root, Path(path)):
-        raise StoreError(f"{path} is reached through a link or lies outside the store; nothing was written")
+        raise _outside(path)
+
+
+def _outside(path: str | Path) -> StoreError:
+    return StoreError(f"{path} is reached through a link or lies outside the store; nothing was written")
 
 
 def _cannot_write(path: str | Path, error: OSError) -> StoreError:
