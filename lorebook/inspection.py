@@ -10,8 +10,9 @@ from typing import Any
 from lorebook import activity, records
 from lorebook.board.display import task_json
 from lorebook.board.state import BoardState
-from lorebook.board.task import Task
+from lorebook.board.task import STATUSES, Task
 from lorebook.board.tasks import Tasks
+from lorebook.board.team import Team
 from lorebook.errors import InvalidInput, NotFound
 from lorebook.index.interface import Reader
 from lorebook.memory.results import item_json, sighted
@@ -107,15 +108,20 @@ class Inspection:
     def board(self, board: str | None = None, limit: int = 100) -> dict[str, Any]:
         """The first tasks of each column, with its whole count. Ready ones are in the order of handing out."""
         with self._views.open() as view:
-            tasks, state = Tasks(self._views), BoardState(view)
-            columns: dict[str, list[Task]] = {name: [] for name in _COLUMNS}
-            columns["ready"] = list(state.ready(tasks.boards.existing(state, board)))
-            ready = {task.id for task in columns["ready"]}
-            for task in tasks.list(board):
-                if task.id not in ready:
-                    columns["waiting" if task.status == "pending" else task.status].append(task)
-            columns["done"].sort(key=lambda task: task.updated, reverse=True)
-            shown = {name: column[: max(limit, 0)] for name, column in columns.items()}
+            Team(view).catch_up(needed=False)
+            state = BoardState(view)
+            board = Tasks(self._views).boards.existing(state, board)
+            rows = state.rows(board, STATUSES)
+            columns: dict[str, list[str]] = {name: [] for name in _COLUMNS} | {"ready": list(state.ready_ids(board))}
+            ready = set(columns["ready"])
+            for row in rows:
+                if row.id not in ready:
+                    columns["waiting" if row.status == "pending" else row.status].append(row.id)
+            # A task that was finished in another worktree is newer than its file says.
+            times = {row.id: row.updated for row in rows}
+            times |= {task.id: task.updated.timestamp() for task in state.load(state.corrections())}
+            columns["done"].sort(key=times.__getitem__, reverse=True)
+            shown = {name: state.load(column[: max(limit, 0)]) for name, column in columns.items()}
             needed = view.by_id({need.id for column in shown.values() for task in column for need in task.needs})
             return {
                 "columns": [

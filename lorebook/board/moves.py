@@ -182,7 +182,7 @@ def _quiet_claims(view: View, board: str, handed: Task | None) -> list[str]:
     state = BoardState(view)
     # A task is never heard of earlier than its file says, so the others need not be loaded.
     before = (dates.now() - QUIET_AFTER).timestamp()
-    rows = sorted((r for r in state.begun(board) if r.status == "in_progress" and r.updated < before), key=handle_order)
+    rows = sorted((row for row in state.begun(board, before) if row.status == "in_progress"), key=handle_order)
     quiet = [
         task for task in state.load(row.id for row in rows) if task.quiet and not (handed and handed.id == task.id)
     ]

@@ -4,6 +4,7 @@ A task's file is not the last word on its status. `BoardState._settled` is, for 
 """
 
 import json
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -257,10 +258,14 @@ class BoardState:
                 counts[row.board][status] += 1
         return {name: Counter({s: found[s] for s in STATUSES if found[s]}) for name, found in counts.items()}
 
-    def begun(self, board: str) -> list[Summary]:
-        """Tasks that are in progress, blocked or in review, or that some copy of their file shows so."""
+    def begun(self, board: str, before: float = math.inf) -> list[Summary]:
+        """Tasks that are in progress, blocked or in review, or that some copy of their file shows so.
+
+        `before` keeps those whose files were last changed before that time.
+        """
         noted = [row for row in self._with_ids(self._open_ids()) if board in ("", row.board)]
-        return self._settle(list(dict.fromkeys((*self._index.summaries(self._on(board, ACTIVE)), *noted))))
+        rows = dict.fromkeys((*self._index.summaries(self._on(board, ACTIVE)), *noted))
+        return self._settle([row for row in rows if row.updated < before])
 
     def latest(self, board: str, limit: int) -> list[Task]:
         """Those that last changed, here or in another worktree."""
@@ -272,6 +277,12 @@ class BoardState:
 
     def ready(self, board: str) -> Iterator[Task]:
         """Pending tasks whose dependencies are all done, in the order in which they are handed out."""
+        # Loading checks the file, which may have changed since the index last looked.
+        tasks = (task for key in self.ready_ids(board) for task in self.load([key]))
+        return (task for task in tasks if task.status == "pending" and not task.waits_for)
+
+    def ready_ids(self, board: str) -> Iterator[str]:
+        """Those of the tasks that are ready, as far as the index knows."""
         ids = [*(row.id for row in self.begun(board) if row.status == "pending"), *self.lapses]
         released = self._index.summaries(self._on(board, set(TASK_STATUSES) - {"pending"}, ids=ids), "turn")
         start, end = 0, 8
@@ -281,8 +292,7 @@ class BoardState:
                 return
             for key, needs in self._needs_of([row for row in self._settle(page) if row.status == "pending"]).items():
                 if all(need.status == "done" for need in needs):
-                    # Loading checks the file, which may have changed since the index last looked.
-                    yield from (t for t in self.load([key]) if t.status == "pending" and not t.waits_for)
+                    yield key
             start, end = end, end * 5
 
 
