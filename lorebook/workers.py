@@ -1,4 +1,4 @@
-"""Work spread over the processor's cores, in processes that last as long as the work.
+"""Work spread over the processor's cores, in processes that never outlast their caller.
 
 `multiprocessing` will not do: it runs the caller's main module again, and imports from the working directory, which
 may be a stranger's clone.
@@ -12,7 +12,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import islice
 from queue import SimpleQueue
 from typing import TypeVar
@@ -33,25 +33,19 @@ def spread(work: Callable[[J], T], jobs: Sequence[J]) -> Generator[T, None, None
     if len(jobs) < _WORTH_STARTING or _WORKERS == 1:
         yield from map(work, jobs)
         return
-    idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
+    idle: SimpleQueue[Worker] = SimpleQueue()
 
     def ask(job: J) -> bytes:
         worker = idle.get()
-        assert worker.stdin and worker.stdout
         try:
-            worker.stdin.write(pickle.dumps((work, job)))
-            worker.stdin.flush()
-            return bytes(pickle.load(worker.stdout))
-        except (OSError, EOFError, pickle.UnpicklingError):
-            worker.kill()
-            return b""
+            return worker.ask(work, job)
         finally:
             idle.put(worker)
 
     with ExitStack() as stack:
         with suppress(OSError):
             for _ in range(_WORKERS):
-                idle.put(_start(stack))
+                idle.put(stack.enter_context(closing(Worker())))
         if idle.empty():
             yield from map(work, jobs)
             return
@@ -65,12 +59,31 @@ def spread(work: Callable[[J], T], jobs: Sequence[J]) -> Generator[T, None, None
             yield pickle.loads(answer) if answer else work(job)
 
 
-def _start(stack: ExitStack) -> "subprocess.Popen[bytes]":
-    command = [sys.executable, "-P", "-c", _PROGRAM, *filter(None, sys.path)]
-    worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    stack.callback(worker.communicate)
-    stack.callback(worker.kill)
-    return worker
+class Worker:
+    """A process that does one job at a time. A job that raises ends it."""
+
+    def __init__(self) -> None:
+        command, pipe = [sys.executable, "-P", "-c", _PROGRAM, *filter(None, sys.path)], subprocess.PIPE
+        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+
+    def ask(self, work: Callable[[J], object], job: J) -> bytes:
+        """The pickled result, or nothing if the worker has ended."""
+        assert self._process.stdin and self._process.stdout
+        try:
+            self._process.stdin.write(pickle.dumps((work, job)))
+            self._process.stdin.flush()
+            return bytes(pickle.load(self._process.stdout))
+        except (OSError, EOFError, pickle.UnpicklingError, RecursionError):
+            self.kill()
+            return b""
+
+    def kill(self) -> None:
+        """Unlike `close`, this may be called while another thread asks."""
+        self._process.kill()
+
+    def close(self) -> None:
+        self.kill()
+        self._process.communicate()
 
 
 def serve() -> None:

@@ -105,9 +105,11 @@ def _service(
     book: Lorebook, read_only: bool, host: str, port: int, tools: Sequence[str], names: Sequence[str]
 ) -> Service:
     from lorebook.server.books import SharedBook
+    from lorebook.server.garbage import collect_promptly
     from lorebook.server.web.service import Service
 
     service = Service(SharedBook(book), host, port, tools, names)
+    collect_promptly()
     service.stop_on_signals()
     warn([f"Serving {book.project.root}{', read-only' if read_only else ''}. Ctrl+C stops it."])
     return service

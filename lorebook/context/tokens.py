@@ -34,7 +34,7 @@ def _known() -> dict[str, int]:
     return {piece: int(cost) for cost, pieces in by_cost.items() for piece in pieces.split("|")}
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=8192)
 def _cost(piece: str) -> int:
     if piece in _known():
         return _known()[piece]

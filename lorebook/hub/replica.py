@@ -32,6 +32,7 @@ from lorebook.retrieval.report import account_json, hit_json, results_text
 from lorebook.retrieval.results import Results, hits_to_data
 from lorebook.server.api import failure_response, given_arguments
 from lorebook.server.books import Books
+from lorebook.server.garbage import collect_promptly
 from lorebook.server.web.app import routed_app
 from lorebook.server.web.page import page_text
 from lorebook.server.web.responses import error_response, json_response
@@ -228,6 +229,7 @@ def serve(database: Database, host: str, port: int, rate: float) -> None:
     """Serve until a signal comes, and finish the calls that have begun. The log goes to stderr."""
     with listen(host, port) as listener:
         server = web_server(make_app(database, rate), log_config=None)
+        collect_promptly()
         handler = logging.StreamHandler()
         handler.setFormatter(JsonLines())
         logging.basicConfig(handlers=[handler], force=True)

@@ -17,6 +17,7 @@ from lorebook import __version__
 from lorebook.errors import LorebookError
 from lorebook.operations.operation import Operation
 from lorebook.server.books import Books
+from lorebook.server.garbage import collect_promptly
 from lorebook.server.tool_sets import tools_in
 from lorebook.text.display import one_line, printable
 
@@ -67,7 +68,13 @@ def make_server(books: Books, tools: dict[str, Operation]) -> Server[Any]:
         return types.CallToolResult(content=[types.TextContent(type="text", text=printable(text))], is_error=failed)
 
     return Server(
-        "lorebook", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
+        "lorebook",
+        version=__version__,
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        # No tool takes arguments in headers. To find that out, every call over HTTP would list all the tools first.
+        get_tool_input_schema=lambda name: None,
     )
 
 
@@ -109,6 +116,7 @@ async def _roots(ctx: ServerRequestContext[Any], params: types.CallToolRequestPa
 
 def serve_stdio(books: Books, tool_sets: Iterable[str]) -> None:
     server = make_server(books, tools_in(tool_sets))
+    collect_promptly()
 
     async def serve() -> None:
         async with stdio_server() as (reader, writer):

@@ -105,7 +105,7 @@ def _has_capital_inside(word: str) -> bool:
     return not (word.islower() or word.istitle() or word.isupper() or word.isdigit())
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=4096)
 def split_humps(word: str) -> str:
     """`get User By Id` for `getUserById`; nothing for a word that has no parts."""
     parts = _HUMP.sub(" ", word)
@@ -144,7 +144,7 @@ def _tokenizer() -> apsw.FTS5Tokenizer:
     return apsw.Connection(":memory:").fts5_tokenizer(TOKENIZER[0], list(TOKENIZER[1:]))
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=8192)
 def stem(word: str) -> str:
     """The form under which the keyword index files a word."""
     word = word if word.isascii() else _without_endings(folded(word))

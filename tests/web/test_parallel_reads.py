@@ -39,7 +39,7 @@ def titles(served, query):
 
 def readers():
     running = (child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE)
-    return [child for child in running if "lorebook.server.readers" in child.cmdline()]
+    return [child for child in running if "lorebook.workers" in str(child.cmdline())]
 
 
 @contextmanager
