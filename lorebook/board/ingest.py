@@ -251,7 +251,9 @@ def _update(change: Changeset, mover: Mover, task: Task, record: Record) -> None
     if record.status != task.status:
         mover.move(task, "finish", "ticked in its plan", edited=edited)
     elif edited != task.stored.record:
-        change.update(task.stored, edited, Event("update", reason="its plan changed"))
+        is_same_work = replace(edited, metadata=task.stored.record.metadata) == task.stored.record
+        reason = "its place in its plan was noted" if is_same_work else "its plan changed"
+        change.update(task.stored, edited, Event("update", reason=reason))
 
 
 def _digest(value: object) -> str:

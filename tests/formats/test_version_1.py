@@ -1,6 +1,8 @@
 """`v1/` is a store as format version 1 wrote it. Every later release must open it whole. Never edit it."""
 
+import hashlib
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -8,7 +10,7 @@ import pytest
 
 from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.model.record_data import to_data
-from tests.support import commit_all, git, run_json
+from tests.support import commit_all, git, run_json, write
 
 V1 = Path(__file__).with_name("v1")
 
@@ -44,6 +46,33 @@ def test_what_follows_from_the_records_still_does_and_reading_changes_nothing(op
     assert opened.views.settings.off == {"spelling"}
     assert run_json(repo, "eval", repo / ".lorebook/evals", "--fail-under", "0.5")
     assert git(repo, "status", "--porcelain") == ""
+
+
+def test_what_the_clone_and_the_user_kept_beside_the_store_still_counts(opened, repo, tmp_path):
+    """These files are as version 1 wrote them."""
+    state, at = repo / ".git/lorebook", "2027-01-02T15:27:23.424769"
+    claim = {"agent": "ann", "at": f"{at}Z", "worktree": repo.name, "branch": "main"}
+    claim["commit"] = git(repo, "rev-parse", "HEAD")
+    notes = {
+        "claims/7fea7f24-0260-4b4f-abf4-3e7f39e1b8d9": {"status": "in_progress", "claim": claim},
+        "completions/a9a635d7-2045-4087-b189-da2fb20202e5": {"status": "cancelled", "reason": "not now"},
+    }
+    for name, note in notes.items():
+        write(state / name, json.dumps(note | {"at": f"{at}+00:00"}))
+    write(state / "handles/item-eec1ce19687d", "9\n")
+    outside = write(tmp_path / "outside/rent.md", "The landlord is paid monthly.\n")
+    key = hashlib.sha256(str(state).encode()).hexdigest()[4:16]
+    write(Path(os.environ["LOREBOOK_HOME"], f"projects/{key}.yaml"), f"root: {repo}\nsources: [{outside.parent}]\n")
+
+    claimed, cancelled = run_json(repo, "get", "7fea7f24"), run_json(repo, "get", "a9a635d7")
+    assert (claimed["status"], claimed["claim"]["agent"], cancelled["status"]) == ("in_progress", "ann", "cancelled")
+    assert opened.tasks.add("One more").task.record.handle == "item-010"
+    assert Path(run_json(repo, "search", "landlord")[0]["id"]) == outside
+
+
+def test_the_same_plan_is_not_logged_as_a_changed_one(opened, repo):
+    opened.tasks.ingest(repo / "plan.txt", "checkout")
+    assert "its plan changed" not in str(contents(opened))
 
 
 def test_work_goes_on(opened, repo):
