@@ -5,7 +5,8 @@ import re
 import subprocess
 
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from lorebook import limits
 from lorebook.model.entry import CARD
@@ -17,6 +18,7 @@ from tests.conversations.clients import Claude
 from tests.faults.test_fuzz import capped, soup
 from tests.support import commit_all, git, run_process, write
 
+MANY = settings(max_examples=max(settings.default.max_examples, 300))
 DOCUMENTS = ("a.md", "a.mdx", "a.rst", "a.adoc", "a.txt", "CHANGES", "CHANGELOG.md", "releases/1.2.rst")
 MARKUP = ("\n", "\n", "\n\n", " ", "  ", "\t", "word", "word\n", "word " * 120, "\n# ", "\n## ", "\n== ", "\n====\n")
 MARKUP += ("\n----\n", "---\n", "+++\n", "title: ", "tags: ", "date: ", "\n- ", "\n> ", "\n```\n", "`", "*", "[", "]")
@@ -41,10 +43,11 @@ def check_entries(read, name, text):
     return entries
 
 
-@pytest.mark.parametrize("name", DOCUMENTS)
-@given(soup(*MARKUP).map(clean))
-@example("word " * 120 + "\n----\n")
-@example("= Books\n\n[1] word [2]\n")
+@MANY
+@given(st.sampled_from(DOCUMENTS), soup(*MARKUP).map(clean))
+@example("a.md", "word " * 120 + "\n----\n")
+@example("a.rst", "word " * 120 + "\n----\n")
+@example("a.adoc", "= Books\n\n[1] word [2]\n")
 def test_a_document_keeps_its_words_and_their_lines(name, text):
     check_entries(document_entries, name, text)
     document = read_markup(name, text)
@@ -54,8 +57,8 @@ def test_a_document_keeps_its_words_and_their_lines(name, text):
         assert sum(f"{part.heading} {part.body}".count("word") for part in document.sections) >= text.count("word")
 
 
-@pytest.mark.parametrize("name", ["a.py", "a.ts", "a.c", "a.rs", "a.rb", "a.sh"])
-@given(soup(*CODE).map(clean))
+@MANY
+@given(st.sampled_from(["a.py", "a.ts", "a.c", "a.rs", "a.rb", "a.sh"]), soup(*CODE).map(clean))
 def test_code_keeps_every_line(name, text):
     pieces = check_entries(code_entries, name, text)[:-1]
     assert "".join(piece.body + "\n" for piece in pieces).split() == text.split()

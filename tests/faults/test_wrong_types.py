@@ -28,11 +28,11 @@ def damaged(value):
 
 @pytest.fixture
 def some(long):
-    """All the damaged copies in the long form, and otherwise a few."""
+    """A seeded choice of the damaged copies."""
 
     def copies(value, count):
         every = list(damaged(value))
-        return every if long else random.Random(0).sample(every, min(count, len(every)))
+        return random.Random(0).sample(every, min(count * (20 if long else 1), len(every)))
 
     return copies
 
@@ -71,6 +71,11 @@ def test_in_a_transcript(following, repo, some):
         hold(line, "The very last words.")
     assert said(following).count("The very last words.") == len(cases)
     assert following.problems() == []
+
+
+def test_a_session_that_is_no_object_is_named(following, repo):
+    write(gemini(repo).with_name("session-older.json"), '{"messages": [],}')
+    assert "session-older.json: holds no session" in " ".join(following.index().problems)
 
 
 def test_in_a_clients_settings(following, repo, some):

@@ -136,6 +136,7 @@ def new_lines(path: Path, conversation: Conversation) -> Iterator[Line]:
 
 def _ending(file: BufferedIOBase, offset: int) -> str:
     """It leaves the file at the offset."""
+    offset = min(offset, limits.TRANSCRIPT_BYTES)
     start = file.seek(max(offset - _ENDING, 0))
     return hashlib.sha256(file.read(max(offset - start, 0))).hexdigest()[:16]
 

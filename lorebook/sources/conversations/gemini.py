@@ -46,10 +46,12 @@ class GeminiCli(Client):
         return _root(path.parents[1], places)
 
     def read(self, path: Path, recorder: Recorder) -> None:
-        if path.suffix == ".json":
-            self.take(parsed(whole_file(path, limits.TRANSCRIPT_LINE_BYTES)), recorder)
-        else:
+        if path.suffix != ".json":
             super().read(path, recorder)
+        elif session := parsed(whole_file(path, limits.TRANSCRIPT_LINE_BYTES)):
+            self.take(session, recorder)
+        else:
+            raise InvalidFile(path, "holds no session in JSON")
 
     def take(self, line: Line, recorder: Recorder) -> None:
         conversation, about = recorder.conversation, object_of(line, "$set") or line
