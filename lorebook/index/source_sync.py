@@ -33,10 +33,9 @@ class SourceSync:
 
     def __init__(self, index: Index, project: Project, settings: Settings) -> None:
         self._index, self.settings = index, settings
-        self._listings = Listings(index, configured_sources(project, settings))
+        self._sources = configured_sources(project, settings)
+        self._listings = Listings(index, self._sources)
         self._is_busy = False
-        self._agreed: object = None
-        """The index's version and the units, when the two were last found to agree."""
 
     @property
     def size(self) -> int:
@@ -58,17 +57,13 @@ class SourceSync:
         """
         self._listings.refresh(force=force)
         owners, self._is_busy = self._listings.owners, False
-        versions = [source.version(path) for path, source in owners.items()]
-        if (state := (self._index.version(), owners, versions)) == self._agreed:
-            return 0
-        origins = {name: source.origin for name, source in {it.name: it for it in owners.values()}.items()}
+        origins = {source.name: source.origin for source in reversed(self._sources)}
         found = {
             path: (source.name, origins[source.name], version)
-            for (path, source), version in zip(owners.items(), versions, strict=True)
-            if version is not None
+            for path, source in owners.items()
+            if (version := source.version(path)) is not None
         }
         if not self._behind(found):
-            self._agreed = state
             return 0
         with self._index.exclusively("reading", -1 if wait else _PATIENCE) as ours:
             if not ours:

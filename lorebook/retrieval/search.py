@@ -11,7 +11,7 @@ from lorebook.embedding.embedder import Embedder
 from lorebook.embedding.profiles import profile_of
 from lorebook.errors import ModelUnavailable
 from lorebook.index.interface import Reader, Vectors
-from lorebook.index.vector_sync import embed_entries, fill_vectors
+from lorebook.index.vector_sync import Stop, embed_entries, fill_vectors
 from lorebook.model.entry import Entry
 from lorebook.retrieval.age import Ages
 from lorebook.retrieval.hearsay import with_conversations
@@ -115,24 +115,26 @@ class Search:
         return missing
 
     def _catch_up(self, model: Embedder) -> int:
-        """Embed what this query is about to rank, and a small backlog. Nobody is kept waiting for a large one."""
+        """Embed records, a small backlog, and for a moment what this query is about to rank, before the rest."""
         index, options = self.view.index, self.view.options
         vectors = self._vectors = index.vectors(model.profile.space)
         if not (pending := index.pending()):
             return 0
-        is_urgent = pending <= _SMALL_BACKLOG or any(entry.is_record for entry in vectors.pending(1))
-        deadline = time.monotonic() + min(math.inf if is_urgent else _MOMENT, options.embedding_seconds)
+        latest = time.monotonic() + options.embedding_seconds
 
-        def is_late() -> bool:
-            return time.monotonic() >= deadline
+        def after(seconds: float) -> Stop:
+            deadline = min(time.monotonic() + seconds, latest)
+            return lambda: time.monotonic() >= deadline
 
-        if pending > CANDIDATES:
-            likely = index.read(self._likely, self._space) if options.embedding_seconds else []
-            waiting = sorted(vectors.pending(len(likely), likely), key=lambda entry: likely.index(entry.number))
-            embed_entries(index, model, waiting, is_late)
-            if options.background:
-                return index.pending()
-        return fill_vectors(index, model, stop=is_late)
+        if pending <= CANDIDATES:
+            return fill_vectors(index, model, stop=after(math.inf))
+        records = [entry for entry in vectors.pending(CANDIDATES) if entry.is_record]
+        if not (is_urgent := pending <= _SMALL_BACKLOG or len(records) == CANDIDATES):
+            embed_entries(index, model, records, after(math.inf))
+        likely = index.read(self._likely, self._space) if options.embedding_seconds else []
+        waiting = sorted(vectors.pending(len(likely), likely), key=lambda entry: likely.index(entry.number))
+        embed_entries(index, model, waiting, stop := after(math.inf if is_urgent else _MOMENT))
+        return index.pending() if options.background else fill_vectors(index, model, stop=stop)
 
     def _likely(self, reader: Reader) -> list[int]:
         """The best candidates by what is known so far, best first, each with the card of its file."""

@@ -55,7 +55,7 @@ class GitLog(Source):
 
     def _commits(self) -> Sequence[str]:
         """Newest first, to one past the limit. A straight line of new commits needs no walk through the others."""
-        added = []
+        added: list[str] = []
         for commit, *parents in map(str.split, self._walk(_RECENT, "--parents") if self._walked else ()):
             if commit == self._walked[0]:
                 self._walked = [*added, *self._walked][: limits.COMMITS + 1]

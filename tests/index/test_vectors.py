@@ -135,3 +135,13 @@ def test_searches_alone_finish_a_large_backlog(book, repo, tmp_path, monkeypatch
             if not (pending := once.search("shelf 7").pending):
                 break
     assert pending == 0
+
+
+def test_a_new_record_does_not_wait_behind_a_large_backlog(book, tmp_path, monkeypatch, embedded):
+    monkeypatch.setattr("lorebook.retrieval.search._SMALL_BACKLOG", 0)
+    monkeypatch.setattr("lorebook.retrieval.search._MOMENT", 0)
+    book.sources.add([write_corpus(tmp_path / "rows.jsonl", FILLER)])
+    store(book, {"title": "Login tokens expire hourly"})
+    with Lorebook(book.project.root, embedding_seconds=60) as patient:
+        results = patient.search("authentication")
+    assert (results[0].title, results.pending, len(embedded)) == ("Login tokens expire hourly", 200, 1)
