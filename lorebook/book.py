@@ -295,6 +295,7 @@ class Lorebook:
             view.include_sources()
             if model := view.model_if_available():
                 fill_vectors(view.index, model, stop=stop)
+        self._background.rest()
 
     def close(self) -> None:
         self.views.close()

@@ -95,6 +95,10 @@ class Views:
     def close(self) -> None:
         self.index.close()
 
+    def rest(self) -> None:
+        """Free the memory in which the index keeps what it last read."""
+        self._cached.guard.forget_pages()
+
     @contextmanager
     def open(self, *, force: bool = False) -> Iterator[View]:
         """Inside another view on the same thread, this is that view, so nested calls refresh nothing.

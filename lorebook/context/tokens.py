@@ -8,6 +8,7 @@ import json
 import math
 import re
 from functools import cache, lru_cache
+from itertools import groupby
 from pathlib import Path
 
 PIECES_FILE = Path(__file__).with_name("pieces.json")
@@ -29,15 +30,28 @@ def estimate_tokens(text: str) -> int:
 
 
 @cache
-def _known() -> dict[str, int]:
-    by_cost = json.loads(PIECES_FILE.read_text("utf-8"))["pieces"]
-    return {piece: int(cost) for cost, pieces in by_cost.items() for piece in pieces.split("|")}
+def _groups() -> dict[str, list[tuple[int, str]]]:
+    """By their start, the listed pieces of each cost, as `|one|other|`. As separate strings they would take 5 MB."""
+    groups: dict[str, list[tuple[int, str]]] = {}
+    for cost, pieces in json.loads(PIECES_FILE.read_text("utf-8"))["pieces"].items():
+        for start, alike in groupby(pieces.split("|"), _start):
+            groups.setdefault(start, []).append((int(cost), f"|{'|'.join(alike)}|"))
+    return groups
+
+
+def _start(piece: str) -> str:
+    return piece[:3] if piece.isascii() else ""
+
+
+def _listed(piece: str) -> int:
+    """Its cost, or 0 if it is not listed."""
+    return next((cost for cost, pieces in _groups().get(_start(piece), ()) if f"|{piece}|" in pieces), 0)
 
 
 @lru_cache(maxsize=8192)
 def _cost(piece: str) -> int:
-    if piece in _known():
-        return _known()[piece]
+    if cost := _listed(piece):
+        return cost
     if not (piece.isascii() and piece[-1].isalpha()):
         return len(piece.encode(errors="surrogatepass"))  # No tokenizer splits a byte.
     humps = _HUMP.findall(piece)
@@ -47,7 +61,7 @@ def _cost(piece: str) -> int:
 
 def _word_cost(word: str) -> int:
     """The price of the longest start that is known, and that of random letters for the rest."""
-    start = next((size for size in range(min(len(word), _LONGEST_WORD), 1, -1) if word[:size] in _known()), 1)
-    cost, rest = _known().get(word[:start], 1), len(word) - start
+    start = next((size for size in range(min(len(word), _LONGEST_WORD), 1, -1) if _listed(word[:size])), 1)
+    cost, rest = _listed(word[:start]) or 1, len(word) - start
     # A short ending often moves the cut as well: `Charged` is not `Charge` and `d`, but three tokens.
     return cost + (max(2, math.ceil(rest * (_PER_CAPITAL if word.isupper() else _PER_LETTER))) if rest else 0)

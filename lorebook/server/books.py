@@ -18,6 +18,7 @@ from lorebook.book import Lorebook
 from lorebook.errors import LorebookError, NoProject
 from lorebook.operations.access import Access, Refused
 from lorebook.operations.operation import Operation, Protocol
+from lorebook.server.garbage import give_memory_back
 from lorebook.server.readers import MOST_AT_ONCE, Readers, answer_for_client
 from lorebook.store.files import user_path
 from lorebook.store.project import find_root
@@ -128,6 +129,7 @@ class Books:
             if not is_idle or now - last > _IDLE_PAUSE or behind:
                 last, behind = now, [book for book in list(self._open.values()) if not _catch_up(book, stop)]
             if not behind:  # Every call looks for edits itself, so a large project can be looked at less often.
+                give_memory_back()
                 stop.wait(min(max(_BUSY_PAUSE, 50 * (time.monotonic() - now)), _IDLE_PAUSE))
 
 

@@ -102,6 +102,11 @@ class Database:
             if self._connection is not None and not self.in_transaction and self._file() != self._inode:
                 self.close()
 
+    def forget_pages(self) -> None:
+        with self.lock:
+            if self._connection is not None:
+                self._connection.release_memory()
+
     def is_sound(self) -> bool:
         """Whether SQLite's own check passes, and every table, index and trigger is there."""
         wanted = set(re.findall(r"CREATE (?:\w+ )?(?:TABLE|INDEX|TRIGGER) (\w+)", self._schema))
@@ -219,6 +224,10 @@ class RepairGuard:
     def follow_files(self) -> None:
         for database in self._databases:
             database.follow_file()
+
+    def forget_pages(self) -> None:
+        for database in self._databases:
+            database.forget_pages()
 
     def close(self) -> None:
         with self._lock:
