@@ -11,7 +11,8 @@ from lorebook.model.filter import Filter
 from lorebook.retrieval.inquiry import Inquiry
 
 K = 10
-CANDIDATES = 50
+CANDIDATES = 35
+_NEAREST = 50
 _RESERVED = 10
 _FILES = 8
 _SEEDS = 20
@@ -179,7 +180,8 @@ def _vector(inquiry: Inquiry) -> Retriever:
     if not (inquiry.meaning and inquiry.uses("vector")):
         return lambda inquiry, fusion: None
     groups = list(inquiry.groups.values())
-    closest = inquiry.meaning.start_nearest(groups, inquiry.depth // min(len(groups), 2) if groups else 0)
+    each = max(_NEAREST // 2 if groups[1:] else _NEAREST, inquiry.request.limit)
+    closest = inquiry.meaning.start_nearest(groups, each)
     return lambda inquiry, fusion: _merged(inquiry, closest.result())
 
 

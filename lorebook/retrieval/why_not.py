@@ -36,7 +36,7 @@ def why_not(name: str, view: View, ranked: Ranked) -> str:
     used = ", ".join(signal for signal in ("keyword", "vector", "graph") if signal in fusion.rankings)
     passages = inquiry.reader.passages(list(allowed), inquiry.meaning.vector).values() if inquiry.meaning else []
     cosine = f"its best cosine is {max(p[0].cosine for p in passages):.2f}" if passages else "it has no vector"
-    return f"signals: {name} is not in the top {inquiry.depth} of any signal ({used or 'all are off'}); {cosine}."
+    return f"signals: {name} is not among the best matches of any signal ({used or 'all are off'}); {cosine}."
 
 
 def _not_indexed(name: str, view: View) -> str:
