@@ -1,6 +1,7 @@
 """BM25 as FTS5 computes it, for back ends that score posting lists themselves."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,12 @@ def bm25(counts: NDArray[Any], lengths: NDArray[Any], holders: int, entries: int
     """
     idf = max(math.log((entries - holders + 0.5) / (holders + 0.5)), 1e-6)
     damping = lengths * (_K1 * _B * entries / max(terms, 1)) + _K1 * (1 - _B)
-    return (counts * (idf * (_K1 + 1)) / (counts + damping)).astype(np.float32)
+    return np.asarray(counts * (idf * (_K1 + 1)) / (counts + damping), np.float32)
+
+
+def size_of(arrays: Iterable[NDArray[Any]]) -> int:
+    """The bytes that a posting list takes, with the objects around it."""
+    return 600 + sum(array.nbytes for array in arrays)
 
 
 def is_prefix(word: str) -> bool:

@@ -6,7 +6,7 @@ PostgreSQL's own ranking has no IDF, and its statistics could not be confined to
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,38 @@ from lorebook.text.terms import is_unspaced, spellings, stems
 
 POSTING = np.dtype([("entry", "<i8"), ("count", "<u2"), ("length", "<u4")])
 """An entry that holds a term, how often it does, and how many terms it has."""
-Postings = NDArray[np.void]
 _PACK = struct.Struct("<qHI").pack
 _BLOCK_BITS = 13  # A change rewrites only the blocks that it touches.
 _KEYS = "unnest(%s::text[], %s::text[], %s::int[]"
 _SAME_KEY = "(p.term, p.kind, p.block, p.repository) = (k.term, k.kind, k.block, %s)"
+
+
+class Postings(NamedTuple):
+    """The entries that hold a term or a phrase, in order."""
+
+    entries: NDArray[np.int64]
+    counts: NDArray[np.uint16]
+    lengths: NDArray[np.uint32]
+
+    @classmethod
+    def unpacked(cls, packed: bytes) -> "Postings":
+        rows = np.frombuffer(packed, POSTING)
+        return cls(rows["entry"], rows["count"], rows["length"])._sorted()
+
+    @classmethod
+    def joined(cls, lists: Sequence["Postings"]) -> "Postings":
+        return cls(*map(np.concatenate, zip(*lists, strict=True)))._sorted() if lists[1:] else lists[0]
+
+    def _sorted(self) -> "Postings":
+        return self.only(np.argsort(self.entries, kind="stable"))
+
+    def only(self, which: NDArray[Any]) -> "Postings":
+        return Postings(self.entries[which], self.counts[which], self.lengths[which])
+
+    def find(self, entries: NDArray[np.int64]) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
+        """Which of the entries it has, and where those are."""
+        at = self.entries.searchsorted(entries).clip(max=len(self.entries) - 1)
+        return (held := self.entries[at] == entries), at[held]
 
 
 class Wording(NamedTuple):

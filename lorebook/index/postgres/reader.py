@@ -3,17 +3,17 @@
 `OFFSET 0` and `+ 0` keep the planner to the narrow index, where it might start with all of a repository's rows.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lorebook.caching import Recent
 from lorebook.embedding.embedder import Floats
 from lorebook.embedding.packing import cosines, quantised, sign_bits
-from lorebook.index.bm25 import TITLE_WEIGHT, bm25, is_prefix
+from lorebook.index.bm25 import KEPT_POSTINGS, TITLE_WEIGHT, bm25, is_prefix, size_of
 from lorebook.index.interface import Edge, Passage, Ranking
 from lorebook.index.postgres.conditions import Condition, on_entries
 from lorebook.index.postgres.keywords import POSTING, Postings, spaced, starting_with, terms_of
@@ -30,9 +30,14 @@ _MOST_CHECKED = 2000  # For a phrase, among the entries that have all its words.
 _MOST_SCANNED = 25_000  # Up to so many entries are compared one by one. More are reached through the HNSW index.
 _MOST_COUNTS = 5000
 _NARROWING = 3  # So many times more passages are picked by their signs than are wanted by their cosines.
-_NO_POSTINGS: Postings = np.zeros(0, POSTING)
-_Scored = tuple[NDArray[np.int64], NDArray[np.float32]]
-"""The entries that hold a term, in order, and what it adds to the score of each."""
+_POSTINGS: Recent[tuple["Statistics", bool, str], dict[str, Postings]] = Recent(KEPT_POSTINGS)
+"""By the repositories as they were, whether it is of cards, and the term. All readers share the room."""
+
+
+class _Match(NamedTuple):
+    postings: Postings
+    holders: int
+    """How many entries of any kind hold it."""
 
 
 class Statistics:
@@ -53,8 +58,6 @@ class Statistics:
 class _Read:
     """What one read has fetched so far."""
 
-    postings: dict[tuple[str, bool], dict[str, Postings]] = field(default_factory=dict)
-    """By term and whether it is of cards; then by kind."""
     entries: dict[int, Entry] = field(default_factory=dict)
     seen: set[int] = field(default_factory=set)
     """The entries that the caller was told of, and so may ask about one by one."""
@@ -164,79 +167,78 @@ class PostgresReader:
 
     def keyword(self, words: Sequence[str], limit: int) -> Ranking:
         """Where very many entries hold some word, only those that hold one of the rarer words are scored."""
-        phrases = [[starting_with(w)] if is_prefix(w) else terms_of(w) for w in words]
-        scored = sorted(self._scored(phrases), key=lambda own: len(own[0]))
+        matches = self._matches([[starting_with(word)] if is_prefix(word) else terms_of(word) for word in words])
+        sizes = [len(match.postings.entries) for match in matches]
         rare, held = 0, 0
-        while rare < len(scored) and (held < 2 * limit or held + len(scored[rare][0]) <= _MOST_SCORED):
-            rare, held = rare + 1, held + len(scored[rare][0])
-        found = self._best(scored[:rare], scored, limit)
-        return self._best(scored, scored, limit) if len(found) < limit and rare < len(scored) else found
+        while rare < len(matches) and (held < 2 * limit or held + sizes[rare] <= _MOST_SCORED):
+            rare, held = rare + 1, held + sizes[rare]
+        found = self._best(matches[:rare], matches, limit)
+        return self._best(matches, matches, limit) if len(found) < limit and rare < len(matches) else found
 
     def phrases(self, phrases: Sequence[Sequence[str]], limit: int) -> Ranking:
-        scored = self._scored([terms_of(" ".join(words)) for words in phrases])
-        return self._best(scored, scored, limit)
+        matches = self._matches([terms_of(" ".join(words)) for words in phrases])
+        return self._best(matches, matches, limit)
 
-    def _scored(self, phrases: list[list[str]]) -> list[_Scored]:
-        """For each phrase of one or more terms, the entries of this reader's kinds that hold it."""
+    def _matches(self, phrases: list[list[str]]) -> list[_Match]:
+        """For each phrase of one or more terms that this reader's kinds hold, the rarest first."""
         if not self._kinds:
             return []
-        self._fetch_postings({term for phrase in phrases for term in phrase})
+        lists, matches = self._postings({term for phrase in phrases for term in phrase}), []
+        for phrase in filter(None, phrases):
+            by_kind = self._in_a_row(phrase, [lists[term] for term in phrase]) if phrase[1:] else lists[phrase[0]]
+            if own := [by_kind[kind] for kind in self._kinds if kind in by_kind]:
+                matches.append(_Match(Postings.joined(own), sum(len(each.entries) for each in by_kind.values())))
+        return sorted(matches, key=lambda match: len(match.postings.entries))
+
+    def _postings(self, terms: Collection[str]) -> dict[str, dict[str, Postings]]:
+        """By term, and then by kind."""
+        owner = self._statistics, self._of_cards
+        lists = {term: known for term in terms if (known := _POSTINGS.get((*owner, term))) is not None}
+        if new := [term for term in terms if term not in lists]:
+            sql = f"""SELECT term, kind, string_agg(packed, '') FROM postings WHERE term = ANY(%s::text[])
+                AND repository = ANY(%s::int[]) AND kind {"=" if self._of_cards else "!="} %s GROUP BY term, kind"""
+            lists |= {term: {} for term in new}
+            for term, kind, packed in self._db.rows(sql, new, self._scope.ids, CARD):
+                lists[term][kind] = Postings.unpacked(packed)
+            for term in new:
+                _POSTINGS.put(
+                    (*owner, term), lists[term], size_of(part for own in lists[term].values() for part in own)
+                )
+        return lists
+
+    def _in_a_row(self, phrase: list[str], lists: list[dict[str, Postings]]) -> dict[str, Postings]:
+        """By kind. The entries that have all the terms are checked for having them in a row."""
+        sql = f"""SELECT entry, {TITLE_WEIGHT} * (cardinality(string_to_array('|' || title, p)) - 1)
+                + cardinality(string_to_array(rest, p)) - 1
+            FROM terms, CAST(%s AS text) p WHERE entry = ANY(%s::bigint[]) AND strpos(title || rest, p) > 0"""
+        found = {}
+        for kind in sorted(set(lists[0]).intersection(*lists)):
+            common, *others = sorted((own[kind] for own in lists), key=lambda postings: len(postings.entries))
+            for other in others:
+                common = common.only(other.find(common.entries)[0])
+            if len(common.entries) > _MOST_CHECKED and self._where:
+                common = common.only(np.isin(common.entries, list(self._among(common.entries.tolist()))))
+            common = common.only(np.sort(np.argsort(common.lengths / common.counts, kind="stable")[:_MOST_CHECKED]))
+            if numbers := common.entries.tolist():
+                counts = dict(self._db.rows(sql, spaced(phrase), integers(numbers)))
+                common.counts[:] = [min(counts.get(number, 0), 0xFFFF) for number in numbers]
+                if common.counts.any():
+                    found[kind] = common.only(common.counts > 0)
+        return found
+
+    def _best(self, proposing: list[_Match], scoring: list[_Match], limit: int) -> Ranking:
+        if not proposing:
+            return []
         entries, terms = (
             sum(count for kind, count in counts.items() if (kind == CARD) == self._of_cards)
             for counts in (self._statistics.entries, self._statistics.terms)
         )
-        scored = []
-        for phrase in filter(None, phrases):
-            by_kind = self._phrase_postings(phrase)
-            if own := [by_kind[kind] for kind in self._kinds if kind in by_kind]:
-                postings, holders = np.concatenate(own), sum(map(len, by_kind.values()))
-                order = np.argsort(postings["entry"], kind="stable")
-                scores = bm25(postings["count"], postings["length"], holders, entries, terms)
-                scored.append((postings["entry"][order], scores[order]))
-        return scored
-
-    def _fetch_postings(self, terms: Iterable[str]) -> None:
-        known, cards = self._read.postings, self._of_cards
-        if new := [term for term in terms if (term, cards) not in known]:
-            sql = f"""SELECT term, kind, string_agg(packed, '') FROM postings
-                WHERE term = ANY(%s::text[]) AND repository = ANY(%s::int[]) AND kind {"=" if cards else "!="} %s
-                GROUP BY term, kind"""
-            known |= {(term, cards): {} for term in new}
-            for term, kind, packed in self._db.rows(sql, new, self._scope.ids, CARD):
-                known[term, cards][kind] = np.frombuffer(packed, POSTING)
-
-    def _phrase_postings(self, phrase: list[str]) -> dict[str, Postings]:
-        """By kind. For several terms, the entries that have them all are checked for having them in a row."""
-        lists = [self._read.postings[term, self._of_cards] for term in phrase]
-        if len(lists) == 1:
-            return lists[0]
-        sql = f"""SELECT entry, {TITLE_WEIGHT} * (cardinality(string_to_array('|' || title, p)) - 1)
-                + cardinality(string_to_array(rest, p)) - 1
-            FROM terms, CAST(%s AS text) p WHERE entry = ANY(%s::bigint[])"""
-        found = {}
-        for kind in lists[0]:
-            common, *others = sorted((own.get(kind, _NO_POSTINGS) for own in lists), key=len)
-            for other in others:
-                common = common[np.isin(common["entry"], other["entry"])]
-            if len(common) > _MOST_CHECKED and self._where:
-                passing = self._among(common["entry"].tolist())
-                common = common[np.isin(common["entry"], list(passing))]
-            common = common[np.argsort(common["length"] / common["count"], kind="stable")[:_MOST_CHECKED]]
-            if numbers := common["entry"].tolist():
-                counts = dict(self._db.rows(sql, spaced(phrase), integers(numbers)))
-                common["count"] = [min(counts[number], 0xFFFF) for number in numbers]
-                if len(holding := common[common["count"] > 0]):
-                    found[kind] = holding
-        return found
-
-    def _best(self, proposing: list[_Scored], scoring: list[_Scored], limit: int) -> Ranking:
-        if not proposing:
-            return []
-        candidates = np.unique(np.concatenate([entries for entries, _ in proposing]))
+        proposed = np.sort(np.concatenate([match.postings.entries for match in proposing]))
+        candidates = proposed[np.diff(proposed, prepend=-1) > 0]
         totals = np.zeros(len(candidates))
-        for entries, scores in scoring:
-            at = entries.searchsorted(candidates).clip(max=len(entries) - 1)
-            totals += np.where(entries[at] == candidates, scores[at], 0)
+        for postings, holders in scoring:
+            held, at = postings.find(candidates)
+            totals[held] += bm25(postings.counts[at], postings.lengths[at], holders, entries, terms)
         order = np.argsort(-totals, kind="stable")
         best: Ranking = []
         # The filter is put to ever larger batches, until enough have passed.

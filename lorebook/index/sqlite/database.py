@@ -160,7 +160,7 @@ class Database:
                     "PRAGMA wal_autocheckpoint = 250; PRAGMA journal_size_limit = 1000000"
                 ).fetchall()
                 connection.create_scalar_function("clock_seconds", clock_seconds, 1)  # type: ignore[arg-type]
-                connection.register_fts5_function("uses", _uses)
+                connection.register_fts5_function("uses", _uses)  # type: ignore[arg-type]
                 self._inode = inode
                 return connection
             connection.close()
@@ -198,10 +198,10 @@ class Database:
             raise StoreError(f"{cause}; free some space, or set LOREBOOK_CACHE to a writable folder") from error
 
 
-def _uses(row: apsw.FTS5ExtensionApi, weight: Any) -> int:
+def _uses(row: apsw.FTS5ExtensionApi, weight: int) -> int:
     """How often a row of an FTS5 table holds the word that it matched. Its first column has a weight."""
     first, *others = map(len, row.phrase_locations(0))
-    return int(weight * first + sum(others))
+    return weight * first + sum(others)
 
 
 class RepairGuard:

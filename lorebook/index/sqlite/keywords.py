@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lorebook.caching import Recent
-from lorebook.index.bm25 import KEPT_POSTINGS, TITLE_WEIGHT, bm25, is_prefix
+from lorebook.index.bm25 import KEPT_POSTINGS, TITLE_WEIGHT, bm25, is_prefix, size_of
 from lorebook.index.interface import Ranking
 from lorebook.index.sqlite.database import Database
 from lorebook.text.terms import stem
@@ -21,7 +21,6 @@ Mask = NDArray[np.bool_]
 TABLES = ("keywords", "file_keywords", "spoken_keywords")
 _MOST_ADDED = 1000  # After more new entries than this, it is quicker to read a posting list again than to extend it.
 _COMMON = 200  # Counting a term costs time in proportion to the count, so counts above this are kept a while.
-_OVERHEAD = 600  # Bytes, of one posting list.
 
 
 class _Postings(NamedTuple):
@@ -39,7 +38,7 @@ class Scores(NamedTuple):
     """The entries that hold some word of a query, in order, with the score of each."""
 
     entries: NDArray[np.intp]
-    scores: NDArray[np.float64]
+    scores: NDArray[np.float32]
 
     def best(self, allowed: Mask | None, limit: int) -> Ranking:
         entries, scores = self
@@ -105,7 +104,7 @@ class Keywords:
             entries, counts = self._read(db, word)
         scores = bm25(counts, self._lengths[entries], len(entries), self.size, self._terms)
         postings = _Postings(entries, counts, scores, self._last, self.size)
-        self._postings.put(term, postings, _OVERHEAD + entries.nbytes + counts.nbytes + scores.nbytes)
+        self._postings.put(term, postings, size_of((entries, counts, scores)))
         return postings
 
     def _read(self, db: Database, word: str) -> tuple[NDArray[np.int32], NDArray[np.uint16]]:

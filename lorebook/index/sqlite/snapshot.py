@@ -158,7 +158,7 @@ class Snapshot:
     @cached_property
     def card_of(self) -> NDArray[np.int32]:
         """By entry: the number of its file's card, or 0."""
-        return self.card_of_unit[self._columns["units"]]
+        return self.card_of_unit.take(self._columns["units"])
 
     @cached_property
     def times(self) -> NDArray[np.float64]:
@@ -242,7 +242,7 @@ class Snapshot:
         self._unsaved = 0
         with db.if_free(), db.transaction():
             db.rows("DELETE FROM snapshot")
-            db.run_many("INSERT INTO snapshot VALUES (?, ?)", ((n, memoryview(c)) for n, c in self._columns.items()))
+            db.run_many("INSERT INTO snapshot VALUES (?, ?)", ((n, c.data) for n, c in self._columns.items()))
             db.set_meta("snapshot", json.dumps([self._read, self._passages, self.kinds, self._sizes()]))
 
     def _restore(self, db: Database, basis: str) -> None:
