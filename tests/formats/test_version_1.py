@@ -57,6 +57,11 @@ def test_what_the_clone_and_the_user_kept_beside_the_store_still_counts(opened, 
         "claims/7fea7f24-0260-4b4f-abf4-3e7f39e1b8d9": {"status": "in_progress", "claim": claim},
         "completions/a9a635d7-2045-4087-b189-da2fb20202e5": {"status": "cancelled", "reason": "not now"},
     }
+    git(repo, "worktree", "add", "-q", "-b", "side", tmp_path / "side")
+    (file,) = tmp_path.glob("side/.lorebook/boards/default/*-a9a635d7.md")
+    write(file, file.read_text("utf-8").replace("status: review", "status: cancelled"))
+    (history,) = tmp_path.glob("side/.lorebook/history/a9a635d7-*")
+    write(history, history.read_text("utf-8") + json.dumps({"at": f"{at}Z", "action": "cancel"}) + "\n")
     for name, note in notes.items():
         write(state / name, json.dumps(note | {"at": f"{at}+00:00"}))
     write(state / "handles/item-eec1ce19687d", "9\n")
