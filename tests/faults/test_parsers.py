@@ -119,6 +119,12 @@ def test_a_prompt_of_many_unclosed_elements_is_read_within_the_cap(book, repo):
     assert "conv-" in done.stdout
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX limits")
+def test_a_plan_of_many_quotes_is_read_within_the_cap(repo):
+    plan = write(repo / "plan.txt", "> # a\nb\n" * 6_000 + "\n- [ ] The needle\n")
+    assert "The needle" in run_process(repo, "board", "ingest", plan, "--preview", preexec_fn=capped).stdout
+
+
 def commits_of(book):
     with book.views.open() as view:
         view.look_again(sources=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, blockquote
 from markdown_it.token import Token
 
 from lorebook import limits
@@ -105,6 +106,7 @@ class Outline:
         """The text of each code block, by its first line."""
         # Without HTML blocks, a list right under `<details>` is still a list.
         parser = MarkdownIt("commonmark").disable(["inline", "html_block", "code", "lheading"])
+        parser.block.ruler.at("blockquote", _short_quote, {"alt": ["paragraph", "reference", "blockquote", "list"]})
         self._read(parser.parse("\n".join(self._visible_lines())))
 
     @property
@@ -190,6 +192,11 @@ class Outline:
             fenced ^= bool(_FENCE.fullmatch(bare))
             if found := found or (not fenced and bool(_LISTED_BOX.match(bare))):
                 lines[number] = self.lines[number] = bare
+
+
+def _short_quote(state: StateBlock, start: int, end: int, only_asking: bool) -> bool:
+    """A long quote is read as several. The library looks ahead from each quote, which can take quadratic time."""
+    return blockquote(state, start, min(end, start + 100), only_asking)
 
 
 def _heads_a_list(lines: list[str], number: int) -> bool:
