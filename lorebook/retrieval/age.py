@@ -16,7 +16,7 @@ from lorebook.embedding.profiles import Calibration
 from lorebook.index.interface import Vectors
 from lorebook.index.lineage import Lineage
 from lorebook.model.record import Record
-from lorebook.model.temporary import has_lapsed, reads_as_temporary
+from lorebook.model.temporary import reads_as_temporary
 from lorebook.retrieval.pipeline import Ranked
 from lorebook.retrieval.ranker import Scores
 from lorebook.retrieval.results import Hit
@@ -62,14 +62,13 @@ class Ages:
         return tuple(map(self._dated, self.ranked.hits()))
 
     def _dated(self, hit: Hit) -> Hit:
-        if hit.kind != "memory" or not (record := hit.record):
+        if hit.kind != "memory":
             return hit
-        newer = self._newer.get(self._pool.places[hit.entry.number])
-        lapsed = has_lapsed(record, self._pool.inquiry.query.now)
-        return replace(hit, newer=newer.record if newer else None, lapsed=lapsed, replaced=self._replaced(hit, record))
+        newer, now = self._newer.get(self._pool.places[hit.entry.number]), self._pool.inquiry.query.now
+        return replace(hit, newer=newer.record if newer else None, asked_at=now, replaced=self._replaced(hit))
 
-    def _replaced(self, hit: Hit, record: Record) -> tuple[Record, ...]:
-        if not (inherited := hit.entry.inherited):
+    def _replaced(self, hit: Hit) -> tuple[Record, ...]:
+        if not ((inherited := hit.entry.inherited) and (record := hit.record)):
             return ()
         self._lineage = self._lineage or Lineage(self._view.index)
         earlier = self._lineage.predecessors(record)

@@ -9,6 +9,7 @@ from lorebook.caching import cached_property
 from lorebook.embedding.profiles import Calibration
 from lorebook.model.entry import ISSUE, Entry
 from lorebook.model.record import Record
+from lorebook.model.temporary import has_lapsed
 from lorebook.retrieval.query import Query
 from lorebook.retrieval.retrievers import Signal
 from lorebook.retrieval.snippets import Snippet, code_snippet, matching_spans, prose_snippet, signature
@@ -46,8 +47,8 @@ class Hit:
     """A later memory on the same subject, which may have overtaken this one."""
     replaced: tuple[Record, ...] = field(default=(), repr=False)
     """The memories that this one superseded, down the chain. The one that matched, or else the latest, is first."""
-    lapsed: bool = False
-    """It reads as a temporary note, and is weeks old."""
+    asked_at: datetime | None = field(default=None, repr=False, compare=False)
+    """For a memory, the time from which its age is counted."""
     pieces: tuple[Entry, ...] = field(default=(), repr=False)
     """For a definition that is indexed in several pieces, all of them in their order."""
 
@@ -109,6 +110,11 @@ class Hit:
     def record(self) -> Record | None:
         """The memory or task itself."""
         return self.entry.record()
+
+    @cached_property
+    def lapsed(self) -> bool:
+        """It reads as a temporary note, and is weeks old."""
+        return bool(self.asked_at and self.record and has_lapsed(self.record, self.asked_at))
 
     @cached_property
     def _aside(self) -> tuple[int, int] | None:
