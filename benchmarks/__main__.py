@@ -30,8 +30,7 @@ PARTS = ("relevance", "abstention", "search", "processes", "indexing", "features
 def main(data: Path, work: Path, only: tuple[str, ...], repository: tuple[Path, ...]) -> None:
     """Measure both products on the BEIR-layout folders in DATA. The one named `pile` is used for speed."""
     bench = Bench(data.resolve(), work.resolve(), repository)
-    os.environ.update(LOREBOOK_HOME=str(bench.work / "home"), LOREBOOK_CACHE=str(bench.work / "cache"))
-    os.environ.setdefault("LANCEDB_LOG", "error")
+    bench.use_own_folders()
     compileall.compile_dir(Path(lorebook.__file__).parent, quiet=1)  # As an install would.
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, LanceDB {version('lancedb')}")
     for part in only or PARTS:

@@ -14,16 +14,14 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
-from unittest.mock import patch
 
 import apsw
 import click
-import numpy as np
 
-from benchmarks.stores import Bench, git, record_of
+from benchmarks.large import PARTS, parts_of, stand_in_vectors
+from benchmarks.stores import Bench, commit_all, git, record_of
 from benchmarks.timing import ratio, table, times
 from lorebook import Lorebook
-from lorebook.embedding.embedder import Embedding, OnnxModel
 from lorebook.embedding.profiles import profile_of
 from lorebook.evals.dataset import Dataset, Query, fixture_folders, read_datasets
 from lorebook.evals.results import Outcome, Run
@@ -35,7 +33,6 @@ from lorebook.hub.search import Shelf
 from lorebook.hub.sync import Worker
 from lorebook.model.record_data import from_data
 from lorebook.retrieval.results import Results
-from lorebook.store.files import digest
 
 _REPOSITORIES, _RECORDS = 100, 500
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
@@ -73,8 +70,8 @@ print(json.dumps(found[1:]))
 @click.pass_context
 def main(context: click.Context, data: Path, work: Path) -> None:
     """Measure the hub on the sets in DATA."""
-    os.environ.update(LOREBOOK_HOME=str(work / "home"), LOREBOOK_CACHE=str(work / "cache"))
-    context.obj = Bench(data, work), context.with_resource(open_database())
+    (bench := Bench(data, work)).use_own_folders()
+    context.obj = bench, context.with_resource(open_database())
 
 
 @main.command()
@@ -108,7 +105,7 @@ def _sets(bench: Bench, repositories: Path | None) -> Iterator[tuple[str, Datase
             (folder / ".lorebook").mkdir(parents=True)
             (folder / ".lorebook/config.yaml").write_text(f"git_log: false\nsources: [{dataset.corpus.name}]\n")
             shutil.copy(dataset.corpus, folder)
-            _commit(folder)
+            commit_all(folder)
         yield "fixtures" if dataset in fixtures else dataset.family, dataset, folder, dataset.queries
     for dataset in read_datasets([bench.data / "projects/questions.jsonl"] if repositories else []):
         for place in dict.fromkeys(query.place for query in dataset.queries):
@@ -177,7 +174,7 @@ def many_repositories(bench: Bench) -> tuple[Path, list[Path]]:
             for path in files[number * 5 :][:_RECORDS]:
                 (copy := folder / path.relative_to(donor)).parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(path.read_bytes())
-            _commit(folder)
+            commit_all(folder)
     return donor, folders
 
 
@@ -191,27 +188,15 @@ def all_projects(bench: Bench, python: str, donor: Path, folders: list[Path]) ->
 
 
 @main.command()
-@click.option("--entries", type=click.IntRange(_REPOSITORIES), default=1_000_000, show_default=True)
+@click.option("--entries", type=click.IntRange(PARTS), default=1_000_000, show_default=True)
 @click.pass_obj
 def large(setup: tuple[Bench, Database], entries: int) -> None:
     """Rows of `pile` with stand-in vectors, as 100 repositories and as one local index."""
     bench, database = setup
-    rows, each = bench.pile(entries), entries // _REPOSITORIES
-    folders = [bench.work / f"large-{entries}/part-{number}" for number in range(_REPOSITORIES)]
-    for number, folder in enumerate(folders):
-        if not (folder / ".git").exists():
-            own = ((at, rows[at % len(rows)]) for at in range(number * each, (number + 1) * each))
-            # The number makes each text new, and so gives it a vector of its own.
-            lines = (json.dumps(row | {"_id": str(at), "title": f"{row['title']} {at}"}) + "\n" for at, row in own)
-            (folder / ".lorebook").mkdir(parents=True, exist_ok=True)
-            (folder / ".lorebook/config.yaml").write_text("git_log: false\nsources: [rows.jsonl]\n")
-            (folder / "rows.jsonl").write_text("".join(lines))
-            _commit(folder)
-    with patch.object(OnnxModel, "embed", _stand_in):
-        with Lorebook(home=True) as book:
-            book.index(*(folder / "rows.jsonl" for folder in folders))
+    folders = parts_of(bench, entries)
+    with stand_in_vectors():
         _load_in_bulk(database, folders)
-    names, queries, warming = [folder.name for folder in folders], bench.queries[:200], bench.other_queries[:20]
+    names, queries, warming = [folder.name for folder in folders], bench.queries[:200], bench.other_queries
     found = {}
     for label, chosen in (("Local", []), ("Hub, all", names), ("Hub, a hundredth", names[:1])):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
@@ -220,11 +205,6 @@ def large(setup: tuple[Bench, Database], entries: int) -> None:
     header = ("", "Median ms", "Mean ms of processor", "MB of memory", "Median ÷ local", "Processor ÷ local")
     lines = ([name, *own, ratio(own[0], local[0], 2), ratio(own[1], local[1], 2)] for name, own in found.items())
     table(f"{entries:,} entries", header, lines)
-
-
-def _stand_in(model: OnnxModel, text: str, *, query: bool = False) -> Embedding:
-    tokens = np.random.default_rng(abs(digest(text))).random((16, 384), np.float32) - 0.5
-    return Embedding(tokens[0], tokens)
 
 
 def _load_in_bulk(database: Database, folders: list[Path]) -> None:
@@ -262,11 +242,6 @@ def _processor_seconds(database: Database) -> float:
 
     servers = database.rows("SELECT pid FROM pg_stat_activity WHERE datname = current_database()")
     return time.process_time() + sum(sum(psutil.Process(pid).cpu_times()[:2]) for (pid,) in servers)
-
-
-def _commit(folder: Path) -> None:
-    for command in (("init", "-q", "-b", "main"), ("add", "-A"), ("commit", "-qm", "Start")):
-        git(folder, *command)
 
 
 def _add(database: Database, folder: Path, vectors_from: Lorebook) -> None:

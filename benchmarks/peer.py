@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import lancedb
+import numpy as np
+import pyarrow
 from fastembed import TextEmbedding
 from fastembed.common.model_description import ModelSource, PoolingType
 
@@ -34,8 +36,10 @@ def make_table(folder: Path, rows: list[dict[str, Any]], vectors: Any = None, *,
 
     if not (folder / "ready").exists():
         texts = [text_of(row) for row in rows]
-        vectors = embedder().embed(texts, batch_size=1) if vectors is None else vectors
-        data = [{"id": row["_id"], "text": t, "vector": v} for row, t, v in zip(rows, texts, vectors, strict=True)]
+        vectors = list(embedder().embed(texts, batch_size=1)) if vectors is None else vectors
+        matrix = np.asarray(vectors, np.float32)
+        column = pyarrow.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
+        data = pyarrow.table({"id": [row["_id"] for row in rows], "text": texts, "vector": column})
         table = lancedb.connect(folder).create_table("rows", data, mode="overwrite")
         table.create_index("text", config=FTS())
         if hnsw:

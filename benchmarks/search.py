@@ -1,6 +1,5 @@
 """Warm searches in one process, beside LanceDB's."""
 
-from collections.abc import Callable
 from functools import partial
 from statistics import median
 from typing import Any
@@ -9,29 +8,31 @@ import numpy as np
 
 from benchmarks import peer
 from benchmarks.stores import Bench, read_through
-from benchmarks.timing import ratio, table, timed, times
+from benchmarks.timing import in_turns, ratio, table, timed, times
 from lorebook import Lorebook
+from lorebook.embedding.embedder import Floats
 from lorebook.evals.metrics import percentile
 
-# For each size: the target, and whether it is against the HNSW index.
-TARGETS = {1000: (0.6, False), 10_000: (0.5, False), 75_000: (1.0, True)}
-_BLOCK = 50
+TARGETS = {1000: 0.75, 10_000: 0.75, 75_000: 0.9}
+"""For each size, against LanceDB with HNSW."""
+
+
+def real_vectors(bench: Bench, count: int) -> Floats:
+    """Speed does not depend on the vectors' last bits, so LanceDB gets those that Lorebook made."""
+    with Lorebook(bench.rows(count)) as book, book.views.open() as view:
+        stored = view.index.vectors(view.model().profile.space)
+        return np.array(list(stored.of([row["_id"] for row in bench.pile(count)]).values()))
 
 
 def lance_table(bench: Bench, count: int, *, hnsw: bool = False) -> Any:
-    """Speed does not depend on the vectors' last bits, so those that Lorebook made are used again."""
     folder = bench.work / "lance" / f"pile-{count}{'-hnsw' * hnsw}"
     if (folder / "ready").exists():
         return peer.open_table(folder)
-    rows = bench.pile(count)
-    with Lorebook(bench.rows(count)) as book, book.views.open() as view:
-        stored = view.index.vectors(view.model().profile.space)
-        vectors = np.array([stored.of(row["_id"]) for row in rows], np.float32)
-    return peer.make_table(folder, rows, vectors / np.linalg.norm(vectors, axis=1, keepdims=True), hnsw=hnsw)
+    return peer.make_table(folder, bench.pile(count), real_vectors(bench, count), hnsw=hnsw)
 
 
 def run(bench: Bench) -> None:
-    header = ("Store", "Lorebook", "95th percentile", "÷ median", "LanceDB", "LanceDB HNSW", "Ours ÷ theirs")
+    header = ("Store", "Lorebook", "95th percentile", "÷ median", "LanceDB", "LanceDB HNSW", "Ours ÷ HNSW")
     cases = [("rows", count) for count in TARGETS] + [("records", 1000), ("records", 10_000)]
     table("Warm search, median ms", header, (_warm(bench, *case) for case in cases))
     header = ("Records", "Warm search", "First search after a write", "÷ warm", "Creating a memory")
@@ -48,21 +49,11 @@ def _warm(bench: Bench, form: str, count: int) -> list[object]:
         for name in (f"pile-{count}", f"pile-{count}-hnsw"):
             read_through(bench.work / "lance" / name)
         bench.warm(book)
-        ours, plain, hnsw = _in_turns([book.search, *(partial(peer.search, lance) for lance in tables)], bench.queries)
-    target, against_hnsw = TARGETS[count]
+        searches = [book.search, *(partial(peer.search, lance) for lance in tables)]
+        ours, plain, hnsw = in_turns(searches, bench.foreign_queries)
     middle, tail = median(ours), percentile(ours, 0.95)
-    versus = ratio(middle, median(hnsw if against_hnsw else plain), target) + " HNSW" * against_hnsw
+    versus = ratio(middle, median(hnsw), TARGETS[count])
     return [f"{count:,} {form}", middle, tail, ratio(tail, middle, 2.5), median(plain), median(hnsw), versus]
-
-
-def _in_turns(searches: list[Callable[[str], object]], queries: list[str]) -> list[list[float]]:
-    """Each query once for each product, in alternating blocks so that a slow minute hits them alike."""
-    found: list[list[float]] = [[] for _ in searches]
-    for start in range(0, len(queries), _BLOCK):
-        for search, own in zip(searches, found, strict=True):
-            times(search, ["warm up"] * 5)
-            own += times(search, queries[start : start + _BLOCK])
-    return found
 
 
 def _writes(bench: Bench, count: int) -> list[Any]:

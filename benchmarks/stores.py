@@ -1,6 +1,7 @@
 """The projects that are timed: the first rows of `pile` as a source, and the same rows as record files."""
 
 import json
+import os
 import shutil
 import subprocess
 import uuid
@@ -27,6 +28,12 @@ def git(folder: Path, *arguments: str) -> None:
     subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
 
 
+def commit_all(folder: Path) -> None:
+    """Make a folder a repository with one commit."""
+    for command in (("init", "-q", "-b", "main"), ("add", "-A"), ("commit", "-qm", "Start")):
+        git(folder, *command)
+
+
 def read_through(folder: Path) -> None:
     """Bring a folder's files into the system's page cache."""
     for path in filter(Path.is_file, folder.rglob("*")):
@@ -40,6 +47,11 @@ class Bench:
     work: Path
     repositories: Sequence[Path] = ()
 
+    def use_own_folders(self) -> None:
+        """Keep this process and its children out of the user's store and cache."""
+        os.environ.update(LOREBOOK_HOME=str(self.work / "home"), LOREBOOK_CACHE=str(self.work / "cache"))
+        os.environ.setdefault("LANCEDB_LOG", "error")
+
     @cached_property
     def labelled(self) -> list[Dataset]:
         return [read_dataset(path.parents[1]) for path in sorted(self.data.glob("*/qrels/test.tsv"))]
@@ -47,6 +59,13 @@ class Bench:
     @cached_property
     def queries(self) -> list[str]:
         return [query.text for query in read_dataset(self.data / "pile").queries]
+
+    @cached_property
+    def foreign_queries(self) -> list[str]:
+        """The titles of bug reports from a project that is not in `pile`."""
+        corpus = read_dataset(self.data / "bugs-hadoop").corpus
+        assert corpus
+        return [row["title"] for _, row in islice(read_jsonl(corpus), 0, 2500, 5)]
 
     @cached_property
     def other_queries(self) -> list[str]:

@@ -12,6 +12,7 @@ from typing import Any
 
 LOREBOOK = str(Path(sys.executable).with_name("lorebook"))
 Call = tuple[str, dict[str, Any]]
+_BLOCK = 50
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -23,6 +24,16 @@ def timed(work: Callable[[], object]) -> float:
 
 def times(work: Callable[[Any], object], inputs: Iterable[Any]) -> list[float]:
     return [timed(lambda: work(item)) for item in inputs]  # noqa: B023
+
+
+def in_turns(searches: list[Callable[[str], object]], queries: list[str]) -> list[list[float]]:
+    """Each query once for each product, in alternating blocks so that a slow minute hits them alike."""
+    found: list[list[float]] = [[] for _ in searches]
+    for start in range(0, len(queries), _BLOCK):
+        for search, own in zip(searches, found, strict=True):
+            times(search, ["warm up"] * 5)
+            own += times(search, queries[start : start + _BLOCK])
+    return found
 
 
 def process_time(folder: Path, commands: Iterable[Sequence[str]], ok: tuple[int, ...] = (0,)) -> float:
