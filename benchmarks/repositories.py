@@ -34,6 +34,7 @@ _QUESTIONS = (
     "how do I write a new test",
     "why are results cached",
 )
+_MIDDLE_SIZED = 25_000  # The first search has a target up to some 7,000 sections and definitions, with their log.
 _ROUNDS = 5
 _SWITCHES = (1, 10, 100)
 
@@ -123,8 +124,8 @@ class _Report:
                 entries, units = view.index.size(), view.index.versions(records=False)
             size = sum(path.stat().st_size for unit in units if (path := clone.folder / unit).is_file()) / 1e6
             warm = median(clone.search() for _ in range(_ROUNDS))
-            # The targets are those for a repository of about 7,000 sections and definitions.
-            self.day_one.append([name, entries, warm, first, ratio(first, warm, 12), second, ratio(second, warm, 2)])
+            slower = ratio(first, warm, 12) if entries <= _MIDDLE_SIZED else f"{first / warm:.2f}"
+            self.day_one.append([name, entries, warm, first, slower, second, ratio(second, warm, 2)])
             self.growth.append([name, size, first, first / size, *self._peer(clone, first)])
             in_library = median(clone.search(book) for _ in range(6 * _ROUNDS))
             for how, base, opened in (("library", in_library, book), ("process", warm, None)):
