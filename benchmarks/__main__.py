@@ -12,7 +12,7 @@ import click
 import lorebook
 from benchmarks.stores import Bench
 
-PARTS = ("relevance", "abstention", "search", "processes", "indexing", "features", "projects")
+PARTS = ("relevance", "abstention", "search", "commands", "processes", "indexing", "features", "projects")
 
 
 @click.command()
@@ -27,9 +27,14 @@ PARTS = ("relevance", "abstention", "search", "processes", "indexing", "features
     multiple=True,
     help="Also time the features in a clone of this git repository.",
 )
-def main(data: Path, work: Path, only: tuple[str, ...], repository: tuple[Path, ...]) -> None:
+@click.option(
+    "--beside",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The Python of another release, whose commands and `--all` are timed too.",
+)
+def main(data: Path, work: Path, only: tuple[str, ...], repository: tuple[Path, ...], beside: Path | None) -> None:
     """Measure both products on the BEIR-layout folders in DATA. The one named `pile` is used for speed."""
-    bench = Bench(data.resolve(), work.resolve(), repository)
+    bench = Bench(data.resolve(), work.resolve(), repository, beside and beside.absolute())
     bench.use_own_folders()
     compileall.compile_dir(Path(lorebook.__file__).parent, quiet=1)  # As an install would.
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, LanceDB {version('lancedb')}")

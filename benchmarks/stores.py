@@ -46,6 +46,8 @@ class Bench:
     data: Path
     work: Path
     repositories: Sequence[Path] = ()
+    beside: Path | None = None
+    """The Python of another release."""
 
     def use_own_folders(self) -> None:
         """Keep this process and its children out of the user's store and cache."""

@@ -76,7 +76,7 @@ class Lorebook:
 
     @classmethod
     def on(cls, views: Views) -> Self:
-        """For the hub, whose views have another index."""
+        """For views with other options, or with another index, as the hub's have."""
         book = cls.__new__(cls)
         book.project, book.views = views.project, views
         return book
@@ -394,12 +394,8 @@ class Lorebook:
         """Search and status over every project that Lorebook has been used in."""
         from lorebook.projects import AllProjects
 
-        def open_other(root: Path, embedding_seconds: float) -> Lorebook:
-            folders, shown = self.project.folders, self.project.reads_conversations
-            # With the conversations hidden from the project itself, it would have to build a second index.
-            other = Lorebook(root, folders=folders, conversations=shown, read_only=True)
-            other.views.options = replace(other.views.options, embedding_seconds=embedding_seconds, visiting=True)
-            return other
+        def open_other(project: Project) -> Lorebook:
+            return Lorebook.on(Views(project, Options(read_only=True, visiting=True), self._task_statuses))
 
         return AllProjects(self, open_other)
 

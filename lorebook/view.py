@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from lorebook.embedding.embedder import Embedder, Embedding
     from lorebook.index.source_sync import Progress
     from lorebook.index.sqlite.anchors import SqliteAnchors
+    from lorebook.index.sqlite.sketch import SketchFile
     from lorebook.store.changeset import Changeset
     from lorebook.store.evidence import Sighting, WorkingTree
 
@@ -83,8 +84,8 @@ class Views:
         """`index` takes the place of the one in the cache. It has no `anchors` and no `pairs`."""
         follow_move(project)
         self.project, self.options, self.task_statuses = project, options, task_statuses
-        self._cached = SqliteIndex(project, refill=lambda: self.sync.refill())
-        self.index: Index = index or self._cached
+        self.cached = SqliteIndex(project, refill=lambda: self.sync.refill())
+        self.index: Index = index or self.cached
         self.sync: Sync = Sync(self.index, project)
         self._settings_files = settings_files(project)
         self._settings: tuple[list[int | None], Settings] | None = None
@@ -97,7 +98,7 @@ class Views:
 
     def rest(self) -> None:
         """Free the memory in which the index keeps what it last read."""
-        self._cached.guard.forget_pages()
+        self.cached.guard.forget_pages()
 
     @contextmanager
     def open(self, *, force: bool = False) -> Iterator[View]:
@@ -140,13 +141,13 @@ class Views:
     def anchors(self) -> SqliteAnchors:
         from lorebook.index.sqlite.anchors import SqliteAnchors
 
-        return SqliteAnchors(self._cached, self.tree)
+        return SqliteAnchors(self.cached, self.tree)
 
     @cached_property
     def pairs(self) -> Pairs:
         from lorebook.index.sqlite.pairs import SqlitePairs
 
-        return SqlitePairs(self._cached, self.anchors)
+        return SqlitePairs(self.cached, self.anchors)
 
 
 class View:
@@ -154,7 +155,7 @@ class View:
         self.views, self.project, self.options, self.settings = views, views.project, views.options, settings
         self.index: Index = views.index
         self._has_sources = False
-        self._queries: dict[tuple[str, str], Embedding] = {}
+        self.embedded_queries: dict[tuple[str, str], Embedding] = {}
         self._masked: set[str] = set()
         self.author = ""
         """Who the histories say made this view's changes."""
@@ -206,6 +207,11 @@ class View:
         self._has_sources |= sources
         return self.views.sync.sources(self.settings, force=True, wait=wait, progress=progress) if sources else 0
 
+    def save_sketch(self, file: SketchFile) -> None:
+        """A project with a problem gets none, so that it is opened and the problem is told."""
+        if (sources := self.views.sync.watched_sources()) is not None and not self.problems():
+            file.save(self.views.cached, sources)
+
     def is_current(self, entry: Entry) -> bool:
         return self.views.sync.is_current(entry)
 
@@ -221,7 +227,7 @@ class View:
 
         settings, cache = self.settings, self.project.folders.models
         model = load_model(settings.model, cache, settings.model_path, retry=retry, download=download)
-        return ForOneCall(model, self._queries)
+        return ForOneCall(model, self.embedded_queries)
 
     def model_if_available(self, *, download: bool = True) -> Embedder | None:
         """None if it is switched off, or cannot be had."""

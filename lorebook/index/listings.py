@@ -14,7 +14,8 @@ from lorebook import __version__
 from lorebook.errors import LorebookError
 from lorebook.index.changes import Problem
 from lorebook.index.interface import Index
-from lorebook.sources.source import FilesIn, Listing, Source
+from lorebook.sources.files import Files
+from lorebook.sources.source import FilesIn, FileSource, Listing, Source
 from lorebook.store.access import deciding_paths, folder_files
 from lorebook.store.files import FRESH_SECONDS, digest, signature
 from lorebook.store.git import config_variables
@@ -64,6 +65,15 @@ class Listings:
                 self.owners.setdefault(unit, source)
             if cause := listing.fault or listing.beyond:
                 self.problems.append(Problem(source.name, f": {cause}", is_record=False, is_fault=bool(listing.fault)))
+
+    def watched(self) -> list[str] | None:
+        """The paths of which one changes whenever a source does. None if files could come unnoticed."""
+        paths = [os.path.join(it.project.root, unit) for unit, it in self.owners.items() if isinstance(it, FileSource)]  # noqa: PTH118
+        for source, kept in zip(self._sources, self._kept, strict=True):
+            if kept is None or (isinstance(source, Files) and kept.seconds != _LASTING_SECONDS):
+                return None
+            paths += kept.marks
+        return list(dict.fromkeys(paths))
 
     def _current(self, source: Source, kept: _Kept | None, look: "_Look", force: bool) -> _Kept:
         if not force and (kept := kept or self._load(source)) and look.holds(kept):

@@ -46,6 +46,9 @@ class SourceSync:
         """Of whole sources. The index has those of single units."""
         return self._listings.problems + [_BUSY] * self._is_busy
 
+    def watched(self) -> list[str] | None:
+        return self._listings.watched()
+
     def is_current(self, entry: Entry) -> bool:
         source = self._listings.owners.get(entry.path)
         return source is not None and source.version(entry.path) == entry.version

@@ -201,6 +201,10 @@ class Sync:
         """Changes whenever the index has taken in a change to the records, by Lorebook or by hand."""
         return f"{self._index.cursor(_STAMP)} {self._index.cursor(_FILES)}"
 
+    def watched_sources(self) -> list[str] | None:
+        """The paths of which one changes whenever a source does, if they are known."""
+        return self._sources.watched() if self._sources else None
+
     def is_current(self, entry: Entry) -> bool:
         """Whether what an entry was read from is still as it was."""
         if entry.is_record:

@@ -52,8 +52,6 @@ def search(view: View, text: str, *, log_as: str | None = None, **options: Any) 
 class Search:
     view: View
     request: Request
-    embed: Callable[[Embedder, str], Meaning] = Meaning
-    """Searches of several indexes share one that embeds each text once."""
     _model: Embedder | None = None
     _meaning: Meaning | None = None
     _vectors: Vectors | None = None
@@ -86,7 +84,7 @@ class Search:
 
     def estimate(self, use: Callable[[Inquiry], T]) -> T:
         """What `use` makes of the query and an index that is up to date, without the pipeline."""
-        self._prepare()
+        self._prepare(statuses=bool(self.request.filter.statuses))
         if self._model:
             self._catch_up(self._model)
         return self.view.index.read(lambda reader: use(self._inquiry(reader)), self._space)
@@ -95,7 +93,7 @@ class Search:
     def _space(self) -> str | None:
         return self._model.profile.space if self._model else None
 
-    def _prepare(self) -> str:
+    def _prepare(self, *, statuses: bool = True) -> str:
         """Load the model and take in the sources. Returns what to say if there is no model."""
         view, request, missing = self.view, self.request, ""
         # A memory cites a file by the name that it had then.
@@ -108,9 +106,9 @@ class Search:
             missing = f"Vectors are missing, so only keyword and graph were used: {error}."
         # Most queries are embedded as they are written, so the model need not wait for their analysis.
         if self._model and len(request.text) <= _SHORT:
-            self._meaning = self.embed(self._model, " ".join(request.text.split()))
+            self._meaning = Meaning(self._model, " ".join(request.text.split()))
         self._watch.lap("model")
-        view.include_sources(tasks="task" in (request.filter.kinds or ["task"]))
+        view.include_sources(tasks=statuses and "task" in (request.filter.kinds or ["task"]))
         self._watch.lap("sync")
         return missing
 
@@ -157,7 +155,7 @@ class Search:
         query = self._analyse(reader)
         self._watch.lap("analyse")
         if self._model and query.terms and not (self._meaning and self._meaning.text == query.meaning):
-            self._meaning = self.embed(self._model, query.meaning)
+            self._meaning = Meaning(self._model, query.meaning)
         # To a model that cannot read a script, any two texts in it look alike.
         readable = query.is_latin or not (self._model and self._model.profile.latin_only)
         meaning = self._meaning if query.terms and readable else None

@@ -11,7 +11,7 @@ from lorebook import limits
 from lorebook.model.entry import Entry
 from lorebook.sources.source import Content, FilesIn, Listing, Source
 from lorebook.store.files import digest, signature_of
-from lorebook.store.git import head_commit, run_git
+from lorebook.store.git import run_git
 from lorebook.store.project import STORE
 from lorebook.text.dates import as_instant
 
@@ -35,7 +35,7 @@ class GitLog(Source):
         if (checkout := self.project.checkout) is None:
             return Listing([])
         if (stamp := checkout.head_stamp()) != self._stamp:
-            self._head, self._stamp = head_commit(self.project.root), stamp
+            self._head, self._stamp = checkout.head(), stamp
         if (shallow := signature_of(checkout.common_dir / "shallow")) != self._shallow:
             self._shallow, self._walked = shallow, ()  # The same head now has another history.
         return Listing([_LOG] if self._head else [], [*checkout.head_files(), checkout.common_dir / "shallow"])

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
+from lorebook.caching import cached_property
 from lorebook.errors import InvalidFile
 from lorebook.model.entry import Entry
 from lorebook.store.access import open_paths
@@ -87,9 +88,13 @@ class Source(ABC):
 class FileSource(Source):
     """Each of its files is a unit, named as the project shows it."""
 
+    @cached_property
+    def _root(self) -> str:
+        return f"{self.project.root}{os.sep}"
+
     def version(self, unit: str) -> int | None:
         try:
-            status = os.lstat(unit if os.path.isabs(unit) else f"{self.project.root}/{unit}")  # noqa: PTH117 (a hot path)
+            status = os.lstat(unit if os.path.isabs(unit) else self._root + unit)  # noqa: PTH117 (a hot path)
         except OSError:
             return None
         return signature(status) if stat.S_ISREG(status.st_mode) else None

@@ -85,6 +85,11 @@ class Checkout:
         tables = [folder / "reftable/tables.list" for folder in (self.git_dir, self.common_dir)]
         return [*files, *tables, self.common_dir / "packed-refs"]
 
+    def head(self) -> str:
+        """As `head_commit`. No process is started for a branch that has a file of its own."""
+        named = next((text for text in map(_pointer, self.head_files()) if not text.startswith("ref: ")), "")
+        return named if len(named) in (40, 64) and COMMIT.fullmatch(named) else head_commit(self.root)
+
     def head_stamp(self) -> list[object]:
         """Changes whenever another commit is checked out. A ref is read, as it can move twice in a clock's tick."""
         *small, packed = self.head_files()
@@ -108,6 +113,8 @@ class Checkout:
 
     def siblings(self) -> list["Checkout"]:
         """The clone's other worktrees, the main one first."""
+        if not os.path.isdir(f"{self.common_dir}/worktrees"):  # noqa: PTH112 (a hot path)
+            return []
         linked = [
             (link.parent / _pointer(link)).resolve().parent for link in self.common_dir.glob("worktrees/*/gitdir")
         ]

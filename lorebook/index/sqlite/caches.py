@@ -39,6 +39,7 @@ def scrub_cache(folder: Path, record_id: str = "", spoken: Iterable[str] = ()) -
 
 def discard_index(path: Path) -> None:
     Database(path, schema.INDEX).discard()
+    remove_file(path.with_suffix(".sketch"))
 
 
 def holds_record(folder: Path, record_id: str) -> bool:
