@@ -150,8 +150,8 @@ def finding(clone: Path, work: Path, vectors: bool) -> None:
 @click.option("--only", type=click.Choice(["speed", "keyword", "vectors"]), multiple=True, help="Run only these.")
 def main(clone: Path, work: Path, only: tuple[str, ...]) -> None:
     """Measure on the transcripts in CLONE."""
+    from lorebook.embedding import DEFAULT_MODEL
     from lorebook.embedding.models import model_folder
-    from lorebook.embedding.profiles import DEFAULT_MODEL
 
     if (model := model_folder(DEFAULT_MODEL, Folders.default().models)).is_dir():
         os.environ.setdefault("LOREBOOK_MODEL_PATH", str(model))

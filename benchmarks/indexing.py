@@ -12,8 +12,9 @@ from benchmarks import peer
 from benchmarks.stores import Bench
 from benchmarks.timing import ratio, table, timed
 from lorebook import Lorebook
+from lorebook.embedding import DEFAULT_MODEL
 from lorebook.embedding.models import model_folder
-from lorebook.embedding.profiles import DEFAULT_MODEL, DEFAULT_RELEASE
+from lorebook.embedding.profiles import DEFAULT_RELEASE
 from lorebook.sources.corpus import read_jsonl
 from lorebook.store.project import Folders
 

@@ -31,8 +31,8 @@ from mcp.client.streamable_http import streamable_http_client
 
 from benchmarks.timing import ratio, table
 from lorebook import Lorebook
+from lorebook.embedding import DEFAULT_MODEL
 from lorebook.embedding.models import load_model, model_folder
-from lorebook.embedding.profiles import DEFAULT_MODEL
 from lorebook.evals.dataset import FIXTURES
 from lorebook.model.filter import Filter
 from lorebook.model.record import new_id

@@ -26,8 +26,8 @@ from mcp import Client, StdioServerParameters
 from benchmarks.load import OTHER, OURS, fill, fixture
 from benchmarks.timing import Call, ratio, table, tool_times
 from lorebook import Lorebook
+from lorebook.embedding import DEFAULT_MODEL
 from lorebook.embedding.models import load_model, model_folder
-from lorebook.embedding.profiles import DEFAULT_MODEL
 from lorebook.store.project import Folders
 
 KINDS = ("rss", "pss", "uss")

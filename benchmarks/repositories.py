@@ -20,9 +20,9 @@ import numpy as np
 import lorebook
 from benchmarks.timing import LOREBOOK, process_time, ratio, table, timed
 from lorebook import Lorebook
+from lorebook.embedding import DEFAULT_MODEL
 from lorebook.embedding.embedder import Embedder, Embedding
 from lorebook.embedding.models import model_folder
-from lorebook.embedding.profiles import DEFAULT_MODEL
 from lorebook.index.vector_sync import fill_vectors
 from lorebook.store.project import Folders
 from lorebook.text.file_rules import is_source_path

@@ -26,11 +26,9 @@ from lorebook.model.entry import FILE_TOPIC, Entry
 from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.model.record import Record, Stored
 from lorebook.store import journal
-from lorebook.store.copies import adopt_snapshots, lost_copies
 from lorebook.store.files import signature_of
 from lorebook.store.history import Event, read_history
 from lorebook.store.moved_clone import follow_move
-from lorebook.store.private import gather
 from lorebook.store.project import STORE, Project
 from lorebook.store.settings import Settings, load_settings, needs_model, settings_files
 from lorebook.text.display import one_line
@@ -217,6 +215,8 @@ class View:
 
     def problems(self) -> list[Problem]:
         """What cannot be read, records first."""
+        from lorebook.store.copies import lost_copies
+
         found = self.views.sync.problems() + ([Problem(f"{STORE}/", _LOST, True)] if lost_copies(self.project) else [])
         return sorted(found, key=lambda problem: not problem.is_record)
 
@@ -330,6 +330,8 @@ class View:
         A dry run checks everything and commits nothing.
         """
         from lorebook.store.changeset import Changeset
+        from lorebook.store.copies import adopt_snapshots
+        from lorebook.store.private import gather
 
         project, masked, self._masked = self.project, self._masked, set()
         if dry_run:

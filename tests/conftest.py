@@ -8,8 +8,8 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from lorebook import Lorebook
+from lorebook.embedding import DEFAULT_MODEL
 from lorebook.embedding.models import load_model, model_folder
-from lorebook.embedding.profiles import DEFAULT_MODEL
 from lorebook.store.project import Folders
 from tests.postgres import Postgres
 from tests.support import new_repository

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+from lorebook.embedding import DEFAULT_MODEL
 
 
 @dataclass(frozen=True)

@@ -18,15 +18,10 @@ from lorebook.replacing import SAVE_SECONDS, Patience
 from lorebook.store.files import age, name_within, read_text, signature_of
 from lorebook.store.history import NO_HISTORY, HistoryOutline, history_name, read_outline
 from lorebook.store.private import is_newer_by_hand
-from lorebook.store.project import Origin, Project
+from lorebook.store.project import Project
 
 _MOVE_SECONDS = 0.3
 """How long a file may be missing. Some editors move it away, and then write a new one."""
-
-
-def history_stamp(origins: list[Origin]) -> str:
-    """Git replaces a history, and Lorebook touches its folder, so an unchanged folder means unchanged files."""
-    return repr([signature_of(origin.store / "history") for origin in origins])
 
 
 def with_new_history(index: Index) -> set[str]:

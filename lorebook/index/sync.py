@@ -13,20 +13,18 @@ from typing import TYPE_CHECKING
 from lorebook.errors import StoreError
 from lorebook.index.changes import BEYOND, Problem, differences, record_change
 from lorebook.index.interface import Index
-from lorebook.index.record_sync import RecordFiles, history_stamp, with_new_history
 from lorebook.model.entry import Entry
 from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.store import journal
-from lorebook.store.copies import keep_copies, take_snapshot
 from lorebook.store.files import Pace, short_digest, signature_of
-from lorebook.store.ignore_rules import share_whole_store
 from lorebook.store.moved_clone import mark_clone
 from lorebook.store.project import Origin, Project
-from lorebook.store.scan import RECORD_ENDINGS, Folder, heads_stamp, record_folders, without_removed
+from lorebook.store.scan import RECORD_ENDINGS, Folder, heads_stamp, history_stamp, record_folders, without_removed
 from lorebook.store.settings import Settings, register_project
 from lorebook.text.display import is_unicode
 
 if TYPE_CHECKING:
+    from lorebook.index.record_sync import RecordFiles
     from lorebook.index.source_sync import Progress, SourceSync
     from lorebook.store.changeset import Changeset
 
@@ -65,7 +63,7 @@ class Sync:
 
         def run() -> None:
             with self._index.transaction():
-                RecordFiles(self._index, self._project).mend()
+                self._record_files().mend()
                 self._index.set_cursor(_FILES, None)
             self._records(look=True)
 
@@ -95,7 +93,13 @@ class Sync:
                 index.set_cursor(_STAMP, stamp)
         if ended := [summary.id for summary in index.summaries(Filter(ends_by=time.time()))]:
             with index.transaction():
-                RecordFiles(index, project).read({unit.path for unit in index.units(holding=ended)})
+                self._record_files().read({unit.path for unit in index.units(holding=ended)})
+
+    def _record_files(self) -> RecordFiles:
+        """Most commands find that nothing has changed, and so never import what reads and writes records."""
+        from lorebook.index.record_sync import RecordFiles
+
+        return RecordFiles(self._index, self._project)
 
     def _scan(self) -> int:
         """Look at every record file, and read those that changed. Returns how many there are."""
@@ -108,11 +112,14 @@ class Sync:
             if histories == index.cursor(_HISTORIES) and not differences(index.versions(records=True), found):
                 index.set_cursor(_FILES, seen)  # Noting that they agree is no reason to wait for a writer.
             else:
+                from lorebook.index.record_sync import with_new_history
+                from lorebook.store.copies import take_snapshot
+
                 with index.transaction():
                     paths = set(differences(index.versions(records=True), found))
                     paths |= with_new_history(index) if histories != index.cursor(_HISTORIES) else set()
                     left_out = () if kept == folders else self._versions(folders).keys() - found.keys()
-                    RecordFiles(index, project).read(paths, left_out)
+                    self._record_files().read(paths, left_out)
                     index.set_cursor(_HISTORIES, histories)
                     index.set_cursor(_FILES, seen)
                 take_snapshot(project)
@@ -145,6 +152,8 @@ class Sync:
 
     def commit(self, changeset: Changeset) -> None:
         """Write a changeset, under the store's lock, and index what it wrote."""
+        from lorebook.store.ignore_rules import share_whole_store
+
         index, project = self._index, self._project
         share_whole_store(project, changeset)
         histories = history_stamp(project.origins())
@@ -155,7 +164,7 @@ class Sync:
 
         def follow() -> None:
             with index.transaction():
-                RecordFiles(index, project).read(set(map(project.show, paths)))
+                self._record_files().read(set(map(project.show, paths)))
                 index.set_cursor(_FILES, None)
                 index.set_cursor(_STAMP, journal.read_stamp(project))
                 if index.cursor(_HISTORIES) == histories:  # Then the next look need not check every history.
@@ -167,6 +176,8 @@ class Sync:
 
     def _safeguard(self, changeset: Changeset) -> None:
         """After a write, prepare for a `git clean` or a move of the folder. `doctor` reports a copy that failed."""
+        from lorebook.store.copies import keep_copies
+
         mark_clone(self._project)
         with suppress(StoreError):
             if self._copies_pace.due:

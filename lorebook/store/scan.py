@@ -55,6 +55,11 @@ def _listed(path: Path) -> Iterator[Iterator[os.DirEntry[str]]]:
         yield opened.enter_context(os.scandir(place))
 
 
+def history_stamp(origins: list[Origin]) -> str:
+    """Git replaces a history, and Lorebook touches its folder, so an unchanged folder means unchanged files."""
+    return repr([signature_of(origin.store / "history") for origin in origins])
+
+
 def heads_stamp(project: Project, origins: list[Origin]) -> tuple[int | None, ...]:
     """Changes when this worktree or a sibling with a store moves to another commit."""
     siblings = [Checkout.around(origin.store.parent) for origin in origins if _is_sibling(origin)]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lorebook import limits
-from lorebook.embedding.profiles import DEFAULT_MODEL
+from lorebook.embedding import DEFAULT_MODEL
 from lorebook.errors import InvalidFile, InvalidInput
 from lorebook.model.record import FORMAT
 from lorebook.model.values import as_choice, as_flag, as_mapping, as_names, as_text, as_word

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
+from lorebook.embedding import DEFAULT_MODEL
 from lorebook.embedding.models import load_model
-from lorebook.embedding.profiles import DEFAULT_MODEL
 from tests.support import write
 
 TEXTS = ["tokens", "Why did we stop using Redis for sessions?", "A long passage about seats and refunds. " * 90]
