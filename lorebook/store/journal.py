@@ -20,6 +20,7 @@ from lorebook.store.files import age, is_plain_path, read_if_there
 from lorebook.store.project import Project
 
 _MANY_FILES = 20
+_THREADS = 32
 _QUIET_SECONDS = 0.05
 """How long a file that looks whole must have been left alone."""
 _LOCK_SECONDS = 120
@@ -348,13 +349,17 @@ def _write_new(path: Path, text: str, newline: str = "\n") -> Path:
 
 def sync_all(paths: list[Path]) -> None:
     if len(paths) < _MANY_FILES:
-        for path in paths:
-            sync(path)
+        _sync_each(paths)
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(32) as pool:  # The file system serves syncs that wait together with one flush.
-        list(pool.map(sync, paths))
+    with ThreadPoolExecutor(_THREADS) as pool:  # The file system serves syncs that wait together with one flush.
+        list(pool.map(_sync_each, (paths[start::_THREADS] for start in range(_THREADS))))
+
+
+def _sync_each(paths: list[Path]) -> None:
+    for path in paths:
+        sync(path)
 
 
 def sync(path: Path) -> None:
