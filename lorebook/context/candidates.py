@@ -137,10 +137,10 @@ def _scored(view: View, candidates: Sequence[Candidate], tags: Sequence[str]) ->
     """With their evidence checked, best first. The project wins ties."""
     records = [candidate.record for candidate in candidates]
     newest = max((record.created for record in records if record.created), default=None)
-    result = []
+    own, result = view.project.origin.name, []
     for candidate, record, sightings in zip(candidates, records, view.sightings(records), strict=True):
         score = _score(record, candidate.similarity, tags, newest, stale=is_stale(record, sightings))
-        foreign = candidate.origin != view.project.origin.name
+        foreign = candidate.origin != own
         result.append(replace(candidate, sightings=sightings, score=score, foreign=foreign))
     return sorted(result, key=lambda candidate: (-round(candidate.score, 3), candidate.foreign))
 

@@ -59,5 +59,6 @@ class Focus:
         scores = [sum(rarity.get(term, 1.0) / uses[term] ** 0.5 for term in terms) for terms in held]
         if not self.model or max(map(len, held), default=0) >= 2 or not 1 < len(said) <= _MOST_EMBEDDED:
             return scores
-        task = self.model.embed(self.query.meaning, query=True).vector
-        return [max(float(self.model.embed(sentence).vector @ task), 0.0) ** 2 for sentence in said]
+        from lorebook.retrieval.meaning import cosines_with
+
+        return [max(cosine, 0.0) ** 2 for cosine in cosines_with(self.model, self.query.meaning, said)]

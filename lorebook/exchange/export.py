@@ -10,7 +10,7 @@ from typing import Any
 from lorebook.board.boards import Boards
 from lorebook.board.state import BoardState
 from lorebook.memory.conflicts import Conflicts
-from lorebook.memory.results import TOTEM_SCHEMA, item_json
+from lorebook.memory.results import TOTEM_SCHEMA, portable_json
 from lorebook.model.filter import EVERY_STATUS, Filter
 from lorebook.model.record import Stored
 from lorebook.text.dates import now
@@ -45,9 +45,7 @@ def export_store(view: View) -> dict[str, Any]:
 
 
 def _item(view: View, stored: Stored) -> dict[str, Any]:
-    record, item = stored.record, item_json(stored)
-    del item["revision"]  # It tells of this store, and is no part of the record.
-    del item["origin"]
+    record, item = stored.record, portable_json(stored)
     for evidence, shown in zip(record.evidence, item["evidence"], strict=True):
         shown |= {"extra": evidence.extra} if evidence.extra else {}
     optional = {

@@ -157,6 +157,12 @@ def stale_warnings(sightings: Sequence[Sighting]) -> list[str]:
 
 def item_json(stored: Stored, sightings: Sequence[Sighting] = ()) -> dict[str, Any]:
     """With the `sightings` of its evidence, the item shows today's places, status and warnings."""
+    revision = revision_of(stored.record, code_state(sightings) if sightings else "")
+    return portable_json(stored, sightings) | {"revision": revision, "origin": stored.origin}
+
+
+def portable_json(stored: Stored, sightings: Sequence[Sighting] = ()) -> dict[str, Any]:
+    """The item without what tells of this store, and is no part of the record."""
     record = stored.record
     seen = [_sighting_json(sighting) for sighting in sightings if not sighting.evidence.is_whole_file]
     optional = {
@@ -188,8 +194,6 @@ def item_json(stored: Stored, sightings: Sequence[Sighting] = ()) -> dict[str, A
         "schemaVersion": TOTEM_SCHEMA,
         "metadata": record.metadata or None,
         "links": [{"kind": link.kind, "to": link.to} for link in record.links],
-        "revision": revision_of(record, code_state(sightings) if sightings else ""),
-        "origin": stored.origin,
     } | {key: value for key, value in optional.items() if value}
 
 

@@ -113,6 +113,12 @@ class Meaning:
         return tuple(pair for word, pair in best.items() if word not in STOP_WORDS)
 
 
+def cosines_with(model: Embedder, query: str, texts: Sequence[str]) -> list[float]:
+    """For a few texts that no index holds. They are embedded side by side."""
+    embeddings, asked = _WORKERS.map(model.embed, texts), model.embed(query, query=True).vector
+    return [float(embedding.vector @ asked) for embedding in embeddings]
+
+
 def _that_count(passages: list[Passage], body: str) -> list[Passage]:
     """A lone sentence comes closer to a query by chance than a passage does, so an aside must lead by far."""
     count = passage_count(body)
