@@ -83,7 +83,7 @@ class Reversed(OnnxModel):
 def test_another_model_embeds_everything_again(book, repo, model_path, monkeypatch):
     store(book, {"title": "Login tokens expire hourly"}, {"title": "Invoices go out monthly"})
     assert book.search("authentication")[0].title.startswith("Login")
-    model = Reversed(Profile("reversed"), model_path / "tokenizer.json", model_path / "onnx/model_quantized.onnx")
+    model = Reversed(Profile("reversed"), DEFAULT_RELEASE, model_path, book.project.folders.models)
     monkeypatch.setitem(models._loaded, ("reversed", book.project.folders.models), model)
     with Lorebook(repo, model="reversed") as other:
         hit = other.search("authentication")[0]
