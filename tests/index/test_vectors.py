@@ -8,7 +8,7 @@ import pytest
 from lorebook import Lorebook
 from lorebook.embedding import DEFAULT_MODEL, models
 from lorebook.embedding.embedder import Embedding, OnnxModel
-from lorebook.embedding.profiles import Profile
+from lorebook.embedding.profiles import DEFAULT_RELEASE, Profile
 from lorebook.store.history import Event
 from tests.support import commit_all, git, run_process, store, write, write_corpus
 
