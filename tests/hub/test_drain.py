@@ -78,7 +78,8 @@ def test_no_task_is_claimed_twice_and_nothing_acknowledged_is_lost(database, pos
         return (tmp_path / f"{name}.log").read_text()
 
     def acknowledged(word):
-        lines = (line.split() for name in names for line in log(name).splitlines())
+        # The last line may be half written.
+        lines = (line.split() for name in names for line in log(name).split("\n")[:-1])
         return sorted(line[1] for line in lines if line[:1] == [word])
 
     ports, names = [free_port(), free_port()], [f"clone{number}" for number in range(clone_count)]
