@@ -12,7 +12,7 @@ from lorebook.retrieval.inquiry import Inquiry
 
 K = 10
 CANDIDATES = 35
-_NEAREST = 50
+_FEW_HITS, _NEAREST = 15, 50  # A vector is slow to compare, so a short list of hits is made from fewer.
 _RESERVED = 10
 _FILES = 8
 _SEEDS = 20
@@ -180,8 +180,8 @@ def _vector(inquiry: Inquiry) -> Retriever:
     if not (inquiry.meaning and inquiry.uses("vector")):
         return lambda inquiry, fusion: None
     groups = list(inquiry.groups.values())
-    each = max(_NEAREST // 2 if groups[1:] else _NEAREST, inquiry.request.limit)
-    closest = inquiry.meaning.start_nearest(groups, each)
+    depth = _NEAREST if inquiry.request.limit <= _FEW_HITS else inquiry.depth
+    closest = inquiry.meaning.start_nearest(groups, depth // 2 if groups[1:] else depth)
     return lambda inquiry, fusion: _merged(inquiry, closest.result())
 
 
