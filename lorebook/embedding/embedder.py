@@ -13,6 +13,7 @@ from lorebook.embedding.profiles import Profile, Release
 Floats = NDArray[np.float32]
 
 _MAX_TOKENS = 512
+_FEW_TOKENS = 64
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class OnnxModel:
         self._tokenizer = Tokenizer.from_file(str(folder / release.tokenizer.path)).compile()
         self._session = open_session(folder / release.weights.path, release.weights.sha256, cache)
         # Long passages take tens of megabytes to work in. The next passage uses them again, and a query frees them.
-        self._freeing = RunOptions()
+        self._has_grown, self._freeing = False, RunOptions()
         self._freeing.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
 
     def embed(self, text: str, *, query: bool = False) -> Embedding:
@@ -73,7 +74,9 @@ class OnnxModel:
         ids = self._encode(self.profile.prefixed(text, query=query))
         row = np.array([ids], dtype=np.int64)
         inputs = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
-        tokens = self._session.run(None, inputs, self._freeing if query else None)[0][0]
+        frees = query and self._has_grown
+        self._has_grown = (self._has_grown and not frees) or len(ids) > _FEW_TOKENS
+        tokens = self._session.run(None, inputs, self._freeing if frees else None)[0][0]
         kept = self._distinct_tokens(ids)
         return Embedding(_unit(tokens.mean(axis=0)), tokens[list(kept)], tuple(kept.values()))
 
