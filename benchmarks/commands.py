@@ -21,7 +21,8 @@ def run(bench: Bench) -> None:
     if not (records := bench.work / "records-10000").exists():
         bench.records(10_000)
     places = {"10,000 records": (_clone(bench, records), "src/m1.py")}
-    places |= {source.name: (_clone(bench, source), "README.md") for source in bench.repositories}
+    for source in bench.repositories:
+        places[source.name] = (clone := _clone(bench, source)), next(clone.glob("[Rr][Ee][Aa][Dd][Mm][Ee]*")).name
     for name, (folder, file) in places.items():
         header = ("What", "Lorebook", "The other release", "Ratio")
         table(f"Commands in {name}, median ms", header, _rows(releases(bench), folder, file, bench.queries))
