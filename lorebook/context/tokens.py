@@ -18,15 +18,20 @@ CHARACTERS_PER_TOKEN = 5
 """No text is taken to be denser than this, so a budget in tokens also bounds the characters."""
 _HUMP = re.compile(r" ?(?:[A-Z]?[a-z]+|[A-Z]+(?![a-z]))")
 _LONGEST_WORD = 20
+_SHORT = 1000  # Longer texts are mostly whole answers, which do not come again.
 _PER_LETTER, _PER_CAPITAL = 0.75, 0.85  # Random ones take about 0.6 and 0.7 tokens each.
 
 
-@lru_cache(maxsize=4096)
 def estimate_tokens(text: str) -> int:
     """Never more for a whole text than for its lines together, which lets the packer add lines up."""
-    if not text:
-        return 0
-    return max(sum(map(_cost, PIECE.findall(text))), len(text) // CHARACTERS_PER_TOKEN + 1)
+    return _estimate_short(text) if len(text) <= _SHORT else _estimate(text)
+
+
+def _estimate(text: str) -> int:
+    return max(sum(map(_cost, PIECE.findall(text))), len(text) // CHARACTERS_PER_TOKEN + 1) if text else 0
+
+
+_estimate_short = lru_cache(maxsize=2048)(_estimate)
 
 
 @cache

@@ -104,7 +104,8 @@ class Keywords:
             entries, counts = self._read(db, word)
         scores = bm25(counts, self._lengths[entries], len(entries), self.size, self._terms)
         postings = _Postings(entries, counts, scores, self._last, self.size)
-        self._postings.put(term, postings, size_of((entries, counts, scores)))
+        if len(entries):  # There is no end to the words that no entry holds.
+            self._postings.put(term, postings, size_of((entries, counts, scores)))
         return postings
 
     def _read(self, db: Database, word: str) -> tuple[NDArray[np.int32], NDArray[np.uint16]]:
