@@ -22,8 +22,9 @@ def bm25(counts: NDArray[Any], lengths: NDArray[Any], holders: int, entries: int
     It is held by `holders` of the index's `entries`, which have so many `terms` in all.
     """
     idf = max(math.log((entries - holders + 0.5) / (holders + 0.5)), 1e-6)
-    damping = lengths * (_K1 * _B * entries / max(terms, 1)) + _K1 * (1 - _B)
-    return np.asarray(counts * (idf * (_K1 + 1)) / (counts + damping), np.float32)
+    uses = counts.astype(np.float32)
+    damping = lengths.astype(np.float32) * (_K1 * _B * entries / max(terms, 1)) + _K1 * (1 - _B)
+    return np.asarray(uses * (idf * (_K1 + 1)) / (uses + damping), np.float32)
 
 
 def size_of(arrays: Iterable[NDArray[Any]]) -> int:

@@ -35,6 +35,7 @@ class SourceSync:
         self._index, self.settings = index, settings
         self._sources = configured_sources(project, settings)
         self._listings = Listings(index, self._sources)
+        self._origins = {source.name: source.origin for source in reversed(self._sources)}
         self._is_busy = False
 
     @property
@@ -60,9 +61,8 @@ class SourceSync:
         """
         self._listings.refresh(force=force)
         owners, self._is_busy = self._listings.owners, False
-        origins = {source.name: source.origin for source in reversed(self._sources)}
         found = {
-            path: (source.name, origins[source.name], version)
+            path: (source.name, self._origins[source.name], version)
             for path, source in owners.items()
             if (version := source.version(path)) is not None
         }

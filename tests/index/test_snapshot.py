@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from lorebook.caching import Recent
-from lorebook.index.sqlite import snapshot
+from lorebook.index.sqlite import keywords, snapshot
 from lorebook.index.sqlite.index import SqliteIndex
 from lorebook.model.filter import Filter
 from lorebook.store.project import Folders, Project
@@ -30,7 +30,8 @@ def some_rows(chance, name, count):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_scores_are_those_of_fts5_through_any_changes(process, seed):
+def test_scores_are_those_of_fts5_through_any_changes(process, seed, monkeypatch):
+    monkeypatch.setattr(keywords, "_LONG", 20)
     chance, writer, reader = random.Random(seed), process(), process()
     corpus(writer, row("long", "cache " + "filler " * 17_000), path="long")
     for step in range(25):
@@ -41,7 +42,11 @@ def test_scores_are_those_of_fts5_through_any_changes(process, seed):
         words = chance.sample([*WORDS, "注", "absent"], 3)
         match = " OR ".join(f'"{word}"' + "*" * (word == "注") for word in words)
         expected = dict(writer.db.rows("SELECT rowid, -bm25(keywords, 3) FROM keywords(?)", match))
-        assert dict(reader.read(lambda r, words=words: r.keyword(words, 10_000))) == pytest.approx(expected, rel=1e-5)
+        holders = writer.db.value("SELECT count(*) FROM keywords('cache')")
+        for asking in chance.sample([reader, process()], 2):
+            found, counted = asking.read(lambda r, words=words: (r.keyword(words, 10_000), r.frequency("cach")))
+            assert (dict(found), counted) == (pytest.approx(expected, rel=1e-5), holders)
+    assert writer.db.value("SELECT count(*) FROM postings")
 
 
 def seen(index):

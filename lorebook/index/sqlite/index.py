@@ -242,7 +242,7 @@ class SqliteIndex:
             self._snapshot.update(self.db)
             reader = SqliteReader(self.db, self._snapshot, vectors)
             result = work(reader)
-        if self._snapshot.worth_saving and not self.db.in_transaction:
+        if not self.db.in_transaction:
             self._snapshot.save(self.db)
         if vectors and reader.lost:
             vectors.requeue(reader.lost)

@@ -1,12 +1,14 @@
 """BM25 over one FTS5 table.
 
 FTS5 looks up a row's length for each row that it scores, which is slow where many rows hold a word. So it is only asked
-which rows hold a term. Those posting lists are scored with numpy, and the ones that were used last are kept.
+which rows hold a term. Those posting lists are scored with numpy. The ones that were used last stay in memory, and
+long ones are saved in the index.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import apsw
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,19 +21,22 @@ from lorebook.text.terms import stem
 Mask = NDArray[np.bool_]
 """True at the number of each entry that is chosen."""
 TABLES = ("keywords", "file_keywords", "spoken_keywords")
-_MOST_ADDED = 1000  # After more new entries than this, it is quicker to read a posting list again than to extend it.
+_LONG = 2000
 _COMMON = 200  # Counting a term costs time in proportion to the count, so counts above this are kept a while.
+
+
+class _State(NamedTuple):
+    """Of a table. Entries' numbers are never used twice, so it has changed only if one of these has."""
+
+    last: int
+    size: int
 
 
 class _Postings(NamedTuple):
     entries: NDArray[np.int32]
     """Those that hold the term."""
     counts: NDArray[np.uint16]
-    scores: NDArray[np.float32]
-    last: int
-    """The last entry of the table when these were read."""
-    size: int
-    """How many rows it had. Numbers are never used twice, so it has changed only if one of the two has."""
+    state: _State
 
 
 class Scores(NamedTuple):
@@ -55,23 +60,23 @@ class Scores(NamedTuple):
 class Keywords:
     def __init__(self, table: str) -> None:
         self._table = table
-        self._postings: Recent[str, _Postings] = Recent(KEPT_POSTINGS)
+        self._scored: Recent[str, tuple[_Postings, NDArray[np.float32]]] = Recent(KEPT_POSTINGS)
+        self.unsaved: dict[str, _Postings] = {}
         self.common: dict[str, int] = {}
         """How many entries hold each of the common terms that were counted."""
         self.follow(np.zeros(1, np.bool_), np.zeros(1, np.uint32))
 
     def follow(self, rows: Mask, lengths: NDArray[np.uint32]) -> None:
         """Takes the entries that are in the table now, and how many terms each entry has."""
-        self.rows, self._lengths = rows, lengths
+        self._rows, self._lengths = rows, lengths
         self.size = int(np.count_nonzero(rows))
-        self._last = len(rows) - 1 - int(rows[::-1].argmax()) if self.size else 0
+        self._state = _State(len(rows) - 1 - int(rows[::-1].argmax()) if self.size else 0, self.size)
         self._terms = int(lengths.sum(where=rows))
 
     def scores(self, db: Database, words: Sequence[str]) -> Scores:
-        lists = [self._postings_of(db, word) for word in words]
-        totals = np.zeros(self._last + 1, np.float32)
-        for postings in lists:
-            np.add.at(totals, postings.entries, postings.scores)
+        totals = np.zeros(self._state.last + 1, np.float32)
+        for postings, scores in (self._scored_for(db, word) for word in words):
+            np.add.at(totals, postings.entries, scores)
         entries = np.flatnonzero(totals > 0)
         return Scores(entries, totals[entries])
 
@@ -83,32 +88,48 @@ class Keywords:
         return db.rows(sql, " OR ".join(_quoted(" ".join(words)) for words in phrases), limit, *masks)
 
     def frequency(self, db: Database, term: str) -> int:
-        if (known := self._postings.get(term)) and self._is_current(known):
-            return len(known.entries)
+        if (known := self._scored.get(term)) and known[0].state == self._state:
+            return len(known[0].entries)
         if (count := self.common.get(term)) is None:
-            count = db.value(f"SELECT doc FROM {self._table}_counts WHERE term = ?", term) or 0
-            if count > _COMMON:
+            sql = f"""SELECT coalesce(
+                (SELECT length(counts) / 2 FROM postings WHERE (term, words, last, size) = (?1, ?2, ?3, ?4)),
+                (SELECT doc FROM {self._table}_counts WHERE term = ?1), 0)"""
+            if (count := db.value(sql, term, self._table, *self._state)) > _COMMON:
                 self.common[term] = count
         return count
 
-    def _is_current(self, postings: _Postings) -> bool:
-        return (postings.last, postings.size) == (self._last, self.size)
+    def save(self, db: Database) -> None:
+        """Call outside a transaction."""
+        unsaved, self.unsaved = self.unsaved, {}
+        rows = ((term, self._table, *it.state, it.entries.data, it.counts.data) for term, it in unsaved.items())
+        with db.if_free(), db.transaction():
+            db.run_many("INSERT OR REPLACE INTO postings VALUES (?,?,?,?,?,?)", rows)
 
-    def _postings_of(self, db: Database, word: str) -> _Postings:
+    def _scored_for(self, db: Database, word: str) -> tuple[_Postings, NDArray[np.float32]]:
         term = f"{word}*" if is_prefix(word) else stem(word)
-        if (known := self._postings.get(term)) and self._is_current(known):
+        if (known := self._scored.get(term)) and known[0].state == self._state:
             return known
-        if known and self._last - known.last <= _MOST_ADDED:
-            entries, counts = self._extended(db, word, known)
-        else:
-            entries, counts = self._read(db, word)
-        scores = bm25(counts, self._lengths[entries], len(entries), self.size, self._terms)
-        postings = _Postings(entries, counts, scores, self._last, self.size)
+        old = known[0] if known else self._saved(db, term)
+        # A list is extended row by row, so after many new entries it is quicker to read it whole.
+        if old and self._state.last - old.state.last <= max(_LONG, self.size // 50):
+            postings = old if old.state == self._state else self._extended(db, word, old)
+        elif len((postings := self._read(db, word)).entries) > _LONG:
+            self.unsaved[term] = postings
+        entries, counts, _ = postings
+        scores = bm25(counts, self._lengths.take(entries), len(entries), self.size, self._terms)
         if len(entries):  # There is no end to the words that no entry holds.
-            self._postings.put(term, postings, size_of((entries, counts, scores)))
-        return postings
+            self._scored.put(term, (postings, scores), size_of((entries, counts, scores)))
+        return postings, scores
 
-    def _read(self, db: Database, word: str) -> tuple[NDArray[np.int32], NDArray[np.uint16]]:
+    def _saved(self, db: Database, term: str) -> _Postings | None:
+        sql = "SELECT entries, counts, last, size FROM postings WHERE (term, words) = (?, ?)"
+        for entries, counts, *state in db.rows(sql, term, self._table) if self.size > _LONG else ():
+            if len(entries) != 2 * len(counts):
+                raise apsw.CorruptError("a saved posting list is not whole")
+            return _Postings(np.frombuffer(entries, np.int32), np.frombuffer(counts, np.uint16), _State(*state))
+        return None
+
+    def _read(self, db: Database, word: str) -> _Postings:
         # One string is several times quicker to hand over than a row for each use of the term.
         uses = f"SELECT group_concat(2 * doc + (col = 'title')) FROM {self._table}_uses"
         if is_prefix(word):
@@ -117,13 +138,14 @@ class Keywords:
             text = db.value(f"{uses} WHERE term = ?", stem(word))
         codes = np.fromstring(text or "", np.int32, sep=",")
         entries, counts = np.unique(np.repeat(codes >> 1, 1 + (TITLE_WEIGHT - 1) * (codes & 1)), return_counts=True)
-        return entries, np.minimum(counts, 0xFFFF).astype(np.uint16)
+        return _Postings(entries, np.minimum(counts, 0xFFFF).astype(np.uint16), self._state)
 
-    def _extended(self, db: Database, word: str, old: _Postings) -> tuple[NDArray[np.int32], NDArray[np.uint16]]:
-        table, kept = self._table, self.rows[old.entries]
+    def _extended(self, db: Database, word: str, old: _Postings) -> _Postings:
+        table, kept = self._table, self._rows[old.entries]
         sql = f"SELECT rowid, min(uses({table}, {TITLE_WEIGHT}), 0xFFFF) FROM {table}(?) WHERE rowid > ?"
-        new = np.array(db.rows(sql, _quoted(word) + "*" * is_prefix(word), old.last), np.int32).reshape(-1, 2)
-        return np.append(old.entries[kept], new[:, 0]), np.append(old.counts[kept], new[:, 1].astype(np.uint16))
+        new = np.array(db.rows(sql, _quoted(word) + "*" * is_prefix(word), old.state.last), np.int32).reshape(-1, 2)
+        counts = np.append(old.counts[kept], new[:, 1].astype(np.uint16))
+        return _Postings(np.append(old.entries[kept], new[:, 0]), counts, self._state)
 
 
 def lengths_of(db: Database, first: int, last: int) -> tuple[list[int], NDArray[np.uint32]]:

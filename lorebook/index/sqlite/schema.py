@@ -59,6 +59,8 @@ CREATE VIRTUAL TABLE spoken_keywords_counts USING fts5vocab(spoken_keywords, row
 CREATE VIRTUAL TABLE keywords_uses USING fts5vocab(keywords, instance);
 CREATE VIRTUAL TABLE file_keywords_uses USING fts5vocab(file_keywords, instance);
 CREATE VIRTUAL TABLE spoken_keywords_uses USING fts5vocab(spoken_keywords, instance);
+-- Long posting lists that keywords.py has read from the table named in `words`, when it had that last row and size.
+CREATE TABLE postings(term TEXT, words TEXT, last INT, size INT, entries BLOB, counts BLOB, UNIQUE(term, words));
 CREATE TABLE spellings(initial TEXT, length INTEGER, word TEXT, PRIMARY KEY(initial, length, word)) WITHOUT ROWID;
 CREATE TABLE topics(topic TEXT, entry INTEGER, is_tag INTEGER NOT NULL, PRIMARY KEY(topic, entry)) WITHOUT ROWID;
 CREATE TABLE links(entry INTEGER, target TEXT, kind TEXT, PRIMARY KEY(entry, target, kind)) WITHOUT ROWID;

@@ -24,6 +24,7 @@ _BY_ENTRY = {"alive": np.bool_, "kinds": np.uint8, "units": np.int32, "times": n
 _BY_PASSAGE = {"owners": np.int32, "vectors": np.int32}
 _FAR = 0x8000  # Further than any distance.
 _BATCH = 20_000
+_BLOCK = 50_000  # The signs of so many passages fit in the processor's cache.
 _LEAST_UNSAVED = 2000
 _MOST_PARTS = 32
 
@@ -187,8 +188,10 @@ class Snapshot:
 
     def distances(self, signs: bytes) -> Distances:
         distance = np.zeros(self._passages, np.uint16)
-        for at, word in enumerate(np.frombuffer(signs, np.uint64) if self._passages else ()):
-            distance += np.bitwise_count(self._columns[f"signs {at}"][: self._passages] ^ word)
+        for start in range(0, self._passages, _BLOCK):
+            block = distance[start : start + _BLOCK]
+            for at, word in enumerate(np.frombuffer(signs, np.uint64)):
+                block += np.bitwise_count(self._columns[f"signs {at}"][start : start + len(block)] ^ word)
         return distance
 
     # Reading rows
@@ -233,12 +236,13 @@ class Snapshot:
 
     # The saved copy
 
-    @property
-    def worth_saving(self) -> bool:
-        return self._unsaved > max(_LEAST_UNSAVED, self._passages // 64)
-
     def save(self, db: Database) -> None:
-        """Call outside a transaction."""
+        """Save what was slow to read, if anything was. Call outside a transaction."""
+        for keywords in self.keywords.values():
+            if keywords.unsaved:
+                keywords.save(db)
+        if self._unsaved <= max(_LEAST_UNSAVED, self._passages // 64):
+            return
         self._unsaved = 0
         with db.if_free(), db.transaction():
             db.rows("DELETE FROM snapshot")
