@@ -72,8 +72,8 @@ def entries(view: View, name: str) -> list[Entry]:
     for path in paths:
         if found := index.entries_in(path, None if path == name else line, 10_000):
             return found
-    if defining := _defining(view, name):
-        return defining
+    if inside := _defining(view, name) or _under_heading(view, name):
+        return inside
     commit = _COMMIT.fullmatch(name.lower())
     return index.entries(Filter(id_prefix=commit[1], kinds=["commit"]), _CHOICES) if commit else []
 
@@ -87,6 +87,24 @@ def _defining(view: View, name: str) -> list[Entry]:
 
     found = outline(path, "".join(view.tree.lines(path) or ())).find(symbol.removesuffix("()"))
     return view.index.entries_in(path, found[0].line) if len({it.name for it in found}) == 1 else []
+
+
+def _under_heading(view: View, name: str) -> list[Entry]:
+    """The section at `path#heading`, where that is not its id.
+
+    A file's first section has the path as its id. A heading with no text of its own stands for the section below it.
+    """
+    path, _, heading = name.rpartition("#")
+    if not path:
+        return []
+    from lorebook.sources.documents import heading_slug
+
+    path, slug = relative_name(view.project, path[:4096]), heading_slug(heading)
+    sections = [entry for entry in view.index.entries_in(path, None, 10_000) if slug and entry.kind == "document"]
+    return (
+        [entry for entry in sections if entry.key == f"{path}#{slug}"]
+        or [entry for entry in sections if slug in map(heading_slug, (entry.title, *entry.context.split(" › ")))]
+    )[:1]
 
 
 def is_key_of_source(view: View, name: str) -> bool:

@@ -252,3 +252,23 @@ def test_the_command_and_the_get_tool(shop):
 def test_a_memory_is_found_by_a_glob_that_covers_the_file(book, shop, glob, covers):
     book.remember("gotcha", "Prices are in cents.", files=[glob])
     assert ("Prices are in cents." in book.about("shop/cart.py::total").text()) == covers
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "lines"),
+    [
+        ("# Refunds\n\nMoney goes back.\n\n## Late ones\n\nAsk us.\n", "docs/a.md#refunds", "1-3"),
+        ("# Refunds\n\nMoney goes back.\n\n## Late ones\n\nAsk us.\n", "./docs/a.md#Late-Ones", "5-7"),
+        ("# Refunds\n\nMoney goes back.\n\n# Refunds\n\nAsk us.\n", "./docs/a.md#refunds-1", "5-7"),
+        ("# Shop\n\n## Refunds\n\nMoney goes back.\n\n## Late ones\n\nAsk us.\n", "docs/a.md#refunds", "3-5"),
+        ("# Shop\n\nIt sells.\n\n## Refunds\n\n### Late ones\n\nAsk us.\n", "docs/a.md#refunds", "7-9"),
+    ],
+)
+def test_any_heading_names_a_section_wherever_a_name_is_taken(book, repo, text, name, lines):
+    write(repo / "docs/a.md", text)
+    assert f"docs/a.md:{lines}" in book.about(name).text()
+    assert f"docs/a.md:{lines}" in book.get(name).text()
+    assert book.search("refunds", paths="docs/a.md", why_not=name).why_not.startswith("found:")
+    for call in (book.about, book.get):
+        with pytest.raises(NotFound):
+            call("docs/a.md#returns")

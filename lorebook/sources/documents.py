@@ -81,8 +81,13 @@ def document_entries(name: str, text: str) -> list[Entry]:
     return [*entries, _card(name, document, entries)] if entries else []
 
 
+def heading_slug(heading: str) -> str:
+    """What follows the `#` in a link to the first heading with these words."""
+    return re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-"))[:80]
+
+
 def _anchor(heading: str, seen: Counter[str]) -> str:
-    slug = re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-"))[:80]
+    slug = heading_slug(heading)
     while (anchor := f"{slug}-{seen[slug]}" if seen[slug] else slug) != slug and anchor in seen:
         seen[slug] += 1
     seen.update({slug, anchor})
