@@ -23,13 +23,14 @@ _GOES_ON = re.compile(
 )
 # What is copied as one: code between backticks, or a word with the path, flag or call that it is part of.
 _WHOLE = re.compile(r"(`+)[^`\n]+\1|[-./~$@]*+\w++(?:[^\s\w`—–|\[\]]++\w++)*+(?:\(\)|\+\+|#)?")
+_LIST_ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s")
 _NO_STATEMENT = re.compile(r"\s*(?:#(?!\s*define)|//|/?\*|--|@|\[|$)")
 
 
 @dataclass(frozen=True)
 class Snippet:
     text: str
-    """Printable. Only lines of code and rows of tables keep their line breaks and indentation."""
+    """Printable. Each paragraph and list item is one line. Only code and rows of tables keep their indentation."""
     highlights: tuple[tuple[int, int], ...]
     numbers: tuple[int, ...] = ()
     """For a source file, the number that each line of the text has there."""
@@ -75,7 +76,7 @@ def prose_snippet(body: str, span: tuple[int, int], stems: Collection[str], *, f
     text, marks = "", []
     shown = _with_neighbours(body, around, best)
     for before, part in zip([None, *shown], shown, strict=False):
-        text += "" if before is None else "\n" if part.verbatim or before.verbatim else " "
+        text += _between(body, before, part) if before else ""
         said = body[part.start : part.end]
         if part.verbatim and len(said) <= LONGEST:
             text += printable(said)
@@ -84,6 +85,13 @@ def prose_snippet(body: str, span: tuple[int, int], stems: Collection[str], *, f
             marks += [(len(text) + start, len(text) + end) for start, end in _highlights(said, stems)]
             text += said
     return Snippet(text, tuple(marks))
+
+
+def _between(body: str, before: Sentence, part: Sentence) -> str:
+    """A paragraph, a list item or a verbatim line starts a new line. Lines that were only wrapped are joined."""
+    breaks = body.count("\n", before.end, part.start)
+    is_apart = before.verbatim or part.verbatim or breaks > 1 or (breaks and _LIST_ITEM.match(body, part.start))
+    return "\n" if is_apart else " "
 
 
 def _with_neighbours(body: str, parts: list[Sentence], best: int) -> list[Sentence]:

@@ -120,3 +120,13 @@ def test_an_agent_gets_no_more_than_its_client_takes_and_a_count_of_the_rest(ind
     assert limits.ANSWER_CHARACTERS - 2000 < len(text) <= limits.ANSWER_CHARACTERS
     assert f"… and {100 - shown} more hits" in text
     assert "\n100. " in run(repo, "search", "late refund", "-n100", "--explain", "--text").stdout
+
+
+@pytest.mark.parametrize("mark", ["-", "*", "+", "1.", "12)", "  -"])
+def test_list_items_and_paragraphs_start_a_line_and_wrapped_lines_do_not(book, repo, mark):
+    items = f"{mark} It stores\n  vectors. It is small.\n{mark} It installs fast"
+    write(repo / "why.md", f"# Why\n\nTwo reasons:\n{items}\n\nNothing else - yet.\n")
+    snippet, mark = book.search("installs")[0].snippet, mark.strip()
+    items = f"{mark} It stores vectors. It is small.\n{mark} It installs fast"
+    assert snippet.text == f"Two reasons:\n{items}\nNothing else - yet."
+    assert [snippet.text[start:end] for start, end in snippet.highlights] == ["installs"]

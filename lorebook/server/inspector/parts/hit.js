@@ -35,7 +35,7 @@ export function Hit({ hit, rank, moved, longest, inFull }) {
     ),
     hit.kind === "code"
       ? el("pre.snippet.mono", numbered(hit))
-      : el(isRecord ? "p.snippet.lines" : "p.snippet", marked(hit.snippet, hit.highlights)),
+      : el("p.snippet", marked(hit.snippet, hit.highlights)),
     el(
       "p.meta",
       typeLabel(hit),
