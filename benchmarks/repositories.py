@@ -6,7 +6,6 @@ Embedding a large repository takes minutes, so after the second search its other
 import compileall
 import os
 import shutil
-import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ import click
 import numpy as np
 
 import lorebook
+from benchmarks.stores import git
 from benchmarks.timing import LOREBOOK, process_time, ratio, table, timed
 from lorebook import Lorebook
 from lorebook.embedding import DEFAULT_MODEL
@@ -63,14 +63,14 @@ class _Clone:
     @classmethod
     def of(cls, original: Path, folder: Path) -> "_Clone":
         if not folder.exists():
-            _git(original, "clone", "-q", ".", str(folder))
-        clone = cls(folder, _git(original, "rev-parse", "HEAD").strip())
+            git(original, "clone", "-q", ".", str(folder))
+        clone = cls(folder, git(original, "rev-parse", "HEAD").strip())
         clone.switch(0)
         return clone
 
     def sources(self) -> list[Path]:
         """Smallest first."""
-        paths = [self.folder / name for name in _git(self.folder, "ls-files", "-z").split("\0") if is_source_path(name)]
+        paths = [self.folder / name for name in git(self.folder, "ls-files", "-z").split("\0") if is_source_path(name)]
         return sorted(paths, key=lambda path: path.stat().st_size)
 
     def search(self, book: Lorebook | None = None) -> float:
@@ -95,17 +95,12 @@ class _Clone:
             file.write(f"\nedited = {next(self._edits)}\n")
 
     def commit(self) -> None:
-        author = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.org")
-        _git(self.folder, *author, "commit", "--allow-empty", "-qm", f"Note change {next(self._edits)}")
+        git(self.folder, "commit", "--allow-empty", "-qm", f"Note change {next(self._edits)}")
 
     def switch(self, back: int) -> int:
         """Returns how many files differ from those at the start."""
-        _git(self.folder, "checkout", "-qf", "--detach", f"{self.start}~{back}")
-        return len(_git(self.folder, "diff", "--name-only", self.start).splitlines())
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    return subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True, text=True).stdout
+        git(self.folder, "checkout", "-qf", "--detach", f"{self.start}~{back}")
+        return len(git(self.folder, "diff", "--name-only", self.start).splitlines())
 
 
 @dataclass
