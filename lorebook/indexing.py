@@ -28,7 +28,10 @@ class SourceInfo:
     saved_in: str
     """`project` (committed), `user` (this machine only) or `default`."""
     files: int
+    """Its units. The git log is one."""
     entries: int
+    size: str
+    """In words, such as `12 commits`."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,8 @@ class Sources:
         with self._views.open() as view:
             view.look_again(sources=True)
             sizes = view.index.sizes()
-            return [SourceInfo(s.name, s.saved_in, *sizes.get(s.name, (0, 0))) for s in self._configured(view)]
+            found = ((source, sizes.get(source.name, (0, 0))) for source in self._configured(view))
+            return [SourceInfo(s.name, s.saved_in, *size, s.size_text(*size)) for s, size in found]
 
     def index(
         self,

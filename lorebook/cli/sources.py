@@ -69,9 +69,7 @@ def list_sources() -> None:
     from dataclasses import asdict
 
     found = (book := open_book()).sources.all()
-    lines = (
-        f"{s.name}  ({s.saved_in})  {counted(s.files, 'file')}, {counted(s.entries, 'entry', 'entries')}" for s in found
-    )
+    lines = (f"{s.name}  ({s.saved_in})  {s.size}" for s in found)
     warn([f"Not searched: {problem}" for problem in book.problems() if not problem.is_record])
     emit(lambda: [asdict(s) for s in found], lambda: "\n".join(lines) or "No sources. Add one: lorebook index PATH")
 

@@ -78,7 +78,7 @@ class WorkPackage:
         return next_json(self.found) | {
             "package": self.text,
             "complexity": self.complexity,
-            "scope": _scope(self.task),
+            "scope": _size(self.task),
             "budget": self.budget,
             "overBudget": self.over_budget,
             "projectRules": self.rules,
@@ -220,7 +220,7 @@ def _query(record: Record) -> str:
     return lines(*said)[:_QUERY_CHARACTERS]
 
 
-def _scope(task: Task) -> str:
+def _size(task: Task) -> str:
     record = task.record
     sizes = (
         counted(len(record.files), "file"),
@@ -245,7 +245,7 @@ def _head(found: Next, task: Task) -> str:
     blocks = [
         f"# {label(task)}: {one_line(task.title)}",
         f"Task {record.short_id} ({state}): {one_line(record.type, 20)}, {record.priority} priority.{tags}",
-        f"Complexity: {task.complexity}. Scope: {_scope(task)}.",
+        f"Complexity: {task.complexity}. Size: {_size(task)}.",
         *([f"Plan: {one_line(task.plan, 200)}"] if task.plan else []),
         *([f"Hand-over: {handover_text(task, 300)}"] if task.handover else []),
         *([f"Waits for {needs_text(task.waits_for, 4)}."] if task.waits_for else []),

@@ -127,6 +127,11 @@ def _reading(query: Query) -> list[str]:
     return [printable(line) for line in lines]
 
 
+def part_name(key: str) -> str:
+    """What a part of a score is called in text. The JSON key `scope` has nothing to do with a memory's scope."""
+    return "named-tag" if key == "scope" else key
+
+
 def _account(hit: Hit) -> list[str]:
     signals = "; ".join(f"{name} #{s.rank} ({s.score:.3f}, RRF {s.share:.4f})" for name, s in hit.signals.items())
     lines = [f"id: {hit.id}", f"signals: {signals or 'none; it is among the closest records'}"]
@@ -134,7 +139,7 @@ def _account(hit: Hit) -> list[str]:
         lines.append("paired: " + ", ".join(f"{ours}~{theirs} {cosine:.2f}" for ours, theirs, cosine in hit.pairs))
     if hit.via:
         lines.append(f"graph: {hit.via}")
-    parts = " ".join(f"{value:+.3f} {name}" for name, value in ({"time": 0.0} | hit.parts).items() if name != "time")
+    parts = " ".join(f"{value:+.3f} {part_name(name)}" for name, value in hit.parts.items() if name != "time")
     closeness = "" if hit.confidence is None else f" (confidence {hit.confidence:.2f})"
     lines.append(f"score: {hit.score:.3f} = {parts.removeprefix('+')} {hit.parts.get('time', 0):+.3f} time{closeness}")
     return [one_line(line) for line in lines]

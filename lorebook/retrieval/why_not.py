@@ -9,6 +9,7 @@ from lorebook.model.record import RETIRED
 from lorebook.names import paths_and_line
 from lorebook.retrieval.inquiry import Inquiry
 from lorebook.retrieval.pipeline import Ranked, fold
+from lorebook.retrieval.report import part_name
 from lorebook.sources.files import Code
 from lorebook.store.access import glob_rules, open_paths
 from lorebook.text.file_rules import judge_path
@@ -89,7 +90,7 @@ def _placed(name: str, at: int, ranked: Ranked) -> str:
     gaps = {part: last.get(part, 0.0) - own.get(part, 0.0) for part in (*last, *own)}
     worst = max(gaps, key=lambda part: gaps[part], default="score")
     return (
-        f"{'time' if worst == 'time' else 'rescore'}: {name} came #{rank} with {sum(own.values()):.3f}, past the limit "
+        f"{'time' if worst == 'time' else 'limit'}: {name} came #{rank} with {sum(own.values()):.3f}, past the limit "
         f"of {limit} (the last hit has {sum(last.values()):.3f}). "
-        f"It lost most on `{worst}` ({-gaps.get(worst, 0):+.3f})."
+        f"It lost most on `{part_name(worst)}` ({-gaps.get(worst, 0):+.3f})."
     )

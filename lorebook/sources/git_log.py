@@ -14,6 +14,7 @@ from lorebook.store.files import digest, signature_of
 from lorebook.store.git import run_git
 from lorebook.store.project import STORE
 from lorebook.text.dates import as_instant
+from lorebook.text.display import counted
 
 _LOG = "<git log>"
 _SWEEPING = 50  # A commit that touches more files than this is about none of them.
@@ -30,6 +31,9 @@ class GitLog(Source):
     _stamp: object = None
     _shallow: int | None = None
     _walked: Sequence[str] = ()
+
+    def size_text(self, units: int, entries: int) -> str:
+        return counted(entries, "commit")
 
     def listing(self, files_in: FilesIn) -> Listing:
         if (checkout := self.project.checkout) is None:

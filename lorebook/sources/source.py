@@ -15,6 +15,7 @@ from lorebook.store.access import open_paths
 from lorebook.store.files import signature, signature_of
 from lorebook.store.project import Project
 from lorebook.store.settings import Settings
+from lorebook.text.display import counted
 
 
 class Listing(NamedTuple):
@@ -68,6 +69,10 @@ class Source(ABC):
     @property
     def origin(self) -> str:
         return self.project.origin.name
+
+    def size_text(self, units: int, entries: int) -> str:
+        """How much it holds, in the words that suit it."""
+        return f"{counted(units, 'file')}, {counted(entries, 'entry', 'entries')}"
 
     @abstractmethod
     def listing(self, files_in: FilesIn) -> Listing: ...

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from lorebook.retrieval import query_log
-from tests.support import agent_in_process, run, run_json, run_process, store, write
+from tests.support import agent_in_process, commit_all, run, run_json, run_process, store, write
 
 
 @pytest.fixture
@@ -109,3 +109,18 @@ def test_quick_commands_import_nothing_heavy(book, repo, arguments):
         [sys.executable, "-c", script, *arguments], cwd=repo, capture_output=True, text=True, check=True
     )
     assert not {"numpy", "onnxruntime", "fastembed", "mcp", "networkx"} & set(done.stdout.splitlines()[-1].split())
+
+
+def test_sources_counts_the_git_log_in_commits(repo):
+    for name in ("a.md", "b.md"):
+        write(repo / name, "Cards are charged when the order ships.")
+        commit_all(repo, f"Describe payments in {name}")
+    lines = run(repo, "sources", "--text").stdout.splitlines()
+    assert {"documents  (default)  2 files, 2 entries", "git-log  (default)  2 commits"} <= set(lines)
+
+
+@pytest.mark.parametrize("status", ["superseded", "invalidated"])
+def test_list_marks_a_memory_that_no_longer_holds(book, repo, status):
+    store(book, {"type": "note", "title": "Ship on Fridays", "status": status})
+    assert f"[note, {status}] Ship on Fridays" in run(repo, "list", "--text").stdout
+    assert run_json(repo, "list", "--status", "active") == []

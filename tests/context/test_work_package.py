@@ -21,7 +21,7 @@ def test_next_claims_and_holds_the_task(book):
     found = book.packages.next(agent="one")
     assert found.task.status == "in_progress"
     assert headings(found.text) == [f"item-001: {REFUNDS}", "EXIT CRITERIA", "CONSTRAINTS", "KEY FILES", "NOTES"]
-    assert "Complexity: trivial. Scope: 2 files, 1 criterion." in found.text
+    assert "Complexity: trivial. Size: 2 files, 1 criterion." in found.text
     assert found.to_json()["task"]["criteria"] == ["Returns 201"]
     none = book.packages.next(agent="two")
     assert none.task is None and "item-001" in none.text and none.to_json()["task"] is None

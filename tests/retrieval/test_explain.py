@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from lorebook.embedding.packing import token_signs
 from lorebook.retrieval.late import QueryTokens
 from lorebook.retrieval.pool import signal_weights
+from lorebook.retrieval.report import hit_json, results_text
 from lorebook.retrieval.retrievers import Fusion
 from tests.support import store
 
@@ -34,9 +35,17 @@ def test_why_not_names_each_stage(indexed):
     assert stage("far", tags=["a"]) == "filter"
     assert stage("far") == "signals"
     assert stage(order[85]) == "fusion"
-    assert stage(order[5], limit=2) == "rescore"
+    assert stage(order[5], limit=2) == "limit"
     assert stage("far", tags=["b"]) == "abstain"
     assert stage(order[0]) == "found"
+
+
+def test_a_tag_that_the_query_names_is_not_called_a_scope_in_text(indexed):
+    rows = [(f"r{n}", f"Limit {n} resets daily.", {"tags": ["payments" if n % 2 else "mail"]}) for n in range(120)]
+    results = indexed(*rows).search("when does the Payments limit reset", limit=1, why_not="r0")
+    text = results_text(results, explain=True)
+    assert " named-tag" in text and "scope" not in text
+    assert hit_json(results[0], explain=True)["explanation"]["parts"]["scope"] > 0
 
 
 def test_why_not_blames_time_when_the_period_decided(indexed):

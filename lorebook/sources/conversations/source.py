@@ -13,6 +13,7 @@ from lorebook.sources.source import Content, FilesIn, Listing, Source
 from lorebook.store.files import age, short_digest, signature_of
 from lorebook.store.project import Project
 from lorebook.store.settings import Settings, load_settings
+from lorebook.text.display import counted
 
 if TYPE_CHECKING:
     from lorebook.sources.conversations.archive import Archive
@@ -37,6 +38,9 @@ class Conversations(Source):
     @property
     def origin(self) -> str:
         return f"source:{self.name}"
+
+    def size_text(self, units: int, entries: int) -> str:
+        return f"{counted(units, 'conversation')}, {counted(entries, 'entry', 'entries')}"
 
     def listing(self, files_in: FilesIn) -> Listing:
         from lorebook.sources.conversations.places import Places

@@ -9,6 +9,7 @@ from lorebook.sources.source import Content, FilesIn, Listing, Source
 from lorebook.store.files import signature_of
 from lorebook.store.project import Project
 from lorebook.store.settings import Settings
+from lorebook.text.display import counted
 
 if TYPE_CHECKING:
     from lorebook.sources.github.copy import Copy
@@ -42,6 +43,9 @@ class GitHub(Source):
         from lorebook.sources.github.copy import Copy
 
         return Copy(self.project, self.name.removeprefix(PREFIX))
+
+    def size_text(self, units: int, entries: int) -> str:
+        return counted(entries, "entry", "entries")
 
     def listing(self, files_in: FilesIn) -> Listing:
         self._is_own = self.copy.bookmark().is_own

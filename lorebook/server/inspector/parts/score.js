@@ -45,7 +45,8 @@ function parts(hit) {
     .sort(([a, x], [b, y]) => (x < 0) - (y < 0) || place(a) - place(b))
     .map(([name, value]) => {
       const [stage, meaning] = PARTS[name] ?? ["other", ""];
-      return { name, value, meaning, stage: value < 0 ? "penalty" : stage };
+      const shown = name === "scope" ? "named-tag" : name; // It has nothing to do with a memory's scope.
+      return { name: shown, value, meaning, stage: value < 0 ? "penalty" : stage };
     });
 }
 
