@@ -83,6 +83,22 @@ def test_when_files_cannot_grow_the_error_is_clear_and_no_record_is_harmed(fille
 
 
 @posix_only
+def test_a_search_answers_though_the_disk_has_no_room_for_what_it_would_save(book, repo):
+    def limit():
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_FSIZE, (33_000, 33_000))
+
+    write(repo / ".lorebook/config.yaml", "stages: {vector: off, rescore: off}\n")
+    write(repo / "stock.md", "".join(f"# Shelf {n}\n\nIt holds boxes.\n\n" for n in range(2500)))
+    book.index()
+    book.close()
+    done = run_process(repo, "search", "shelf 1234 boxes", preexec_fn=limit, env={"PYTHONDONTWRITEBYTECODE": "1"})
+    assert done.returncode == 0, done.stderr
+    assert "Shelf 1234" in done.stdout
+
+
+@posix_only
 def test_a_read_only_checkout_is_searched_and_refuses_writes_clearly(filled, repo):
     # Root may write anywhere, unless it gives that up.
     prefix = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []

@@ -24,6 +24,7 @@ DAMAGE = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError, json.JSONDeco
 """What comes of reading a file that is truncated or holds garbage."""
 SUSPECT = (apsw.SQLError, apsw.ConstraintError)
 """What SQLite raises on a mistake in a statement, and also on some kinds of damage."""
+_UNWRITABLE = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError)
 _BUSY_MILLISECONDS = 120_000
 
 
@@ -74,8 +75,11 @@ class Database:
 
     @contextmanager
     def if_free(self) -> Iterator[None]:
-        """For a write that only saves work later. It is given up if another process is writing."""
-        with self.lock, suppress(apsw.BusyError):
+        """For a write that only saves work later. It is given up if another process is writing, or the disk refuses.
+
+        Inside a transaction a refusal is raised, because SQLite may have undone the earlier writes too.
+        """
+        with self.lock, suppress(apsw.BusyError, *(() if self.in_transaction else _UNWRITABLE)):
             self.connection.set_busy_timeout(0)
             try:
                 yield
@@ -253,7 +257,7 @@ class RepairGuard:
                 return self._repairing(work)
             except apsw.BusyError as error:
                 raise StoreError("another process has held the index for too long; try again") from error
-            except (apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError) as error:
+            except (*_UNWRITABLE, apsw.CantOpenError) as error:
                 self.close()
                 cause = f"the index in {self._folder} cannot be used ({error})"
                 raise StoreError(f"{cause}; free some space, or set LOREBOOK_CACHE to a writable folder") from error
