@@ -30,7 +30,7 @@ _MOST_CHECKED = 2000  # For a phrase, among the entries that have all its words.
 _MOST_SCANNED = 25_000  # Up to so many entries are compared one by one. More are reached through the HNSW index.
 _MOST_COUNTS = 5000
 _NARROWING = 3  # So many times more passages are picked by their signs than are wanted by their cosines.
-_POSTINGS: Recent[tuple["Statistics", bool, str], dict[str, Postings]] = Recent(KEPT_POSTINGS)
+_POSTINGS: Recent[tuple[object, bool, str], dict[str, Postings]] = Recent(KEPT_POSTINGS)
 """By the repositories as they were, whether it is of cards, and the term. All readers share the room."""
 
 
@@ -46,6 +46,8 @@ class Statistics:
     def __init__(self, db: Session, scope: Scope, state: list[tuple[int, str, str]]) -> None:
         self.state = state
         """The id, version and model of each."""
+        self.mark = object()
+        """Stands for it among the kept posting lists, which would otherwise keep all of it in memory."""
         sql = """SELECT name, sum(count)::bigint FROM tallies WHERE repository = ANY(%s::int[]) AND what = %s
             GROUP BY name ORDER BY 2 DESC, 1"""
         self.entries: dict[str, int] = dict(db.rows(sql, scope.ids, "entries"))
@@ -192,7 +194,7 @@ class PostgresReader:
 
     def _postings(self, terms: Collection[str]) -> dict[str, dict[str, Postings]]:
         """By term, and then by kind."""
-        owner = self._statistics, self._of_cards
+        owner = self._statistics.mark, self._of_cards
         lists = {term: known for term in terms if (known := _POSTINGS.get((*owner, term))) is not None}
         if new := [term for term in terms if term not in lists]:
             sql = f"""SELECT term, kind, string_agg(packed, '') FROM postings WHERE term = ANY(%s::text[])
