@@ -179,16 +179,21 @@ class _Searches:
         self.pending: dict[Project, int] = {}
 
     def shortlist(self, view: View, query: Query, projects: list[Project], count: int) -> list[Project]:
-        """The best by their sketches, and all that have no current one. `view` and `query` are this project's."""
+        """The best by their sketches, all that may hold an identifier of the query, and all with no current sketch.
+
+        `view` and `query` are this project's.
+        """
         from lorebook.index.sqlite.sketch import SketchFile
-        from lorebook.retrieval.promise import by_sketch
+        from lorebook.retrieval.promise import by_sketch, may_match_exactly
         from lorebook.retrieval.request import make_request
 
         request = make_request(view.project, self._query, **self._options)
         # A sketch knows nothing of kinds, dates and places, nor of the order of words.
         is_narrowed = request.files or request.filter != Filter(origins=_SHARED) or query.period
         is_plain = query.is_latin and not any(literal.quoted for literal in query.literals) and not is_narrowed
-        if not (is_plain and "vector" not in request.off and (model := view.model_if_available())):
+        # The others are searched with the user's model, whichever this project was opened with.
+        shares_vectors = "vector" not in request.off and not view.options.model
+        if not (is_plain and shares_vectors and (model := view.model_if_available())):
             return projects
         sketches = {}
         for project in projects:
@@ -197,7 +202,8 @@ class _Searches:
                     sketches[project] = sketch
                 else:
                     self._unsketched[project] = file
-        passed_over = set(by_sketch(sketches, query.text, model.embed(query.text, query=True).vector)[count:])
+        rest = by_sketch(sketches, query.text, model.embed(query.text, query=True).vector)[count:]
+        passed_over = {project for project in rest if not may_match_exactly(sketches[project], query)}
         return [project for project in projects if project not in passed_over]
 
     def promise(self, book: Book, view: View) -> float:

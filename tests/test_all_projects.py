@@ -126,3 +126,20 @@ def test_among_many_projects_the_right_one_is_found_whatever_its_sketch_holds(bo
     with Lorebook(many[0]) as other:
         run(many[0], "purge", other.search("Notes on bread", kinds="memory")[0].id, "--yes")
         assert not list(other.project.cache.glob("*.sketch"))
+
+
+def test_among_many_projects_a_name_is_found_though_the_others_have_all_its_words(book, many):
+    names = ("max_retry_count", "getUserById", "E4012", "retry.count.max")
+    for root in many[:-1]:
+        with Lorebook(root) as other:
+            store(other, {"title": "Max retry count", "statement": "Error E4011 is retried up to the max count."})
+            store(other, {"title": "Get a user by id", "statement": "The id of a user gets the user."})
+            other.index()
+    with Lorebook(many[-1]) as other:
+        statement = "Film is developed in a dark room, and then dried. " * 6 + f"See «{'», «'.join(names)}»."
+        store(other, {"title": "Darkrooms", "statement": statement})
+        other.index()
+    book.all_projects.search(_QUESTION)
+    for name in names:
+        for query in (name, f"what does the error about {name} mean?"):
+            assert book.all_projects.search(query)[0].title == "Darkrooms", query

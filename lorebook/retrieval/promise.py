@@ -12,9 +12,10 @@ from lorebook.index.sqlite.sketch import Sketch
 from lorebook.model.filter import Filter
 from lorebook.retrieval.inquiry import Inquiry
 from lorebook.retrieval.meaning import Closeness
+from lorebook.retrieval.query import Query
 from lorebook.retrieval.results import strength
 from lorebook.retrieval.snippets import matching_spans
-from lorebook.text.terms import content_stems
+from lorebook.text.terms import content_stems, stem
 
 K = TypeVar("K")
 _FEW = 2
@@ -32,6 +33,12 @@ def by_sketch(sketches: Mapping[K, Sketch], text: str, vector: Floats) -> list[K
     scores = [sketch.closeness(vector) for sketch in sketches.values()] + _WORDS * held @ rarity / (rarity.sum() or 1)
     keys = list(sketches)
     return [keys[at] for at in np.argsort(-scores, kind="stable")]
+
+
+def may_match_exactly(sketch: Sketch, query: Query) -> bool:
+    """Whether it may hold one of the query's identifiers. An entry that does outranks what is close in meaning."""
+    literals = query.literals if query.form != "long" else ()
+    return any(sketch.may_hold(literal.text, list(map(stem, literal.words))) for literal in literals)
 
 
 def promise(inquiry: Inquiry) -> float:

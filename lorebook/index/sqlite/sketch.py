@@ -1,10 +1,11 @@
 """A sketch: a small file beside an index, which tells roughly what the index holds without opening it.
 
-It has the signs of the passages' vectors and a hash of each term. It counts only while every file that the index was
-read from is as it was, and that is checked on each reading.
+It has the signs of the passages' vectors, and a hash of each term and of each name with an underscore. It counts only
+while every file that the index was read from is as it was, and that is checked on each reading.
 """
 
 import os
+import string
 import time
 import zlib
 from base64 import b64decode, b64encode
@@ -29,6 +30,7 @@ _MOST_ENTRIES = 20_000  # A larger index takes too long to sketch again after ea
 _SETTLED_SECONDS = 2  # A file that changed later than this before it was read may change again unnoticed.
 _NEAREST = 8
 _SIGNS_KEEP = (2 / np.pi) ** 0.5  # The cosine of a vector with its own signs.
+_NAME_BYTES = bytes(b if chr(b) in f"{string.ascii_lowercase}{string.digits}_" else ord(" ") for b in range(256))
 
 
 class Sketch(NamedTuple):
@@ -36,6 +38,8 @@ class Sketch(NamedTuple):
     """A column for each passage."""
     terms: NDArray[np.uint32]
     """In order."""
+    names: NDArray[np.uint32]
+    """In order. The keyword index has only the parts of `max_retry_count`, which most projects have."""
 
     def closeness(self, vector: Floats) -> float:
         """About the best cosine of a passage with a vector of length 1."""
@@ -47,8 +51,11 @@ class Sketch(NamedTuple):
         return float(best / len(vector) ** 0.5 / _SIGNS_KEEP)
 
     def holds(self, terms: Sequence[str]) -> NDArray[np.bool_]:
-        asked = _hashes(term.encode(errors="replace") for term in terms)
-        return np.equal(self.terms.take(self.terms.searchsorted(asked), mode="clip"), asked)
+        return _among(self.terms, (term.encode(errors="replace") for term in terms))
+
+    def may_hold(self, identifier: str, terms: Sequence[str]) -> bool:
+        """False only if no entry has the identifier, which is made of these terms."""
+        return bool(self.holds(terms).all() and _among(self.names, _names(identifier.encode(errors="replace"))).all())
 
 
 class SketchFile:
@@ -67,7 +74,7 @@ class SketchFile:
         with suppress(KeyError, TypeError, ValueError, AttributeError):
             if data["basis"] == self._basis and data["seen"] == _seen(_statuses(data["watched"].split("\0"))):
                 signs = np.frombuffer(b64decode(data["signs"]), np.uint64).reshape(data["shape"])
-                return Sketch(signs, np.frombuffer(b64decode(data["terms"]), np.uint32))
+                return Sketch(signs, *(np.frombuffer(b64decode(data[name]), np.uint32) for name in ("terms", "names")))
         return None
 
     def save(self, index: SqliteIndex, sources: Sequence[str]) -> None:
@@ -84,13 +91,26 @@ class SketchFile:
 
 def _sketch_of(index: SqliteIndex) -> Sketch | None:
     """Without what another project is never shown."""
-    sql = """SELECT signs FROM passages JOIN entries e ON e.id = entry JOIN units u ON u.id = e.unit
+    shown = """JOIN entries e ON e.id = entry JOIN units u ON u.id = e.unit
         WHERE e.kind NOT IN (?, ?) AND u.origin != 'user'"""
+    sql = f"SELECT signs FROM passages {shown}"
     with index.db.transaction(write=False):
         if index.pending() or index.size() > _MOST_ENTRIES or not (signs := index.db.column(sql, CARD, CONVERSATION)):
             return None
-        terms = index.db.column("SELECT CAST(term AS BLOB) FROM keywords_counts") or [b""]
-    return Sketch(np.frombuffer(b"".join(signs), np.uint64).reshape(len(signs), -1).T, np.sort(_hashes(terms)))
+        terms = index.db.column("SELECT CAST(term AS BLOB) FROM keywords_counts")
+        sql = f"SELECT CAST(concat_ws(' ', title, context, body, labels, tags) AS BLOB) FROM texts {shown}"
+        names = _names(b" ".join(index.db.column(sql, CARD, CONVERSATION)))
+    columns = np.frombuffer(b"".join(signs), np.uint64).reshape(len(signs), -1).T
+    return Sketch(columns, *(np.sort(_hashes(words or [b""])) for words in (terms, names)))
+
+
+def _names(text: bytes) -> list[bytes]:
+    return [word for word in set(text.lower().translate(_NAME_BYTES).split()) if b"_" in word]
+
+
+def _among(hashes: NDArray[np.uint32], words: Iterable[bytes]) -> NDArray[np.bool_]:
+    asked = _hashes(words)
+    return np.equal(hashes.take(hashes.searchsorted(asked), mode="clip"), asked)
 
 
 def _hashes(terms: Iterable[bytes]) -> NDArray[np.uint32]:
