@@ -235,4 +235,5 @@ def _labels(value: object, root: str) -> tuple[str, ...]:
 
 
 def _is_code_file(label: str) -> bool:
-    return not label.startswith("commit:") and not LINES.fullmatch(label) and judge_path(label).kind == "code"
+    is_part = LINES.fullmatch(label) or re.search(r"#[\w-]+$", label)
+    return not (label.startswith("commit:") or is_part) and judge_path(label).kind == "code"

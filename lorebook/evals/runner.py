@@ -26,6 +26,7 @@ from lorebook.store.files import replace_text, short_digest, user_path
 from lorebook.store.project import CONFIG, STORE, Folders
 from lorebook.store.settings import STAGES, USER_KEYS, edited_config, needs_model, read_config
 from lorebook.text.display import counted, one_line
+from lorebook.view import View
 
 ABLATIONS: dict[str, Sequence[str]] = {
     **{f"no-{stage}": [stage] for stage in STAGES},
@@ -144,6 +145,10 @@ def _repositories(
             if folders is None:
                 with book.views.open() as view:
                     unknown = sorted({name for query in queries for name in query.relevant if not view.entries(name)})
+                    queries = [
+                        replace(query, relevant={_matchable(view, name): n for name, n in query.relevant.items()})
+                        for query in queries
+                    ]
                 if unknown:
                     warnings.append(f"{dataset.name}: nothing indexed is named {one_line(', '.join(unknown), 120)}")
             yield dataset, book, queries
@@ -154,6 +159,13 @@ def _repositories(
         if len(skipped) == len(dataset.queries):
             raise InvalidInput(note)
         warnings.append(note)
+
+
+def _matchable(view: View, label: str) -> str:
+    """A heading that is not its section's id, such as a file's first, becomes that section's lines."""
+    found = view.entries(label) if "#" in label else []
+    is_alias = len(found) == 1 and found[0].kind == "document" and label not in (found[0].key, found[0].path)
+    return found[0].location(found[0].lines()) if is_alias else label
 
 
 def _index(book: Lorebook, dataset: Dataset, progress: Progress) -> Sequence[str]:

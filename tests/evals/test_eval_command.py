@@ -177,3 +177,9 @@ def test_the_users_model_setting_is_followed_and_a_missing_model_is_an_error(rep
     folder = write_set(tmp_path / "set", [("redis", "redis")])
     assert "check the model_path setting" in run(repo, "eval", folder, ok=False).stderr
     assert run_json(repo, "eval", folder, "--off", "vector,rescore")["pooled"]["scores"]["ndcg"] == 1
+
+
+def test_a_label_may_name_the_first_section_by_its_heading(repo, tmp_path):
+    write(repo / "a.md", "# Refunds\n\nMoney goes back to the card.\n\n## Delivery\n\nParcels take two days.\n")
+    write(tmp_path / "own.jsonl", '{"text": "money back to my card", "relevant": ["a.md#refunds"]}\n')
+    assert run_json(repo, "eval", tmp_path / "own.jsonl")["pooled"]["scores"]["ndcg"] == 1
