@@ -11,8 +11,6 @@ from lorebook.text.terms import is_unspaced
 
 TITLE_WEIGHT = 3
 """A term in a title counts as so many in the text."""
-KEPT_POSTINGS = 40_000_000
-"""How many bytes of the posting lists that were used last stay in memory."""
 _K1, _B = 1.2, 0.75
 
 

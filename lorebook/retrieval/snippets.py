@@ -71,7 +71,12 @@ def prose_snippet(body: str, span: tuple[int, int], stems: Collection[str], *, f
     around = list(sentences(body, max(span[0] - LONGEST, 0), span[1] + LONGEST))
     if not (inside := [at for at, part in enumerate(around) if part.start < span[1] and span[0] < part.end]):
         return Snippet("", ())
-    held = {at: len({found[2] for found in matching_spans(body[slice(*around[at][:2])], stems)}) for at in inside}
+    offset = around[inside[0]].start
+    found = matching_spans(body[offset : around[inside[-1]].end], stems)
+    held = {
+        at: len({term for start, _, term in found if around[at].start <= offset + start < around[at].end})
+        for at in inside
+    }
     best = inside[-1] if from_end and not any(held.values()) else max(inside, key=held.__getitem__)
     text, marks = "", []
     shown = _with_neighbours(body, around, best)
@@ -141,7 +146,9 @@ def _highlights(text: str, stems: Collection[str]) -> list[tuple[int, int]]:
 def code_snippet(code: str, first_line: int, symbol: str, stems: Collection[str]) -> Snippet:
     """The signature, and then in their order the few lines that hold most of the terms."""
     lines = [line.rstrip() for line in code.split("\n")]
-    terms = [{found[2] for found in matching_spans(line[:_LINE_WIDTH], stems)} for line in lines]
+    terms: list[set[str]] = [set() for _ in lines]
+    for start, _, term in matching_spans(visible := "\n".join(line[:_LINE_WIDTH] for line in lines), stems):
+        terms[visible.count("\n", 0, start)].add(term)
     head = signature(code, symbol)
     seen, chosen = {term for at in head for term in terms[at]}, []
     anchor = head[0] if head else 0

@@ -13,7 +13,7 @@ import numpy as np
 from lorebook.caching import Recent
 from lorebook.embedding.embedder import Floats
 from lorebook.embedding.packing import cosines, quantised, sign_bits
-from lorebook.index.bm25 import KEPT_POSTINGS, TITLE_WEIGHT, bm25, is_prefix, size_of
+from lorebook.index.bm25 import TITLE_WEIGHT, bm25, is_prefix, size_of
 from lorebook.index.interface import Edge, Passage, Ranking
 from lorebook.index.postgres.conditions import Condition, on_entries
 from lorebook.index.postgres.keywords import POSTING, Postings, spaced, starting_with, terms_of
@@ -29,8 +29,9 @@ _MOST_SCORED = 4000
 _MOST_CHECKED = 2000  # For a phrase, among the entries that have all its words.
 _MOST_SCANNED = 25_000  # Up to so many entries are compared one by one. More are reached through the HNSW index.
 _MOST_COUNTS = 5000
+_KEPT_BYTES = 120_000_000
 _NARROWING = 3  # So many times more passages are picked by their signs than are wanted by their cosines.
-_POSTINGS: Recent[tuple[object, bool, str], dict[str, Postings]] = Recent(KEPT_POSTINGS)
+_POSTINGS: Recent[tuple[object, bool, str], dict[str, Postings]] = Recent(_KEPT_BYTES)
 """By the repositories as they were, whether it is of cards, and the term. All readers share the room."""
 
 

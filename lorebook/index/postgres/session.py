@@ -14,7 +14,7 @@ _INDEXED_CHARACTERS = 500
 # Every query here has an index. Statistics lag behind a sync, and would have the planner scan tables that have grown.
 _SETTINGS = """SET LOCAL enable_seqscan = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;
     SET LOCAL random_page_cost = 1.1; SET LOCAL max_parallel_workers_per_gather = 0;
-    SET LOCAL hnsw.ef_search = 300; SET LOCAL hnsw.iterative_scan = relaxed_order"""
+    SET LOCAL hnsw.ef_search = 150; SET LOCAL hnsw.iterative_scan = relaxed_order"""
 
 
 class Session:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lorebook.caching import Recent
-from lorebook.index.bm25 import KEPT_POSTINGS, TITLE_WEIGHT, bm25, is_prefix, size_of
+from lorebook.index.bm25 import TITLE_WEIGHT, bm25, is_prefix, size_of
 from lorebook.index.interface import Ranking
 from lorebook.index.sqlite.database import Database
 from lorebook.text.terms import stem
@@ -21,6 +21,7 @@ from lorebook.text.terms import stem
 Mask = NDArray[np.bool_]
 """True at the number of each entry that is chosen."""
 TABLES = ("keywords", "file_keywords", "spoken_keywords")
+_KEPT_BYTES = 40_000_000
 _LONG = 2000
 _COMMON = 200  # Counting a term costs time in proportion to the count, so counts above this are kept a while.
 
@@ -60,7 +61,7 @@ class Scores(NamedTuple):
 class Keywords:
     def __init__(self, table: str) -> None:
         self._table = table
-        self._scored: Recent[str, tuple[_Postings, NDArray[np.float32]]] = Recent(KEPT_POSTINGS)
+        self._scored: Recent[str, tuple[_Postings, NDArray[np.float32]]] = Recent(_KEPT_BYTES)
         self.unsaved: dict[str, _Postings] = {}
         self.common: dict[str, int] = {}
         """How many entries hold each of the common terms that were counted."""
