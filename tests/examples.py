@@ -3,7 +3,7 @@
 A block's language says what is done with it:
 
     console  Each `$ ` command runs on a terminal, and must print the lines below it. A command goes on after a
-             backslash, or in lines that start with `>`. It must exit with 0, unless it ends in `# exits with 1`.
+             backslash, or in lines that start with `>`. It must exit with 0.
     pycon    Each `>>> ` statement must print the lines below it, as in doctest.
     sh       The block shows no output, and each command must succeed. One that needs a network or keeps running only
              has its options checked, and those of other programs are skipped.
@@ -59,7 +59,7 @@ class Reader:
         for command, shown in COMMAND.findall(block):
             command = re.sub(r"(?m)^> ?", "", command)
             code, printed = self._on_terminal(re.sub(ID, lambda found: self.ids.get(found[0], found[0]), command))
-            if not self._matches(shown, printed) or code != ("# exits with 1" in command):
+            if not self._matches(shown, printed) or code:
                 yield f"$ {command}The page shows:\n{shown}It exited with {code}, and printed:\n{printed}"
 
     def _pycon(self, block):
@@ -71,7 +71,7 @@ class Reader:
 
     def _sh(self, block):
         for line in block.replace("\\\n", "").splitlines():
-            command = line.partition(" # ")[0].replace("uv run lorebook", "lorebook")
+            command = line.replace("uv run lorebook", "lorebook")
             if not OTHER_PROGRAMS.match(command):
                 yield from self._succeeds("sh", "-c", command + " --help" * bool(ONLY_CHECKED.match(command)))
 

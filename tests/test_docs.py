@@ -79,7 +79,7 @@ def test_the_readme_shows_this_repositorys_answer_and_leads_to_one_in_another(sh
         ("console", "$ echo one; echo two\no...o", False),
         ("console", "$ echo one >&2", False),
         ("console", "$ false", False),
-        ("console", "$ false    # exits with 1", True),
+        ("console", "$ false; echo $?\n1", True),
         ("console", "$ echo 2031-05-06 score 0.88 in $PWD\n2027-01-02 score 0.91 in /home/you/shop", True),
         ("console", "$ echo score 0.50\nscore 0.91", False),
         ("console", "$ echo cart.py:6-9\ncart.py:6-8", False),
