@@ -19,20 +19,23 @@ import apsw
 import click
 
 from benchmarks.large import PARTS, parts_of, stand_in_vectors
-from benchmarks.stores import Bench, commit_all, git, record_of
+from benchmarks.stores import Bench, commit_all, record_of
 from benchmarks.timing import ratio, table, times
 from lorebook import Lorebook
 from lorebook.embedding.profiles import profile_of
-from lorebook.evals.dataset import Dataset, Query, fixture_folders, read_datasets
+from lorebook.evals.dataset import Dataset, Query
 from lorebook.evals.results import Outcome, Run
-from lorebook.evals.runner import distinct, judged, options_for
+from lorebook.evals.runner import Setup, distinct, judged, options_for, prepared
 from lorebook.hub import open_database
 from lorebook.hub.database import Database
-from lorebook.hub.repositories import Repositories
+from lorebook.hub.repositories import Repositories, Repository
 from lorebook.hub.search import Shelf
-from lorebook.hub.sync import Worker
+from lorebook.hub.sync import Worker, read_project
+from lorebook.index.postgres.index import PostgresIndex
+from lorebook.index.sqlite.database import IN_LIST, listed
 from lorebook.model.record_data import from_data
 from lorebook.retrieval.results import Results
+from lorebook.store.files import short_digest
 
 _REPOSITORIES, _RECORDS = 100, 500
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
@@ -75,46 +78,25 @@ def main(context: click.Context, data: Path, work: Path) -> None:
 
 
 @main.command()
-@click.option("--repositories", type=_FOLDER, help="A folder of clones, for `projects/questions.jsonl`.")
+@click.argument("sets", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option("--repositories", type=_FOLDER, help="A folder of clones, for questions about them.")
 @click.pass_obj
-def relevance(setup: tuple[Bench, Database], repositories: Path | None) -> None:
-    """Each set as a repository, searched in its clone and through one hub that holds them all."""
-    bench, database = setup
-    shelf, families = Shelf(database), {}
-    for family, dataset, folder, queries in _sets(bench, repositories):
-        with local_index(folder) as book:
-            _add(database, folder, vectors_from=book)
-            local, hub = families.setdefault(family, ([], []))
-            local += _ask(book.search, dataset, queries)
-            hub += _ask(partial(shelf.search, [folder.name]), dataset, queries)
-        print(folder.name, *(f"{_ndcg(own[-len(queries) :]):.4f}" for own in (local, hub)), file=sys.stderr)
-    header = ("Set", "Queries", "nDCG@10, local", "Hub", "Answer in the first three, local", "Hub", "Same ten hits")
+def relevance(setup: tuple[Bench, Database], sets: tuple[Path, ...], repositories: Path | None) -> None:
+    """The SETS, or else the fixtures, searched locally and through one hub that holds them all."""
+    database, families = setup[1], {}
+    shelf = Shelf(database)
+    for dataset, book, queries in prepared(sets, Setup(repositories=repositories), lambda *_: None, []):
+        # A question may be about a folder or an old commit, so the hub reads the same checkout in place of a mirror.
+        name = short_digest(str(book.project.root))
+        repository = _lend_vectors(database, book, f"git@never-fetched.invalid:{name}", name)
+        index = PostgresIndex(database.connection, {repository.id: ""}, book.project.root)
+        with book.views.open() as view, index.writing():
+            read_project(index, book.project, view.model())
+        local, hub = families.setdefault(dataset.family, ([], []))
+        local += _ask(book.search, dataset, queries)
+        hub += _ask(partial(shelf.search, [name]), dataset, queries)
+    header = ("Set", "Queries", "nDCG@10, local", "Hub", "Right, local", "Hub", "Same ten hits")
     table("Relevance", header, (_compared(name, *runs) for name, runs in families.items()))
-
-
-def local_index(folder: Path) -> Lorebook:
-    (book := Lorebook(folder, user_store=False)).index()
-    return book
-
-
-def _sets(bench: Bench, repositories: Path | None) -> Iterator[tuple[str, Dataset, Path, Sequence[Query]]]:
-    fixtures = read_datasets(fixture_folders())
-    for dataset in (*fixtures, *bench.labelled):
-        assert dataset.corpus
-        if not (folder := bench.work / "sets" / dataset.name).exists():
-            (folder / ".lorebook").mkdir(parents=True)
-            (folder / ".lorebook/config.yaml").write_text(f"git_log: false\nsources: [{dataset.corpus.name}]\n")
-            shutil.copy(dataset.corpus, folder)
-            commit_all(folder)
-        yield "fixtures" if dataset in fixtures else dataset.family, dataset, folder, dataset.queries
-    for dataset in read_datasets([bench.data / "projects/questions.jsonl"] if repositories else []):
-        for place in dict.fromkeys(query.place for query in dataset.queries):
-            assert repositories
-            name = place.repository.rpartition("/")[2]
-            if not (folder := bench.work / "sets" / name).exists():
-                git(bench.work, "clone", "-q", "--no-checkout", str(repositories / name), str(folder))
-                git(folder, "checkout", "-qB", "asked", place.commit)
-            yield dataset.name, dataset, folder, [query for query in dataset.queries if query.place == place]
 
 
 def _ask(search: Callable[..., Results], dataset: Dataset, queries: Sequence[Query]) -> Iterator[Outcome]:
@@ -142,9 +124,9 @@ def many(setup: tuple[Bench, Database], python: str) -> None:
     """One search over 100 repositories of 500 records, beside `search --all` over their clones."""
     bench, database = setup
     donor, folders = many_repositories(bench)
-    with local_index(donor) as book:
-        for folder in folders:
-            _add(database, folder, vectors_from=book)
+    with Lorebook(donor, user_store=False) as book:
+        book.index()
+        _sync(database, [_lend_vectors(database, book, str(folder), folder.name).name for folder in folders])
     database.rows("VACUUM ANALYZE")
     clones = all_projects(bench, python, donor, folders)
     shelf, names, found = Shelf(database), [folder.name for folder in folders], {}
@@ -244,20 +226,22 @@ def _processor_seconds(database: Database) -> float:
     return time.process_time() + sum(sum(psutil.Process(pid).cpu_times()[:2]) for (pid,) in servers)
 
 
-def _add(database: Database, folder: Path, vectors_from: Lorebook) -> None:
-    """Add and sync a repository. It is given a clone's vectors first, so that no text is embedded twice."""
-    repositories, space = Repositories(database), profile_of(vectors_from.settings.model).space
-    if folder.name not in (repository.name for repository in repositories.all()):
-        own = repositories.add(str(folder)).id
-        (path,) = vectors_from.project.cache.glob("*.vectors")
-        with closing(apsw.Connection(str(path))) as stored:
-            rows = list(stored.execute("SELECT digest, pooled, bits FROM vectors JOIN tokens USING (id)"))
-        sql = """WITH given AS (SELECT * FROM unnest(%s::bigint[], %b::bytea[], %b::bytea[]) g(digest, pooled, bits)),
-            added AS (INSERT INTO vectors(repository, model, digest, pooled)
-                SELECT %s, %s, digest, pooled FROM given RETURNING id, digest)
-            INSERT INTO token_vectors SELECT id, bits FROM added JOIN given USING (digest)"""
-        database.rows(sql, *map(list, zip(*rows, strict=True)), own, space)
-    _sync(database, [folder.name])
+def _lend_vectors(database: Database, lender: Lorebook, url: str, name: str) -> Repository:
+    """Add a repository if it is new, and give it a local index's vectors, so that no text is embedded twice."""
+    repositories, space = Repositories(database), profile_of(lender.settings.model).space
+    own = next((known for known in repositories.all() if known.name == name), None) or repositories.add(url, name)
+    held = {key for (key,) in database.rows("SELECT digest FROM vectors WHERE repository = %s", own.id)}
+    with closing(apsw.Connection(str(lender.project.cache / f"{short_digest(space)}.vectors"))) as stored:
+        wanted = [key for (key,) in stored.execute("SELECT digest FROM vectors") if key not in held]
+        sql = f"SELECT digest, pooled, bits FROM vectors JOIN tokens USING (id) WHERE digest {IN_LIST}"
+        rows = list(stored.execute(sql, (listed(wanted),)))
+    sql = """WITH given AS (SELECT * FROM unnest(%s::bigint[], %b::bytea[], %b::bytea[]) g(digest, pooled, bits)),
+        added AS (INSERT INTO vectors(repository, model, digest, pooled)
+            SELECT %s, %s, digest, pooled FROM given RETURNING id, digest)
+        INSERT INTO token_vectors SELECT id, bits FROM added JOIN given USING (digest)"""
+    if rows:
+        database.rows(sql, *map(list, zip(*rows, strict=True)), own.id, space)
+    return own
 
 
 def _sync(database: Database, names: list[str]) -> None:

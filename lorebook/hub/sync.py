@@ -147,7 +147,7 @@ def _sync(repository: Repository, mirror: Mirror, index: PostgresIndex) -> Synce
         if state != (before := json.loads(index.cursor("synced") or "[]")):
             if before:
                 _follow_other_workers(index, mirror, mirror.unchanged(before[0], commit))
-            embedded = _read(index, mirror.project, model)
+            embedded = read_project(index, mirror.project, model)
             index.set_cursor("synced", json.dumps(state))
         sql = "UPDATE repositories SET (commit, synced, problem) = (%s, clock_timestamp(), '') WHERE id = %s"
         db.rows(sql, commit, repository.id)
@@ -161,7 +161,7 @@ def _follow_other_workers(index: PostgresIndex, mirror: Mirror, unchanged: list[
     index.restamp({path: own for path, own in here.items() if own is not None and own != known[path][2]})
 
 
-def _read(index: PostgresIndex, project: Project, model: Embedder) -> int:
+def read_project(index: PostgresIndex, project: Project, model: Embedder) -> int:
     """With the same sync as a clone's. Returns how many passages were embedded."""
     with closing(Views(project, Options(read_only=True), BoardState, index)) as views, views.open(force=True) as view:
         view.look_again(sources=True, wait=True)
