@@ -11,8 +11,8 @@ from lorebook.model.filter import Filter
 from lorebook.retrieval.inquiry import Inquiry
 
 K = 10
-CANDIDATES = 35
-_FEW_HITS, _NEAREST = 15, 50  # A vector is slow to compare, so a short list of hits is made from fewer.
+CANDIDATES = 50
+_FEW_HITS, _FEW_NEAREST, _FEW_CANDIDATES = 15, 50, 35  # A short list of hits is as good, and quicker, from fewer.
 _RESERVED = 10
 _FILES = 8
 _SEEDS = 20
@@ -180,7 +180,7 @@ def _vector(inquiry: Inquiry) -> Retriever:
     if not (inquiry.meaning and inquiry.uses("vector")):
         return lambda inquiry, fusion: None
     groups = list(inquiry.groups.values())
-    depth = _NEAREST if inquiry.request.limit <= _FEW_HITS else inquiry.depth
+    depth = _FEW_NEAREST if inquiry.request.limit <= _FEW_HITS else inquiry.depth
     closest = inquiry.meaning.start_nearest(groups, depth // 2 if groups[1:] else depth)
     return lambda inquiry, fusion: _merged(inquiry, closest.result())
 
@@ -208,5 +208,6 @@ def retrieve(inquiry: Inquiry) -> Retrieved:
             reserved += proposal.reserved
             via |= proposal.via
         inquiry.watch.lap(stage)
-    best = fusion.order()[: max(CANDIDATES, inquiry.request.limit)]
+    limit = inquiry.request.limit
+    best = fusion.order()[: _FEW_CANDIDATES if limit <= _FEW_HITS else max(CANDIDATES, limit)]
     return Retrieved(fusion, list(dict.fromkeys(best + reserved)), via)
