@@ -33,7 +33,7 @@ from lorebook.view import View
 T = TypeVar("T")
 _SHORT = 200
 _TITLE_WORDS = 3
-_SMALL_BACKLOG = 1500
+_SMALL_INDEX = 1500
 _MOMENT = 0.2
 _ATTEMPTS = 3
 _PROBLEMS_NAMED = 5
@@ -113,7 +113,7 @@ class Search:
         return missing
 
     def _catch_up(self, model: Embedder) -> int:
-        """Embed records, a small backlog, and for a moment what this query is about to rank, before the rest."""
+        """Embed records, a few entries, or a small index. Of more, for a moment, first what this query will rank."""
         index, options = self.view.index, self.view.options
         vectors = self._vectors = index.vectors(model.profile.space)
         if not (pending := index.pending()):
@@ -127,7 +127,8 @@ class Search:
         if pending <= CANDIDATES:
             return fill_vectors(index, model, stop=after(math.inf))
         records = [entry for entry in vectors.pending(CANDIDATES) if entry.is_record]
-        if not (is_urgent := pending <= _SMALL_BACKLOG or len(records) == CANDIDATES):
+        is_small = pending <= _SMALL_INDEX and index.size() <= _SMALL_INDEX
+        if not (is_urgent := is_small or len(records) == CANDIDATES):
             embed_entries(index, model, records, after(math.inf))
         likely = index.read(self._likely, self._space) if options.embedding_seconds else []
         waiting = sorted(vectors.pending(len(likely), likely), key=lambda entry: likely.index(entry.number))

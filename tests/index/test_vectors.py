@@ -128,7 +128,7 @@ def test_updates_do_not_bloat_the_index(book):
 
 
 def test_searches_alone_finish_a_large_backlog(book, repo, tmp_path, monkeypatch):
-    monkeypatch.setattr("lorebook.retrieval.search._SMALL_BACKLOG", 0)
+    monkeypatch.setattr("lorebook.retrieval.search._SMALL_INDEX", 0)
     book.sources.add([write_corpus(tmp_path / "rows.jsonl", FILLER)])
     for _ in FILLER:
         with Lorebook(repo) as once:
@@ -137,8 +137,16 @@ def test_searches_alone_finish_a_large_backlog(book, repo, tmp_path, monkeypatch
     assert pending == 0
 
 
+def test_a_large_index_does_not_wait_for_a_batch_of_changes(book, tmp_path, monkeypatch):
+    monkeypatch.setattr("lorebook.retrieval.search._SMALL_INDEX", 100)
+    monkeypatch.setattr("lorebook.retrieval.search._MOMENT", 0)
+    book.index(write_corpus(tmp_path / "rows.jsonl", FILLER[:140]))
+    write_corpus(tmp_path / "rows.jsonl", FILLER)
+    assert book.search("shelf 170").pending == 60
+
+
 def test_a_new_record_does_not_wait_behind_a_large_backlog(book, tmp_path, monkeypatch, embedded):
-    monkeypatch.setattr("lorebook.retrieval.search._SMALL_BACKLOG", 0)
+    monkeypatch.setattr("lorebook.retrieval.search._SMALL_INDEX", 0)
     monkeypatch.setattr("lorebook.retrieval.search._MOMENT", 0)
     book.sources.add([write_corpus(tmp_path / "rows.jsonl", FILLER)])
     store(book, {"title": "Login tokens expire hourly"})
