@@ -1,4 +1,4 @@
-"""A million rows beside LanceDB with HNSW: `python -m benchmarks.large DATA`. Its first run takes half an hour.
+"""A million rows beside LanceDB with HNSW: `python -m benchmarks.large DATA`. Its first run takes about an hour.
 
 The rows are those of `pile`, repeated. Embedding them all would take hours, so their vectors are stand-ins.
 """
@@ -62,11 +62,11 @@ def stand_in_vectors() -> AbstractContextManager[object]:
 @click.option("--rows", "count", type=click.IntRange(PARTS), default=1_000_000, show_default=True)
 def main(data: Path, work: Path, count: int) -> None:
     """Measure on the sets in DATA."""
+    small, large = Bench(data, work), Bench(data, work / "large")
+    small.use_own_folders()  # LanceDB reads its settings when it is imported.
     from benchmarks import peer
     from benchmarks.search import real_vectors
 
-    small, large = Bench(data, work), Bench(data, work / "large")
-    small.use_own_folders()
     if not ((folder := work / f"lance/large-{count}") / "ready").exists():
         # A scan takes as long on any vectors, but HNSW is slower on random ones. So LanceDB gets real ones with noise.
         vectors = np.resize(real_vectors(small, min(count, 75_000)), (count, 384))
@@ -96,7 +96,7 @@ def main(data: Path, work: Path, count: int) -> None:
 def _peak_megabytes(command: list[str]) -> float:
     """Through a small process, since a child's peak starts at the size of its parent."""
     measure = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+subprocess.run(sys.argv[1:], capture_output=True, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6)"""
     return float(subprocess.check_output([sys.executable, "-c", measure, *command]))
 
