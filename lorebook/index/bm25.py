@@ -33,3 +33,8 @@ def size_of(arrays: Iterable[NDArray[Any]]) -> int:
 def is_prefix(word: str) -> bool:
     """An unspaced script is indexed in pairs, so one character stands for all the terms that start with it."""
     return len(word) == 1 and is_unspaced(word)
+
+
+def starting_with(character: str) -> str:
+    """The term that stands for those."""
+    return f"{character}*"

@@ -12,7 +12,7 @@ from lorebook.index.interface import Reader, Vectors
 from lorebook.model.entry import Entry
 from lorebook.model.filter import Filter
 from lorebook.text.passages import PASSAGE_CHARACTERS
-from lorebook.text.terms import STOP_WORDS, stem, words
+from lorebook.text.terms import content_stems
 from lorebook.text.wording import says_change
 from lorebook.view import View
 
@@ -78,8 +78,8 @@ class _Memory:
         return says_change(self.entry.body)
 
     @cached_property
-    def stems(self) -> set[str]:
-        return {stem(word) for word in words(self.entry.body[:PASSAGE_CHARACTERS].lower()) if word not in STOP_WORDS}
+    def stems(self) -> frozenset[str]:
+        return content_stems(self.entry.body[:PASSAGE_CHARACTERS].lower())
 
 
 class _Finder:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lorebook.index.bm25 import TITLE_WEIGHT
+from lorebook.index.bm25 import TITLE_WEIGHT, starting_with
 from lorebook.index.postgres.session import ENTRY_BITS, Session, clipped, integers
 from lorebook.model.entry import CARD
 from lorebook.text.terms import is_unspaced, spellings, stems
@@ -69,11 +69,6 @@ def terms_of(text: str) -> list[str]:
 def spaced(terms: Iterable[str]) -> str:
     """As the table `terms` has them, so that a phrase is a substring."""
     return "".join(f" {term} " for term in terms)
-
-
-def starting_with(character: str) -> str:
-    """An unspaced script is indexed in pairs. This term stands for all that start with one character."""
-    return f"{character}*"
 
 
 def add_keywords(db: Session, repository: int, added: Sequence[Wording]) -> Counter[str]:

@@ -13,10 +13,10 @@ import numpy as np
 from lorebook.caching import Recent
 from lorebook.embedding.embedder import Floats
 from lorebook.embedding.packing import cosines, quantised, sign_bits
-from lorebook.index.bm25 import TITLE_WEIGHT, bm25, is_prefix, size_of
+from lorebook.index.bm25 import TITLE_WEIGHT, bm25, is_prefix, size_of, starting_with
 from lorebook.index.interface import Edge, Passage, Ranking
 from lorebook.index.postgres.conditions import Condition, on_entries
-from lorebook.index.postgres.keywords import POSTING, Postings, spaced, starting_with, terms_of
+from lorebook.index.postgres.keywords import POSTING, Postings, spaced, terms_of
 from lorebook.index.postgres.rows import Scope, read_entries
 from lorebook.index.postgres.session import Session, clipped, integers
 from lorebook.index.postgres.vectors import bit_string

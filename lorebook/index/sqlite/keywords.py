@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lorebook.caching import Recent
-from lorebook.index.bm25 import TITLE_WEIGHT, bm25, is_prefix, size_of
+from lorebook.index.bm25 import TITLE_WEIGHT, bm25, is_prefix, size_of, starting_with
 from lorebook.index.interface import Ranking
 from lorebook.index.sqlite.database import Database
 from lorebook.text.terms import stem
@@ -107,7 +107,7 @@ class Keywords:
             db.run_many("INSERT OR REPLACE INTO postings VALUES (?,?,?,?,?,?)", rows)
 
     def _scored_for(self, db: Database, word: str) -> tuple[_Postings, NDArray[np.float32]]:
-        term = f"{word}*" if is_prefix(word) else stem(word)
+        term = starting_with(word) if is_prefix(word) else stem(word)
         if (known := self._scored.get(term)) and known[0].state == self._state:
             return known
         old = known[0] if known else self._saved(db, term)
